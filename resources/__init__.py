@@ -1,0 +1,7 @@
+"""Files that ship with MedPoints."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parent
+SAMPLE = ROOT / "sample" / "chest.ply"
+WEIGHTS = ROOT / "weights"
