@@ -125,11 +125,15 @@ class Mesh:
     """The surface that a cloud was sampled from: its vertices with their fields, and its faces, in the file's order.
 
     Face i has `face_sizes[i]` corners, whose vertex indices follow each other in the flat array `corners`.
+    `face_labels` are those of a file that labels faces, since a vertex between two groups can keep only one label.
+    `contour_points` counts the points of a file that held contours, from which this surface was built.
     """
 
     vertices: Cloud
     corners: np.ndarray
     face_sizes: np.ndarray
+    face_labels: np.ndarray | None = None
+    contour_points: int | None = None
 
     def triangles(self) -> np.ndarray:
         """(T, 3) vertex indices, with each polygon cut into a fan."""
