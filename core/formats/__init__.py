@@ -1,0 +1,21 @@
+"""Reading and writing files. Importing this is cheap: a format's library is imported when the format is used."""
+
+from .alignment import to_frame
+from .checks import IntensityImageError
+from .loading import load
+from .saving import save, save_colour_table, save_structures, save_surface, structure_paths
+from .suffixes import READ_SUFFIXES, WRITE_SUFFIXES, stem_of
+
+__all__ = [
+    "READ_SUFFIXES",
+    "WRITE_SUFFIXES",
+    "IntensityImageError",
+    "load",
+    "save",
+    "save_colour_table",
+    "save_structures",
+    "save_surface",
+    "stem_of",
+    "structure_paths",
+    "to_frame",
+]

@@ -1,0 +1,168 @@
+"""Named per-point columns, as every point format has them, made into a cloud."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..anatomy import plain_name
+from ..cloud import Cloud, Mesh
+from ..errors import MedPointsError
+from .description import Description, described
+from .export_columns import OWN_COLOURS, restore_fields
+
+Columns = dict[str, np.ndarray]
+
+LABEL_NAMES = (
+    *("label", "labels", "class", "classes", "classification", "label_id", "class_id", "label_value", "labelvalue"),
+    *("segment", "segment_id", "seg", "structure", "organ"),
+)
+_NAME_COLUMNS = ("label_name", "class_name", "segment_name", "structure_name", "structure", "organ", "name", "class")
+_COLOUR_COLUMNS = (
+    ("red", "green", "blue"),
+    ("r", "g", "b"),
+    ("diffuse_red", "diffuse_green", "diffuse_blue"),
+    ("rf", "gf", "bf"),
+)
+_NO_LABEL = ("", "na", "n/a", "nan", "none", "null", "background", "unlabelled", "unlabeled")
+
+
+def key_of(name: str) -> str:
+    """A column's name without its case, its separators and CloudCompare's prefix."""
+    return plain_name(name).removeprefix("scalar_")
+
+
+def find(columns: Iterable[str], wanted: Iterable[str]) -> str | None:
+    """The column that goes by the earliest of the `wanted` keys."""
+    keys = {key_of(name): name for name in reversed(list(columns))}
+    return next((keys[key] for key in wanted if key in keys), None)
+
+
+def take_points(columns: Columns) -> np.ndarray:
+    names = [find(columns, [axis]) for axis in "xyz"]
+    if None in names:
+        raise MedPointsError(f"The points need an x, a y and a z, and have: {', '.join(columns) or 'nothing'}.")
+    return np.stack([columns.pop(str(name)) for name in names], axis=1, dtype=np.float64)
+
+
+def to_cloud(points: np.ndarray, columns: Columns, description: Description | None = None) -> Cloud:
+    """Labels, names, confidence and colours are known by their columns' names. The other columns become fields."""
+    columns, description = dict(columns), description or {}
+    values = described(description)
+    fields = restore_fields(columns, description)
+    notices: list[str] = list(description.get("notices", ()))
+
+    if name := find(columns, LABEL_NAMES):
+        if found := as_labels(columns[name]):
+            del columns[name]
+            values["labels"] = found[0]
+            values["label_names"] |= found[1] or _take_texts(columns, _NAME_COLUMNS, found[0])
+            swatches = _take_texts(columns, ["label_colour"], found[0])
+            values["label_colours"] |= {label: tuple(bytes.fromhex(text[-6:])) for label, text in swatches.items()}
+        else:
+            notices.append(f"The column {name!r} does not hold whole numbers, so it is a field and not the labels.")
+    if (name := find(columns, ["reference_label"])) and (found := as_labels(columns[name])):
+        del columns[name]
+        values["reference_labels"] = found[0]
+        values["reference_names"] |= found[1] or _take_texts(columns, ["reference_name"], found[0])
+    if (name := find(columns, ["confidence"])) and _within(columns[name], 0, 1):
+        values["confidence"] = columns.pop(name)
+    if (name := find(columns, ["generated"])) and _within(columns[name], 0, 1):
+        values["generated"] = columns.pop(name) > 0
+
+    colours = _take_colours(columns, _COLOUR_COLUMNS)
+    own = _take_colours(columns, [OWN_COLOURS])
+    values["colours"] = own if own is not None or description.get("baked_colours") else colours
+    for name, column in columns.items():
+        short = name[7:] if name.lower().startswith("scalar_") else name
+        fields[name if short in fields or short in columns else short] = np.ascontiguousarray(column)
+    return Cloud(points, fields=fields, notices=tuple(notices), **values)
+
+
+def to_geometry(
+    points: np.ndarray,
+    columns: Columns,
+    corners: np.ndarray,
+    face_sizes: np.ndarray,
+    description: Description | None = None,
+    face_labels: np.ndarray | None = None,
+) -> Cloud | Mesh:
+    """A mesh, or a cloud if there are no faces. A vertex that is not finite goes, and takes its faces with it."""
+    vertices = to_cloud(points, columns, description)
+    corners, face_sizes = np.asarray(corners, np.int64).ravel(), np.asarray(face_sizes, np.int64)
+    if not (face_sizes >= 3).any():
+        return vertices
+    if corners.min() < 0 or corners.max() >= len(points):
+        raise MedPointsError(f"The mesh is damaged: a face uses a vertex that is not among its {len(points):,}.")
+    if len(vertices) < len(points):
+        finite = np.isfinite(points).all(axis=1)
+        face_of_corner = np.repeat(np.arange(len(face_sizes)), face_sizes)
+        whole = np.bincount(face_of_corner[~finite[corners]], minlength=len(face_sizes)) == 0
+        corners, face_sizes = (np.cumsum(finite) - 1)[corners[whole[face_of_corner]]], face_sizes[whole]
+        face_labels = None if face_labels is None else face_labels[whole]
+    if face_labels is None or vertices.labels is not None:
+        return Mesh(vertices, corners, face_sizes)
+    labels = np.zeros(len(vertices), np.int64)
+    labels[corners] = np.repeat(face_labels, face_sizes)
+    return Mesh(vertices.replace(labels=labels), corners, face_sizes, face_labels)
+
+
+def labels_among(columns: Columns) -> np.ndarray | None:
+    """The labels among the columns of a mesh's faces."""
+    name = find(columns, LABEL_NAMES)
+    return found[0] if name and (found := as_labels(columns[name])) else None
+
+
+def as_labels(column: np.ndarray) -> tuple[np.ndarray, dict[int, str]] | None:
+    """Labels from whole numbers of any type, or from names, which are numbered in order of appearance."""
+    if column.ndim != 1:
+        return None
+    if column.dtype.kind in "OU":
+        texts = column.tolist()
+        names = [text for text in dict.fromkeys(texts) if text.casefold() not in _NO_LABEL]
+        numbers = {text: number for number, text in enumerate(names, 1)}
+        return np.array([numbers.get(text, 0) for text in texts], np.int64), dict(enumerate(names, 1))
+    if column.dtype.kind == "f":
+        # CloudCompare saves labels as floats, and a point with none as NaN.
+        column = np.where(np.isnan(column), 0, column)
+        if not ((np.abs(column) < 2**62) & (column == np.rint(column))).all():
+            return None
+    return column.astype(np.int64), {}
+
+
+def as_colours(channels: np.ndarray) -> np.ndarray | None:
+    """Bytes from channels in 0–1, 0–255 or 0–65535."""
+    if not len(channels) or not _within(channels.ravel(), 0, 65535) or np.isnan(channels).any():
+        return None
+    brightest = channels.max()
+    scale = 1 / 257 if brightest > 255 else 255 if channels.dtype.kind == "f" and brightest <= 1 else 1
+    return (channels if scale == 1 else np.rint(channels * scale)).astype(np.uint8)
+
+
+def _take_texts(columns: Columns, wanted: Iterable[str], labels: np.ndarray) -> dict[int, str]:
+    """Each label's text, from a column that has one text for each label."""
+    name = find([name for name, column in columns.items() if column.dtype.kind in "OU"], wanted)
+    if name is None:
+        return {}
+    pairs = set(zip(labels.tolist(), columns[name].tolist(), strict=True))
+    named = sorted((label, text) for label, text in pairs if text)
+    if len(dict(named)) < len(named):
+        return {}
+    del columns[name]
+    return {label: text for label, text in named if label}
+
+
+def _take_colours(columns: Columns, spellings: Iterable[tuple[str, ...]]) -> np.ndarray | None:
+    for spelling in spellings:
+        names: list[Any] = [find(columns, [channel]) for channel in spelling]
+        if all(name is not None and columns[name].ndim == 1 for name in names):
+            colours = as_colours(np.stack([columns[name] for name in names], axis=1))
+            if colours is not None:
+                for name in names:
+                    del columns[name]
+                return colours
+    return None
+
+
+def _within(column: np.ndarray, lowest: float, highest: float) -> bool:
+    return column.ndim == 1 and column.dtype.kind in "biuf" and not ((column < lowest) | (column > highest)).any()

@@ -1,0 +1,85 @@
+"""A folder of masks or named meshes, one structure a file, as one labelled cloud."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..cloud import Cloud, Mesh
+from ..errors import MedPointsError
+from ..palette import natural
+from ..progress import Progress, silent
+from .checks import IntensityImageError, reading
+from .files import read_file
+from .images import image_surfaces, with_names
+from .joining import join
+from .suffixes import FORMATS, stem_of, suffix_of
+from .volumes import Volume
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The readable files of a folder, or of its `segmentations`, as in TotalSegmentator's data set."""
+    if (folder / "segmentations").is_dir():
+        folder = folder / "segmentations"
+    visible = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
+    files = [path for path in visible if suffix_of(path) in FORMATS and path.name != "DICOMDIR"]
+    if not files:
+        raise MedPointsError("The folder holds no file that MedPoints reads. Subfolders are not searched.")
+    return sorted(files, key=lambda path: natural(stem_of(path)))
+
+
+def read(files: list[Path], progress: Progress) -> Cloud | Mesh:
+    # Tables beside masks or meshes are notes and statistics.
+    chosen = [path for path in files if FORMATS[suffix_of(path)] != "table"] or files
+    left_out = [path.name for path in files if path not in chosen]
+    parts: dict[Path, Cloud | Mesh] = {}
+    scans: list[IntensityImageError] = []
+    for done, path in enumerate(chosen):
+        progress(done / len(chosen), f"Reading {path.name}")
+        try:
+            with reading(path, FORMATS[suffix_of(path)]):
+                part = _read_part(path)
+        except IntensityImageError as error:
+            scans.append(error)
+            left_out.append(path.name)
+            continue
+        if part is not None:
+            _check_is_another_part(path, part, parts)
+            parts[path] = part
+    if not parts:
+        raise scans[0] if scans else MedPointsError("Every mask in the folder is empty.")
+    notices = [f"Left out, as neither masks nor meshes: {', '.join(left_out)}."] if left_out else []
+    return join(list(parts.values()), notices)
+
+
+def _read_part(path: Path) -> Cloud | Mesh | None:
+    """A file's structures. If it has only one and does not name it, the file's name does."""
+    part = read_file(path)
+    is_image = isinstance(part, Volume)
+    if isinstance(part, Volume):
+        part = image_surfaces(path, part, None, silent)
+    if part is None or not len(cloud := _cloud_of(part)):
+        return None
+    used = [] if cloud.labels is None else np.unique(cloud.labels[cloud.labels != 0]).tolist()
+    if len(used) > 1:
+        return with_names(path, part) if is_image and isinstance(part, Mesh) else part
+    # A glTF node's name is as likely to be "Mesh0" as to mean anything.
+    if used and used[0] in cloud.label_names and suffix_of(path) != ".glb":
+        return part
+    cloud = cloud.replace(labels=np.ones(len(cloud), np.int64), label_names={1: stem_of(path)}, label_colours={})
+    return replace(part, vertices=cloud, face_labels=None) if isinstance(part, Mesh) else cloud
+
+
+def _check_is_another_part(path: Path, part: Cloud | Mesh, earlier: dict[Path, Cloud | Mesh]) -> None:
+    """Refuse a folder of subjects, whose bodies would be laid over each other."""
+    names = set(_cloud_of(part).label_names.values())
+    for other_path, other in earlier.items():
+        if len(names.intersection(_cloud_of(other).label_names.values())) > 1:
+            raise MedPointsError(
+                f"{other_path.name} and {path.name} label the same structures, so they seem to be two subjects and not "
+                "the parts of one. Open them as separate files."
+            )
+
+
+def _cloud_of(part: Cloud | Mesh) -> Cloud:
+    return part.vertices if isinstance(part, Mesh) else part

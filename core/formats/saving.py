@@ -1,0 +1,129 @@
+"""Exports. Each is written whole or not at all."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from ..atomic import atomic_path
+from ..cloud import Cloud, Mesh
+from ..errors import MedPointsError
+from ..frames import checked_frame
+from ..palette import label_colours
+from ..surfaces import labelled_mesh
+from .checks import FileError
+from .export_columns import unused
+from .suffixes import WRITE_SUFFIXES
+
+_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.IGNORECASE)
+
+
+def save(cloud: Cloud, path: str | os.PathLike[str], *, mesh: bool = False) -> None:
+    """Write the points, or with `mesh` the surface that they were sampled from, labelled as they are."""
+    path = Path(path)
+    suffix = writable_suffix(path, mesh)
+    with _writing(path) as temporary:
+        if not len(cloud):
+            raise MedPointsError("There are no points to save.")
+        geometry: Cloud | Mesh = cloud
+        if mesh:
+            if cloud.mesh is None:
+                raise MedPointsError(
+                    f"There is no mesh to save: {cloud.name} was opened as points, or has since gained or lost points."
+                )
+            geometry = labelled_mesh(cloud, cloud.mesh)
+        match suffix:
+            case ".ply":
+                from .ply import write
+            case ".vtp":
+                from .vtk_writing import write
+            case ".csv":
+                from .table_writing import write
+            case _:
+                from .npz import write
+        write(geometry, temporary)
+
+
+def writable_suffix(path: Path, mesh: bool = False) -> str:
+    """The suffix of `path`, if `save` can write it."""
+    suffix = path.suffix.lower()
+    if suffix not in WRITE_SUFFIXES:
+        raise FileError(f"{path}: The name must end in one of {', '.join(WRITE_SUFFIXES)}.")
+    if mesh and suffix == ".csv":
+        raise FileError(f"{path}: A CSV file cannot hold a mesh's faces. Use .ply or .vtp.")
+    return suffix
+
+
+def structure_paths(cloud: Cloud, folder: str | os.PathLike[str], suffix: str = ".ply") -> dict[int, Path]:
+    """Where `save_structures` puts each label: under its name, made safe and distinct on every file system."""
+    if cloud.labels is None:
+        raise MedPointsError(f"{cloud.name} has no labels to split it by. Segment it first.")
+    paths, taken = {}, set()
+    for label in np.unique(cloud.labels).tolist():
+        name = cloud.label_names.get(label, f"label_{label}" if label else "unlabelled")
+        stem = re.sub(r"[^\w\- ()]+", "_", name).strip("_- ")[:60].rstrip() or f"label_{label}"
+        stem = unused(f"{stem}_" if _WINDOWS_DEVICES.fullmatch(stem) else stem, taken)
+        taken.add(stem.casefold())
+        paths[label] = Path(folder) / f"{stem}.{suffix.removeprefix('.')}"
+    return paths
+
+
+def save_structures(cloud: Cloud, folder: str | os.PathLike[str], suffix: str = ".ply") -> list[Path]:
+    """Write one file for each structure, and one for the unlabelled points if there are any."""
+    paths = structure_paths(cloud, folder, suffix)
+    for path in paths.values():
+        writable_suffix(path)
+    make_folder(Path(folder))
+    colours = label_colours(cloud)
+    for label, path in paths.items():
+        names = {label: cloud.label_names[label]} if label in cloud.label_names else {}
+        part = cloud.subset(np.asarray(cloud.labels == label))
+        save(part.replace(label_names=names, label_colours={label: colours[label]}), path)
+    return list(paths.values())
+
+
+def save_colour_table(cloud: Cloud, path: str | os.PathLike[str]) -> None:
+    """Write the names and colours of the labels as a CSV colour table for 3D Slicer."""
+    from .table_writing import write_colour_table
+
+    with _writing(Path(path)) as temporary:
+        if cloud.labels is None:
+            raise MedPointsError(f"{cloud.name} has no labels to list.")
+        write_colour_table(cloud, temporary)
+
+
+def save_surface(
+    vertices: np.ndarray, triangles: np.ndarray, path: str | os.PathLike[str], frame: str | None = None
+) -> None:
+    """Write a generated surface as STL, with a header that says that it is generated."""
+    from .stl import write_generated
+
+    with _writing(Path(path)) as temporary:
+        if temporary.suffix.lower() != ".stl":
+            raise MedPointsError("A surface is saved as STL, so the name must end in .stl.")
+        if not len(triangles):
+            raise MedPointsError("The surface has no triangles.")
+        write_generated(np.asarray(vertices, float)[triangles], temporary, frame and checked_frame(frame))
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(f"{folder}: The folder cannot be made. {error.strerror}.") from error
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[Path]:
+    try:
+        if not path.parent.is_dir():
+            raise MedPointsError(f"The folder {path.parent} does not exist.")
+        with atomic_path(path) as temporary:
+            yield temporary
+    except MedPointsError as error:
+        raise FileError(f"{path}: {error}") from error
+    except OSError as error:
+        raise FileError(f"{path}: It could not be saved. {error.strerror or error}.") from error
