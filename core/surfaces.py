@@ -94,12 +94,12 @@ def labelled_mesh(cloud: Cloud, mesh: Mesh) -> Mesh:
 
     nearest = KDTree(cloud.points).query(own.points)[1]
     carried = {name: None if (now := getattr(cloud, name)) is None else now[nearest] for name in changed}
+    edited = carried.get("labels")
     if "reference_labels" in changed:
         if as_loaded(cloud.reference_labels, loaded.labels):
             carried["reference_labels"] = own.labels
-    elif unmoved and loaded.labels is not None and own.labels is not None:
-        if (edited := carried.get("labels")) is not None:
-            carried["labels"] = np.where(edited == loaded.labels[nearest], own.labels, edited)
+    elif unmoved and edited is not None and loaded.labels is not None and own.labels is not None:
+        carried["labels"] = np.where(edited == loaded.labels[nearest], own.labels, edited)
     return replace(mesh, vertices=vertices.replace(**carried), face_labels=None)
 
 

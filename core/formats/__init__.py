@@ -1,5 +1,6 @@
 """Reading and writing files. Importing this is cheap: a format's library is imported when the format is used."""
 
+from . import npz
 from .alignment import to_frame
 from .checks import IntensityImageError
 from .loading import load
@@ -11,6 +12,7 @@ __all__ = [
     "WRITE_SUFFIXES",
     "IntensityImageError",
     "load",
+    "npz",
     "save",
     "save_colour_table",
     "save_structures",

@@ -18,7 +18,7 @@ _SIGNATURES: tuple[tuple[bytes, str, tuple[str, ...]], ...] = (
     (rb"ply\s+(format|comment) ", "a PLY file", (".ply",)),
     (rb"\s*solid[^\n\0]*\n\s*facet normal", "an STL file", (".stl",)),
     (rb"C?N?OFF\s+[\d#]", "an OFF file", (".off",)),
-    (rb"(#[^\n]*\n|\s)*((mtllib|o|g) [^\n]*\n\s*)*(v( +[-+.\deE]+){3,}\s+){3}", "an OBJ file", (".obj",)),
+    (rb"(#[^\n]*+|\s++|(mtllib|o|g) [^\n]*+)*+(v( ++[-+.\deE]++){3,}+\s++){3}", "an OBJ file", (".obj",)),
     (rb"glTF[\x01\x02]\0", "a GLB file", (".glb",)),
     (rb"# vtk DataFile", "a legacy VTK file", (".vtk",)),
     (rb"(<\?xml[^>]*>\s*)?<VTKFile", "a VTK XML file", (".vtp",)),

@@ -75,7 +75,8 @@ def to_cloud(points: np.ndarray, columns: Columns, description: Description | No
     values["colours"] = own if own is not None or description.get("baked_colours") else colours
     for name, column in columns.items():
         short = name[7:] if name.lower().startswith("scalar_") else name
-        fields[name if short in fields or short in columns else short] = np.ascontiguousarray(column)
+        plain = column.astype(str) if column.dtype == object else np.ascontiguousarray(column)
+        fields[name if short in fields or short in columns else short] = plain
     return Cloud(points, fields=fields, notices=tuple(notices), **values)
 
 

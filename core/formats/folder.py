@@ -28,7 +28,22 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(files, key=lambda path: natural(stem_of(path)))
 
 
-def read(files: list[Path], progress: Progress) -> Cloud | Mesh:
+def read(folder: Path, wants_scan: bool, progress: Progress) -> Cloud | Mesh | Volume:
+    """The folder's structures. A folder of DICOM slices is a scan, unless a segmentation lies among them."""
+    files = files_in(folder)
+    others = [path for path in files if suffix_of(path) != ".dcm"]
+    if len(others) < len(files):
+        from .dicom import sort_out
+
+        segmentations, scan = sort_out([path for path in files if path not in others])
+        masks = [path for path in others if FORMATS[suffix_of(path)] != "table"]
+        if scan is not None and (wants_scan or not (segmentations or masks)):
+            return scan
+        files = (segmentations + others) or files
+    return _read_parts(files, progress)
+
+
+def _read_parts(files: list[Path], progress: Progress) -> Cloud | Mesh:
     # Tables beside masks or meshes are notes and statistics.
     chosen = [path for path in files if FORMATS[suffix_of(path)] != "table"] or files
     left_out = [path.name for path in files if path not in chosen]

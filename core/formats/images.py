@@ -19,11 +19,11 @@ def image_surfaces(path: Path, volume: Volume, threshold: float | None, progress
     """The surfaces of a label map with the names in its file, or the unlabelled one of a scan at `threshold`."""
     if volume.is_segmentation:
         return structure_surfaces(volume, progress)
-    layers = list(volume.layers)
+    layers = [] if volume.is_ct and threshold is None else list(volume.layers)
     if threshold is None:
-        suggestion = suggested_threshold(layers[0].voxels)
+        suggestion = BONE_HOUNSFIELD if volume.is_ct else suggested_threshold(layers[0].voxels)
         if suggestion is None:
-            return structure_surfaces(volume, progress)
+            return structure_surfaces(replace(volume, layers=layers), progress)
         kind, surface = ("a CT", "bone surface") if suggestion == BONE_HOUNSFIELD else ("an intensity", "surface")
         raise IntensityImageError(
             f"{path}: This is {kind} image, not a label map. Give a threshold, such as {suggestion:g}, "
@@ -53,8 +53,8 @@ def with_names(path: Path, mesh: Mesh) -> Mesh:
         names = {used[0]: stem} if alone else {label: listed[label] for label in used if label in listed}
     if unnamed := [label for label in used if label not in names]:
         vertices = vertices.with_notice(
-            f'{len(unnamed)} of its {len(used)} labels have no name. A labels.json beside it, such as {{"1": "spleen"}}, '
-            "names them."
+            f"{len(unnamed)} of its {len(used)} labels have no name. "
+            'A labels.json beside it, such as {"1": "spleen"}, names them.'
         )
     names = dict(sorted((names | {label: f"label {label}" for label in unnamed}).items()))
     return replace(mesh, vertices=vertices.replace(label_names=names))

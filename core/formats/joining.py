@@ -12,13 +12,10 @@ from .alignment import to_frame
 
 def join(parts: list[Cloud] | list[Mesh] | list[Cloud | Mesh], notices: list[str]) -> Cloud | Mesh:
     """One mesh if all the parts are meshes, else one cloud, in the frame and unit of the first part that has them."""
-    if all(isinstance(part, Mesh) for part in parts):
-        clouds = [part.vertices.replace(mesh=part) for part in parts if isinstance(part, Mesh)]
-    else:
-        clouds = [
-            sample_mesh(part, POINTS_FOR_ONE_STRUCTURE).replace(mesh=None) if isinstance(part, Mesh) else part
-            for part in parts
-        ]
+    clouds = [part.vertices.replace(mesh=part) for part in parts if isinstance(part, Mesh)]
+    if len(clouds) < len(parts):
+        samples = [sample_mesh(part, POINTS_FOR_ONE_STRUCTURE) if isinstance(part, Mesh) else part for part in parts]
+        clouds = [sample.replace(mesh=None) for sample in samples]
     frame = next((cloud.frame for cloud in clouds if cloud.frame), None)
     unit = next((cloud.mm_per_unit for cloud in clouds if cloud.mm_per_unit), None)
     inferred = {name for cloud in clouds for name in cloud.inferred}

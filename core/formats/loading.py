@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ..cloud import Cloud, Mesh
 from ..errors import MedPointsError
 from ..frames import checked_frame
@@ -41,8 +43,9 @@ def load(
         if not path.exists():
             raise FileError(f"{path}: There is no such file or folder.")
         kind = FORMATS.get(suffix_of(path), "readable")
-    with reading(path, kind):
-        content = _read_folder(path, tracing) if path.is_dir() else read_file(path)
+    # A damaged file's stray NaNs and overflows end in a message, and need no warning as well.
+    with reading(path, kind), np.errstate(all="ignore"):
+        content = folder.read(path, threshold is not None, tracing) if path.is_dir() else read_file(path, tracing)
         is_image = isinstance(content, Volume)
         if isinstance(content, Volume):
             surfaces = image_surfaces(path, content, threshold, tracing)
@@ -58,10 +61,6 @@ def load(
     cloud = _declared(content.replace(name=stem_of(path)), frame, mm_per_unit)
     progress(1.0, "Opened")
     return cloud
-
-
-def _read_folder(path: Path, progress: Progress) -> Cloud | Mesh | Volume:
-    return folder.read(folder.files_in(path), progress)
 
 
 def _sample_size(mesh: Mesh, is_anatomy_in_parts: bool) -> int:

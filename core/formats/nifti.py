@@ -10,10 +10,8 @@ import numpy as np
 
 from ..cloud import Colour
 from .checks import DEFLATE_RATIO, check_holds, check_voxels
+from .units import MM_PER_UNIT
 from .volumes import Volume, layers_of, read_voxels
-
-# Many writers leave the unit unknown, and every reader then takes millimetres.
-_MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 
 
 def read(path: Path) -> Volume:
@@ -43,7 +41,8 @@ def read(path: Path) -> Volume:
     return Volume(
         layers_of(voxels, affine),
         "RAS" if placed else None,
-        _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0),
+        # Many writers leave the unit unknown, and every reader then takes millimetres.
+        MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0),
         names,
         colours,
         notices=() if placed else ("The header gives no orientation, so the axes are those of the voxel grid.",),

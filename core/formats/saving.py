@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from ..atomic import atomic_path
-from ..cloud import Cloud, Mesh
+from ..cloud import Cloud
 from ..errors import MedPointsError
 from ..frames import checked_frame
 from ..palette import label_colours
 from ..surfaces import labelled_mesh
+from . import npz
 from .checks import FileError
 from .export_columns import unused
 from .suffixes import WRITE_SUFFIXES
@@ -28,23 +29,26 @@ def save(cloud: Cloud, path: str | os.PathLike[str], *, mesh: bool = False) -> N
     with _writing(path) as temporary:
         if not len(cloud):
             raise MedPointsError("There are no points to save.")
-        geometry: Cloud | Mesh = cloud
-        if mesh:
-            if cloud.mesh is None:
-                raise MedPointsError(
-                    f"There is no mesh to save: {cloud.name} was opened as points, or has since gained or lost points."
-                )
-            geometry = labelled_mesh(cloud, cloud.mesh)
+        if mesh and cloud.mesh is None:
+            raise MedPointsError(
+                f"There is no mesh to save: {cloud.name} was opened as points, or has since gained or lost points."
+            )
+        surface = labelled_mesh(cloud, cloud.mesh) if mesh and cloud.mesh else None
         match suffix:
             case ".ply":
-                from .ply import write
+                from . import ply
+
+                ply.write(surface or cloud, temporary)
             case ".vtp":
-                from .vtk_writing import write
+                from . import vtk_writing
+
+                vtk_writing.write(surface or cloud, temporary)
             case ".csv":
-                from .table_writing import write
+                from . import table_writing
+
+                table_writing.write(cloud, temporary)
             case _:
-                from .npz import write
-        write(geometry, temporary)
+                npz.write(cloud.replace(mesh=surface or cloud.mesh), temporary)
 
 
 def writable_suffix(path: Path, mesh: bool = False) -> str:

@@ -26,7 +26,7 @@ class Layer:
 
 @dataclass
 class Volume:
-    """`layers` is a sequence for a plain image, which may prove to be a scan; a segmentation may yield them lazily."""
+    """An image. Unless its header says that it is a segmentation or a CT, its voxels tell. `layers` may be lazy."""
 
     layers: Iterable[Layer]
     frame: str | None
@@ -34,6 +34,7 @@ class Volume:
     names: dict[int, str] = field(default_factory=dict)
     colours: dict[int, Colour] = field(default_factory=dict)
     is_segmentation: bool = False
+    is_ct: bool = False
     notices: tuple[str, ...] = ()
     contour_points: int | None = None
 
@@ -107,7 +108,7 @@ def structure_surfaces(volume: Volume, progress: Progress) -> Mesh | None:
         np.concatenate(points),
         np.repeat(labels, counts),
         {label: name for label, name in volume.names.items() if label in labels or volume.is_segmentation},
-        label_colours={label: colour for label, colour in volume.colours.items() if label in labels},
+        label_colours={k: colour for k, colour in volume.colours.items() if k in labels or volume.is_segmentation},
         frame=volume.frame,
         mm_per_unit=volume.mm_per_unit,
         notices=volume.notices,
