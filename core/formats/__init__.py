@@ -2,7 +2,7 @@
 
 from . import npz
 from .alignment import to_frame
-from .checks import IntensityImageError
+from .checks import FileError, IntensityImageError
 from .loading import load
 from .saving import save, save_colour_table, save_structures, save_surface, structure_paths
 from .suffixes import READ_SUFFIXES, WRITE_SUFFIXES, stem_of
@@ -10,6 +10,7 @@ from .suffixes import READ_SUFFIXES, WRITE_SUFFIXES, stem_of
 __all__ = [
     "READ_SUFFIXES",
     "WRITE_SUFFIXES",
+    "FileError",
     "IntensityImageError",
     "load",
     "npz",

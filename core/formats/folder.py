@@ -23,14 +23,14 @@ def files_in(folder: Path) -> list[Path]:
         folder = folder / "segmentations"
     visible = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
     files = [path for path in visible if suffix_of(path) in FORMATS and path.name != "DICOMDIR"]
-    if not files:
-        raise MedPointsError("The folder holds no file that MedPoints reads. Subfolders are not searched.")
     return sorted(files, key=lambda path: natural(stem_of(path)))
 
 
 def read(folder: Path, wants_scan: bool, progress: Progress) -> Cloud | Mesh | Volume:
     """The folder's structures. A folder of DICOM slices is a scan, unless a segmentation lies among them."""
     files = files_in(folder)
+    if not files:
+        raise MedPointsError("The folder holds no file that MedPoints reads. Subfolders are not searched.")
     others = [path for path in files if suffix_of(path) != ".dcm"]
     if len(others) < len(files):
         from .dicom import sort_out

@@ -1,0 +1,16 @@
+"""The `medpoints` command. It never imports Qt, and imports torch only for the commands that run a model."""
+
+import io
+import sys
+
+from .application import application
+
+__all__ = ["application", "main"]
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A name that the terminal's encoding lacks must not end a batch.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    application(prog_name="medpoints")

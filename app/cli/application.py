@@ -1,0 +1,72 @@
+"""The list of commands."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from ...core import MedPointsError
+from . import files, models
+from .reporting import fail
+
+_TRAINING_COMMANDS = {
+    "prepare": "Turn label maps or named meshes into a data set for training.",
+    "train": "Fit a model to a prepared data set.",
+    "evaluate": "Score a model on a prepared data set.",
+    "reproduce": "Run the comparisons of the paper on a prepared data set.",
+}
+
+application = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"MedPoints {version('medpoints')}")
+        raise typer.Exit
+
+
+@application.callback()
+def _common(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Name, segment and complete anatomical point clouds. For research use only."""
+
+
+def _hand_to_training(context: typer.Context) -> None:
+    try:
+        from ...training.cli import main
+
+        status = main([str(context.info_name), *context.args])
+    except ModuleNotFoundError as error:
+        fail(f"This command needs {error.name}. Install the training extra: pip install 'medpoints[training]'")
+    except MedPointsError as error:
+        fail(str(error))
+    raise typer.Exit(status)
+
+
+def doctor() -> None:
+    """Show which device and kernels the models use, and why."""
+    from ...core.diagnosis import report
+
+    print(*report(), sep="\n")
+
+
+for _command in (files.info, files.convert):
+    application.command(rich_help_panel="Files")(_command)
+for _command in (models.classify, models.segment, models.complete, doctor):
+    application.command(rich_help_panel="Models")(_command)
+for _name, _help in _TRAINING_COMMANDS.items():
+    application.command(
+        _name,
+        help=_help,
+        rich_help_panel="Training",
+        add_help_option=False,
+        context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    )(_hand_to_training)

@@ -1,0 +1,152 @@
+"""The commands that run a model. Each imports its task when it first has a cloud, so that a mistake is told at once."""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ...core import Cloud, Sphere
+from .files import open_input
+from .options import (
+    AsJson,
+    AsMesh,
+    ColourTable,
+    Device,
+    File,
+    Files,
+    Force,
+    Format,
+    Frame,
+    MmPerUnit,
+    Model,
+    Split,
+    Threshold,
+    positive,
+)
+from .outputs import Outputs, distinct
+from .reporting import note, note_each, run_each, run_or_exit, say, showing_progress
+
+
+def classify(
+    files: Files,
+    as_json: AsJson = False,
+    top: Annotated[int, typer.Option(min=1, help="How many predictions to give for each file.")] = 5,
+    model: Model = None,
+    device: Device = None,
+    frame: Frame = None,
+    mm_per_unit: MmPerUnit = None,
+    threshold: Threshold = None,
+) -> None:
+    """Name the structure that each file shows."""
+    files = distinct(files)
+    results: dict[Path, dict[str, Any]] = {}
+
+    def name(path: Path) -> None:
+        cloud = open_input(path, frame, mm_per_unit, threshold)
+        from ...core.tasks.classification import classify
+
+        _mention_unused_card(device)
+        with showing_progress() as progress:
+            ranking = classify(cloud, model=model, device=device, progress=progress)
+        _note_new(path, cloud, ranking.notices)
+        predictions = [{"name": each.name, "probability": float(each.probability)} for each in ranking[:top]]
+        results[path] = {"predictions": predictions, "notices": list(dict.fromkeys(cloud.notices + ranking.notices))}
+        if not as_json:
+            say(f"{path}: " + ", ".join(f"{each.name} {each.probability:.1%}" for each in ranking[:top]))
+
+    results |= {path: {"error": message} for path, message in run_each(files, name).items()}
+    if as_json:
+        print(json.dumps([{"file": str(path), **results[path]} for path in files], indent=2))
+    raise typer.Exit(int(any("error" in result for result in results.values())))
+
+
+def segment(
+    files: Files,
+    out: Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="A file for one input, a folder for many.")],
+    mesh: AsMesh = False,
+    split: Split = False,
+    kind: Format = None,
+    colour_table: ColourTable = False,
+    force: Force = False,
+    model: Model = None,
+    device: Device = None,
+    frame: Frame = None,
+    mm_per_unit: MmPerUnit = None,
+    threshold: Threshold = None,
+) -> None:
+    """Label every point with its structure."""
+    # Counted before repeats go, so that what OUT means does not depend on them.
+    outputs = Outputs(distinct(files), out if len(files) == 1 else f"{out}/", force, mesh, split, kind, colour_table)
+
+    def label(path: Path) -> None:
+        outputs.check(path)
+        cloud = open_input(path, frame, mm_per_unit, threshold)
+        from ...core.tasks.segmentation import segment
+
+        _mention_unused_card(device)
+        with showing_progress() as progress:
+            result = segment(cloud, model=model, device=device, progress=progress)
+        _note_new(path, cloud, result.notices)
+        outputs.write(path, result)
+
+    run_or_exit(outputs.inputs, label)
+
+
+def complete(
+    file: File,
+    out: Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="The kept and the generated points.")],
+    centre: Annotated[
+        tuple[float, float, float] | None,
+        typer.Option("--center", "--centre", metavar="X Y Z", help="The mask's centre, in the file's coordinates."),
+    ] = None,
+    radius: Annotated[
+        float | None, typer.Option(callback=positive, help="The mask's radius, in the file's units.")
+    ] = None,
+    fraction: Annotated[float | None, typer.Option(help="The share of the points to mask, such as 0.2.")] = None,
+    force: Force = False,
+    model: Model = None,
+    device: Device = None,
+    frame: Frame = None,
+    mm_per_unit: MmPerUnit = None,
+    threshold: Threshold = None,
+) -> None:
+    """Fill a masked sphere or, with no mask, the hole that the shape has."""
+    if (radius is not None) + (fraction is not None) != (centre is not None):
+        raise typer.BadParameter(
+            "A mask is --center with either --radius or --fraction. Omit all three to find a hole."
+        )
+    if fraction is not None and not 0 < fraction < 1:
+        raise typer.BadParameter(f"--fraction lies between 0 and 1, and {fraction:g} does not.")
+    outputs = Outputs([file], out, force)
+
+    def fill(path: Path) -> None:
+        outputs.check(path)
+        cloud = open_input(path, frame, mm_per_unit, threshold)
+        region = None
+        if centre is not None:
+            region = Sphere.holding(cloud.points, centre, fraction) if fraction else Sphere(centre, radius or 0)
+        from ...core.tasks.completion import complete
+
+        _mention_unused_card(device)
+        with showing_progress() as progress:
+            result = complete(cloud, region, model=model, device=device, progress=progress)
+        _note_new(path, cloud, result.notices)
+        say(f"{path}: kept {len(result.kept):,}, removed {len(result.removed):,}, generated {len(result.generated):,}")
+        outputs.write(path, result.cloud)
+
+    run_or_exit([file], fill)
+
+
+@cache
+def _mention_unused_card(device: str | None) -> None:
+    """Once a run, and not to someone who asked for the CPU."""
+    from ...core.devices import unused_card_notice
+
+    if device != "cpu" and (notice := unused_card_notice()):
+        note(notice)
+
+
+def _note_new(path: Path, loaded: Cloud, notices: tuple[str, ...]) -> None:
+    note_each(path, (notice for notice in notices if notice not in loaded.notices))
