@@ -1,0 +1,1 @@
+"""How points become a network's input. Training and inference both come through here, so they cannot drift apart."""

@@ -1,0 +1,23 @@
+"""The classifier's view: one structure on its principal axes, so that its pose hardly matters."""
+
+import numpy as np
+
+from ..kernels.cpu.descriptors import DESCRIPTOR_SIZE, describe
+from .geometry import Placement, View, principal_axes
+
+FEATURES = 3 + DESCRIPTOR_SIZE + 5
+DENSE_POINTS = 4096
+SEVERAL = "several_structures"
+"""The classifier's own class for a cloud that needs segmenting rather than naming."""
+
+
+def shape_view(dense: np.ndarray, count: int, mm_per_unit: float | None, rng: np.random.Generator) -> View:
+    """The first `count` of the shuffled `dense` points.
+
+    Two hints ride along: the size, if known, and the cloud's z axis, which is upright more often than not.
+    """
+    placement = Placement.by_spread(dense).turned(principal_axes(dense, rng))
+    points = placement.apply(dense)
+    size = (1.0, 2 * np.log(placement.size * mm_per_unit / 45)) if mm_per_unit else (-1.0, 0.0)
+    xyz = points[:count]
+    return View.of(xyz, 1.5 * xyz, describe(points, xyz, 0.07), size, 1.5 * placement.axes[:, 2])

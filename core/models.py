@@ -1,0 +1,118 @@
+"""A network with its configuration and class names, and the file that holds them."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import nn
+
+from ..resources import WEIGHTS
+from .atomic import atomic_path
+from .errors import MedPointsError
+from .networks.build import build_network
+from .networks.config import ModelConfig
+
+FORMAT = "medpoints-weights"
+FORMAT_VERSION = 1
+
+
+@dataclass(eq=False)
+class Model:
+    """Logits are divided by `temperature` to give calibrated probabilities. `about` says how the model was trained."""
+
+    config: ModelConfig
+    class_names: tuple[str, ...]
+    network: nn.Module
+    temperature: float = 1.0
+    about: dict[str, object] = field(default_factory=dict)
+
+    @classmethod
+    def untrained(cls, config: ModelConfig, class_names: tuple[str, ...]) -> Model:
+        return cls(config, class_names, build_network(config, len(class_names)))
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    def save(self, path: Path) -> None:
+        """In half precision, which halves the file and changes no score."""
+        tensors = {
+            name: tensor.to("cpu", torch.float16).contiguous() for name, tensor in self.network.state_dict().items()
+        }
+        details = {
+            "config": asdict(self.config),
+            "class_names": self.class_names,
+            "temperature": self.temperature,
+            "about": self.about,
+        }
+        metadata = {"format": FORMAT, "version": str(FORMAT_VERSION)} | {k: json.dumps(v) for k, v in details.items()}
+        with atomic_path(path) as temporary:
+            save_file(tensors, temporary, metadata)
+
+    @classmethod
+    def read(cls, path: str | Path) -> Model:
+        try:
+            with safe_open(path, "pt") as file:
+                metadata = _checked_metadata(path, file.metadata() or {})
+                tensors = {name: file.get_tensor(name).float() for name in file.keys()}  # noqa: SIM118 - not a dict
+            config = ModelConfig.from_dict(json.loads(metadata["config"]))
+            class_names = tuple(json.loads(metadata["class_names"]))
+            # On the meta device, a damaged configuration takes no memory before the tensors contradict it.
+            with torch.device("meta"):
+                network = build_network(config, len(class_names))
+            network.load_state_dict(tensors, assign=True)
+            model = cls(config, class_names, network, float(metadata["temperature"]), json.loads(metadata["about"]))
+        except MedPointsError:
+            raise
+        except OSError as error:
+            raise MedPointsError(f"{path}: the weights file cannot be read: {error}") from error
+        except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError, IndexError) as error:
+            cause = str(error).partition("\n")[0]
+            raise MedPointsError(
+                f"{path}: this is not a safetensors weights file, or it is damaged ({cause})."
+            ) from error
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise MedPointsError(f"{path}: the weights are damaged: some are not finite numbers.")
+        model.network.eval()
+        return model
+
+
+ModelChoice = Model | str | Path | None
+
+
+def load_model(task: str, choice: ModelChoice, device: torch.device) -> Model:
+    """The shipped model for a task, or the one given. A file is read once a device, and again if it changes."""
+    if isinstance(choice, Model):
+        model = choice
+        model.network.to(device).eval()
+    else:
+        path = Path(choice or WEIGHTS / f"{task}.safetensors").resolve()
+        model = _cached(path, path.stat().st_mtime_ns if path.exists() else 0, device)
+    if model.config.task != task:
+        raise MedPointsError(f"{choice}: this model is trained to {model.config.task}, not to {task}.")
+    return model
+
+
+def task_of(path: str | Path) -> str:
+    return Model.read(path).config.task
+
+
+@lru_cache(maxsize=16)
+def _cached(path: Path, changed: int, device: torch.device) -> Model:
+    model = Model.read(path)
+    model.network.to(device)
+    return model
+
+
+def _checked_metadata(path: str | Path, metadata: dict[str, str]) -> dict[str, str]:
+    if metadata.get("format") != FORMAT:
+        raise MedPointsError(f"{path}: these weights are not a MedPoints model.")
+    if int(metadata["version"]) > FORMAT_VERSION:
+        raise MedPointsError(f"{path}: a newer MedPoints wrote these weights. Upgrade to open them.")
+    return metadata

@@ -1,0 +1,31 @@
+"""From a configuration to a network."""
+
+from torch import nn
+
+from ..inputs import frame, holes, masks, scenes, shapes
+from .classifier import Classifier
+from .completers import FoldingCompleter, PatchCompleter
+from .config import ModelConfig
+from .encoder import PointSSMEncoder
+from .segmenter import Segmenter
+
+_FEATURES = {
+    "classify": shapes.FEATURES,
+    "segment": scenes.FEATURES,
+    "complete": masks.FEATURES,
+    "frame": frame.FEATURES,
+    "holes": holes.FEATURES,
+}
+
+
+def build_network(config: ModelConfig, classes: int) -> nn.Module:
+    encoder = PointSSMEncoder(config.encoder, _FEATURES[config.task] if config.descriptors else 3)
+    match config.task:
+        case "classify":
+            return Classifier(encoder, config, classes)
+        case "frame":
+            return Classifier(encoder, config, frame.OUTPUTS)
+        case "segment" | "holes":
+            return Segmenter(encoder, config, classes)
+        case "complete":
+            return (PatchCompleter if config.completion_decoder == "patches" else FoldingCompleter)(encoder, config)

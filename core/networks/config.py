@@ -1,0 +1,71 @@
+"""Everything that decides a network's shape. It is stored with the weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+TaskName = Literal["classify", "segment", "complete", "frame", "holes"]
+EncoderName = Literal["pssm", "pointnet", "pointnet++", "dgcnn", "pct", "pointmamba"]
+
+
+@dataclass(frozen=True)
+class LevelConfig:
+    """One level of the farthest-point hierarchy.
+
+    `radius` is the size of a neighbourhood there, in input units. `token_channels`, unless 0, narrows the neighbour
+    tokens, whose number makes them the dearest part. Edge blocks pool over the nearest points by position: a level
+    that has them adds its PSSM blocks' results to theirs.
+    """
+
+    points: int
+    channels: int
+    radius: float
+    vanilla_blocks: int = 0
+    group_blocks: int = 0
+    edge_blocks: int = 0
+    token_channels: int = 0
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    """`mixer`, `grouping` and `scans` are the switches of the paper's Table 2; `name` picks a row of Table 1."""
+
+    levels: tuple[LevelConfig, ...]
+    name: EncoderName = "pssm"
+    stem_channels: int = 64
+    stem_hidden: int = 0
+    scales: tuple[int, ...] = (16, 32)
+    edge_neighbours: int = 12
+    states: int = 64
+    expand: int = 2
+    mixer: Literal["pssm", "attention"] = "pssm"
+    grouping: Literal["features", "ball"] = "features"
+    scans: bool = True
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """With `descriptors`, a network reads the task's own view of a cloud (see `inputs`).
+
+    Without, it reads what the paper's does: bare coordinates, centred on the bounding box and scaled to [-1, 1].
+    """
+
+    task: TaskName
+    input_points: int
+    encoder: EncoderConfig
+    descriptors: bool = False
+    latent_channels: int = 512
+    head_channels: tuple[int, ...] = (512, 256)
+    completion_decoder: Literal["folding", "patches"] = "folding"
+    detail_blocks: int = 0
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> ModelConfig:
+        encoder = _with_tuples(values["encoder"])
+        encoder["levels"] = tuple(LevelConfig(**level) for level in encoder["levels"])
+        return cls(**_with_tuples(values | {"encoder": EncoderConfig(**encoder)}))
+
+
+def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}

@@ -1,0 +1,161 @@
+"""The hierarchical encoder, and the interface that it shares with the baselines."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from ..kernels import reference
+from ..kernels.operations import farthest_points, gather, nearest, normalise
+from ..orders import SCAN_ORDERS
+from .config import EncoderConfig, LevelConfig
+from .layers import EdgeBlock, EdgePool, Edges, ball_query, mlp
+from .pssm import Orders, PointSSMBlock
+
+
+@dataclass
+class Stage:
+    """The points of one level (B, n, 3) with their features (B, n, C).
+
+    `kept` (B, n) indexes the stage before, and is None if all its points are kept. `edges` link this stage's points
+    among themselves. `neighbours` (B, n, k) are what the vanilla blocks read of the stage before, if there are any.
+    """
+
+    xyz: Tensor
+    features: Tensor
+    kept: Tensor | None = None
+    edges: Edges | None = None
+    neighbours: Tensor | None = None
+    farthest_first: bool = field(default=False, kw_only=True)
+
+    def thinned(self, count: int) -> Stage:
+        clouds, size, _ = self.xyz.shape
+        if count >= size:
+            return Stage(self.xyz, self.features, farthest_first=self.farthest_first)
+        if self.farthest_first:  # sampling a farthest-point sample again only gives its beginning back
+            kept = torch.arange(count, device=self.xyz.device).expand(clouds, count)
+        else:
+            kept = farthest_points(self.xyz, count)
+        return Stage(reference.gather(self.xyz, kept), gather(self.features, kept), kept, farthest_first=True)
+
+
+class Encoder(nn.Module):
+    """Turns points (B, N, 3) and their input features (B, N, F) into stages: the stem's, then one a level."""
+
+    def __init__(self, config: EncoderConfig, in_features: int) -> None:
+        super().__init__()
+        hidden = [config.stem_hidden] if config.stem_hidden else []
+        self.stem = mlp(in_features, *hidden, config.stem_channels)
+        self.channels = [config.stem_channels, *(level.channels for level in config.levels)]
+        self.levels = nn.ModuleList()
+
+    def forward(self, xyz: Tensor, features: Tensor) -> list[Stage]:
+        stages = [Stage(xyz, self.stem(features))]
+        for level in self.levels:
+            stages.append(level(stages[-1]))
+        return stages
+
+
+class PointSSMEncoder(Encoder):
+    def __init__(self, config: EncoderConfig, in_features: int) -> None:
+        super().__init__(config, in_features)
+        # Tokens hold the difference of two position embeddings, in which a bias would cancel.
+        joined = any(level.vanilla_blocks and not level.token_channels for level in config.levels)
+        self.position = nn.Linear(3, config.stem_channels, bias=False) if joined else None
+        self.levels.extend(
+            _Level(width, level, config) for width, level in zip(self.channels, config.levels, strict=False)
+        )
+
+    def forward(self, xyz: Tensor, features: Tensor) -> list[Stage]:
+        stages = [Stage(xyz, self.stem(features))]
+        for level in self.levels:
+            stages.append(level(stages[-1], self.position))
+        return stages
+
+
+class _Level(nn.Module):
+    def __init__(self, in_channels: int, level: LevelConfig, config: EncoderConfig) -> None:
+        super().__init__()
+        self.level, self.config = level, config
+        channels, orders = level.channels, len(SCAN_ORDERS) if config.scans else 1
+        self.local = _LocalScans(in_channels, level, config) if level.vanilla_blocks else None
+        self.group_blocks = nn.ModuleList(
+            PointSSMBlock(channels, channels, orders, config) for _ in range(level.group_blocks)
+        )
+        self.edge_blocks = nn.ModuleList(EdgeBlock(channels) for _ in range(level.edge_blocks))
+        if level.edge_blocks:
+            self.pool = EdgePool(in_channels, channels)
+            self.carry = nn.Linear(in_channels, channels)
+
+    def forward(self, before: Stage, position: nn.Module | None) -> Stage:
+        stage = before.thinned(self.level.points)
+        local = None
+        if self.local:
+            local, stage.neighbours = self.local(before, stage, position)
+        if not self.edge_blocks:
+            assert local is not None, "a level needs vanilla blocks or edge blocks"
+            stage.features = self._scanned(local, stage.xyz)
+            return stage
+
+        k, radius = self.config.edge_neighbours, self.level.radius
+        stage.edges = Edges.nearest(stage.xyz, stage.xyz, k, radius)
+        incoming = stage.edges if stage.kept is None else Edges.nearest(before.xyz, stage.xyz, k, radius / 2)
+        x = self.carry(stage.features) + self.pool(normalise(before.features), incoming)
+        if local is not None:
+            x = x + local
+        if self.group_blocks:
+            x = x + self._scanned(normalise(x), stage.xyz)
+        for block in self.edge_blocks:
+            x = block(x, stage.edges)
+        stage.features = x
+        return stage
+
+    def _scanned(self, x: Tensor, xyz: Tensor) -> Tensor:
+        orders = Orders.of_points(xyz) if self.config.scans else None
+        for block in self.group_blocks:
+            x = block(x, orders)
+        return x
+
+
+class _LocalScans(nn.Module):
+    """Vanilla blocks over each centre's neighbours, nearest first, at every scale; max-pooled and joined."""
+
+    def __init__(self, in_channels: int, level: LevelConfig, config: EncoderConfig) -> None:
+        super().__init__()
+        self.level, self.config = level, config
+        share = level.token_channels or level.channels // len(config.scales)
+        widths = [level.token_channels or config.stem_channels + in_channels] + [share] * level.vanilla_blocks
+        self.scales = nn.ModuleList(
+            nn.Sequential(*(PointSSMBlock(*pair, 1, config) for pair in pairwise(widths))) for _ in config.scales
+        )
+        if level.token_channels:
+            self.narrow = nn.Linear(in_channels, share)
+            self.position = nn.Linear(3, share, bias=False)
+            self.widen = nn.Linear(share * len(config.scales), level.channels)
+
+    def forward(self, before: Stage, centres: Stage, position: nn.Module | None) -> tuple[Tensor, Tensor]:
+        narrowed = bool(self.level.token_channels)
+        features = self.narrow(normalise(before.features)) if narrowed else before.features
+        most = max(self.config.scales)
+
+        def tokens_at(index: Tensor) -> Tensor:
+            offsets = Edges.between(before.xyz, centres.xyz, index, 2 * self.level.radius if narrowed else 1).offsets
+            if narrowed:
+                return (self.position(offsets) + gather(features, index)).flatten(0, 1)
+            assert position is not None
+            return torch.cat([position(offsets), gather(features, index)], dim=-1).flatten(0, 1)
+
+        if self.config.grouping == "ball":
+            balls = [ball_query(before.xyz, centres.xyz, k, self.level.radius * k / most) for k in self.config.scales]
+            index, sequences = balls[-1], [tokens_at(ball) for ball in balls]
+        else:
+            own = features if centres.kept is None else reference.gather(features, centres.kept)
+            index = nearest(features, own, most)
+            tokens = tokens_at(index)
+            sequences = [tokens[:, :k].contiguous() for k in self.config.scales]
+        pooled = [blocks(sequence).max(1).values for blocks, sequence in zip(self.scales, sequences, strict=True)]
+        joined = torch.cat(pooled, dim=-1).unflatten(0, centres.xyz.shape[:2])
+        return self.widen(joined) if narrowed else joined, index

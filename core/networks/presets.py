@@ -1,0 +1,90 @@
+"""The two sizes of the model: `paper`, as published, and `compact`, which two cores can train and run."""
+
+from ..errors import MedPointsError
+from .config import EncoderConfig, LevelConfig, ModelConfig, TaskName
+
+BALL_RADII = (0.1, 0.2, 0.4, 0.6, 0.8)
+
+
+def _paper(task: TaskName, input_points: int, first_level: int) -> ModelConfig:
+    levels = tuple(
+        LevelConfig(first_level >> depth, channels, radius, vanilla_blocks=2, group_blocks=2)
+        for depth, (channels, radius) in enumerate(zip((64, 64, 128, 256, 512), BALL_RADII, strict=True))
+    )
+    return ModelConfig(task, input_points, EncoderConfig(levels))
+
+
+def _compact(*levels: LevelConfig, edge_neighbours: int = 12) -> EncoderConfig:
+    stem = levels[0].channels
+    return EncoderConfig(
+        levels, stem_channels=stem, stem_hidden=2 * stem, edge_neighbours=edge_neighbours, states=4, expand=1
+    )
+
+
+def _edges(points: int, channels: int, radius: float, blocks: int) -> LevelConfig:
+    return LevelConfig(points, channels, radius, edge_blocks=blocks)
+
+
+def _scanned(points: int, channels: int, radius: float, blocks: int, tokens: int) -> LevelConfig:
+    return LevelConfig(points, channels, radius, 1, 1, edge_blocks=blocks, token_channels=tokens)
+
+
+# A vanilla block reads 48 tokens a point, so compact keeps the PSSM blocks for the levels with few points.
+PRESETS: dict[str, dict[str, ModelConfig]] = {
+    "paper": {
+        "classify": _paper("classify", 2048, 1024),
+        "segment": _paper("segment", 4096, 2048),
+        "complete": _paper("complete", 2048, 2048),
+    },
+    "compact": {
+        "classify": ModelConfig(
+            "classify",
+            512,
+            _compact(_edges(512, 48, 0.2, 1), _edges(128, 96, 0.4, 2), _scanned(32, 160, 0.8, 1, 32)),
+            descriptors=True,
+            latent_channels=256,
+            head_channels=(256,),
+        ),
+        "segment": ModelConfig(
+            "segment",
+            8192,
+            _compact(
+                _edges(8192, 64, 0.12, 1),
+                _edges(2048, 96, 0.22, 3),
+                _scanned(512, 160, 0.4, 2, 32),
+                _scanned(128, 192, 0.8, 2, 32),
+            ),
+            descriptors=True,
+            detail_blocks=3,
+        ),
+        "complete": ModelConfig(
+            "complete",
+            640,
+            _compact(_edges(640, 48, 0.2, 1), _edges(160, 96, 0.4, 2), _scanned(32, 128, 0.9, 1, 32)),
+            descriptors=True,
+            latent_channels=128,
+            completion_decoder="patches",
+        ),
+        "frame": ModelConfig(
+            "frame",
+            1024,
+            _compact(_edges(1024, 48, 0.2, 1), _edges(256, 96, 0.4, 1), _scanned(32, 160, 0.9, 1, 32)),
+            descriptors=True,
+            latent_channels=256,
+            head_channels=(256,),
+        ),
+        "holes": ModelConfig(
+            "holes",
+            32768,
+            _compact(_edges(32768, 48, 1.0, 4), edge_neighbours=16),
+            descriptors=True,
+        ),
+    },
+}
+
+
+def preset(name: str, task: str) -> ModelConfig:
+    if task not in PRESETS.get(name, {}):
+        known = "; ".join(f"{size} has {', '.join(tasks)}" for size, tasks in PRESETS.items())
+        raise MedPointsError(f"There is no preset {name!r} for the task {task!r}: {known}.")
+    return PRESETS[name][task]

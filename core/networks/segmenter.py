@@ -1,0 +1,77 @@
+"""A label for every point, by interpolation back up the hierarchy."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from ..kernels.cpu.descriptors import DESCRIPTOR_SIZE
+from ..kernels.operations import normalise
+from .config import ModelConfig
+from .encoder import Encoder, Stage
+from .layers import EdgeBlock, Edges, interpolate, mlp
+
+
+class Segmenter(nn.Module):
+    def __init__(self, encoder: Encoder, config: ModelConfig, classes: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        # A first level with edge blocks keeps every input point, so the way up ends there instead of at the stem.
+        self.first = 1 if config.encoder.levels[0].edge_blocks and config.encoder.name == "pssm" else 0
+        widths = encoder.channels[self.first :]
+        self.steps = nn.ModuleList(_StepUp(coarse, fine, bool(self.first)) for fine, coarse in pairwise(widths))
+        self.head = nn.Linear(widths[0], classes)
+        self.detail = _Detail(widths[0], config, classes) if config.detail_blocks else None
+
+    def forward(self, xyz: Tensor, features: Tensor, *dense: Tensor) -> tuple[Tensor, Tensor | None]:
+        """(B, N, classes) logits and, given the positions and descriptors of `dense` patches, those of `_Detail`."""
+        decoded = self.decode(xyz, features)
+        fine = self.detail(self.detail.context(xyz, decoded, dense[0]), *dense) if self.detail and dense else None
+        return self.head(decoded).float(), fine
+
+    def decode(self, xyz: Tensor, features: Tensor) -> Tensor:
+        stages = self.encoder(xyz, features)[self.first :]
+        x = stages[-1].features
+        for step, (fine, coarse) in reversed(list(zip(self.steps, pairwise(stages), strict=True))):
+            x = step(x, coarse, fine)
+        return normalise(x)
+
+
+class _StepUp(nn.Module):
+    def __init__(self, coarse_channels: int, channels: int, edges: bool) -> None:
+        super().__init__()
+        self.narrow = nn.Linear(coarse_channels, channels)
+        self.mix = EdgeBlock(channels) if edges else mlp(2 * channels, channels, channels)
+
+    def forward(self, x: Tensor, coarse: Stage, fine: Stage) -> Tensor:
+        x = self.narrow(normalise(x))
+        x = x if coarse.kept is None else interpolate(x, coarse.xyz, fine.xyz)
+        if fine.edges:
+            return self.mix(2 * x + fine.features, fine.edges)
+        return self.mix(torch.cat([x, fine.features], dim=-1))
+
+
+class _Detail(nn.Module):
+    """Labels the dense cloud, where touching organs can be told apart, from what the hierarchy saw of a sparse sample.
+
+    It looks only a few points far, so it trains on small patches and then runs on a whole cloud as one patch.
+    """
+
+    def __init__(self, channels: int, config: ModelConfig, classes: int) -> None:
+        super().__init__()
+        self.neighbours, self.radius = config.encoder.edge_neighbours, config.encoder.levels[0].radius / 2
+        self.stem = mlp(DESCRIPTOR_SIZE, channels, channels)
+        self.blocks = nn.ModuleList(EdgeBlock(channels) for _ in range(config.detail_blocks))
+        self.head = nn.Linear(channels, classes)
+
+    def context(self, xyz: Tensor, decoded: Tensor, patches: Tensor) -> Tensor:
+        return interpolate(decoded, xyz, patches.flatten(1, 2)).unflatten(1, patches.shape[1:3])
+
+    def forward(self, context: Tensor, patches: Tensor, descriptors: Tensor) -> Tensor:
+        """(B, P, M, classes) logits for P `patches` (B, P, M, 3) of each cloud."""
+        xyz = patches.flatten(0, 1)
+        edges = Edges.nearest(xyz, xyz, self.neighbours, self.radius)
+        x = (context + self.stem(descriptors)).flatten(0, 1)
+        for block in self.blocks:
+            x = block(x, edges)
+        return self.head(normalise(x)).float().unflatten(0, patches.shape[:2])

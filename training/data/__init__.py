@@ -1,0 +1,1 @@
+"""Prepared data sets, and the samples drawn from them."""

@@ -1,0 +1,51 @@
+"""Turning subjects into a prepared data set."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from ...core.errors import MedPointsError
+from .prepared import FOLDS, write_manifest, write_subject
+from .sources import Source
+
+
+def prepare(sources: list[Source], class_names: tuple[str, ...], out: Path, report: Callable[[str], None]) -> int:
+    """Write the data set, and return how many subjects could not be used. Each of those is reported."""
+    if out.exists() and any(out.iterdir()):
+        raise MedPointsError(f"{out} is not empty. Choose a new folder for the prepared data set.")
+    folds = _folds(sources)
+    out.mkdir(parents=True, exist_ok=True)
+    rows, left_out = [], set()
+    for number, source in enumerate(sources):
+        try:
+            structures = source.read()
+            left_out |= {part.name for part in structures if part.kind < 0}
+            structures = [part for part in structures if part.kind >= 0]
+            if not structures:
+                raise MedPointsError("none of its structures belongs to a class. Name yours with --classes.")
+        except MedPointsError as error:
+            report(f"Skipped {source.name}: {error}")
+            continue
+        file = f"{number:06d}"
+        place = {"name": source.name, "file": file, "fold": source.fold or folds[source.patient], "split": source.split}
+        rows.append(place | {"structures": write_subject(out, file, structures)})
+        if len(sources) <= 100 or (number + 1) % 100 == 0:
+            report(f"[{number + 1}/{len(sources)}] {source.name}: {len(structures)} structures")
+    if left_out:
+        report(f"Left out, since no class takes them: {', '.join(sorted(left_out))}")
+    if not rows:
+        raise MedPointsError(
+            "No subject could be used. A subject is a label map, or a folder of masks or named meshes."
+        )
+    write_manifest(out, class_names, rows)
+    return len(sources) - len(rows)
+
+
+def _folds(sources: list[Source]) -> dict[str, int]:
+    splits: dict[str, str | None] = {}
+    for source in sources:
+        if splits.setdefault(source.patient, source.split) != source.split:
+            raise MedPointsError(f"The patient {source.patient!r} is in two splits, which would flatter every score.")
+    patients = np.random.default_rng(0).permutation(sorted(splits)).tolist()
+    return {patient: place % FOLDS + 1 for place, patient in enumerate(patients)}

@@ -1,0 +1,126 @@
+"""The prepared data set: a manifest, and for each subject two arrays that are read from disk as they are needed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.atomic import atomic_path
+from ...core.errors import MedPointsError
+
+FORMAT = "medpoints-prepared"
+FORMAT_VERSION = 1
+FOLDS = 5
+SPLITS = ("train", "val", "test")
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """A shuffled, even sample of one structure's surface, in RAS millimetres.
+
+    `kind` indexes the data set's classes. `normals` are int8 and point outwards, or are all zero if unknown.
+    """
+
+    name: str
+    kind: int
+    area: float
+    points: np.ndarray
+    normals: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, name: str, kind: int, area: float, points: np.ndarray, normals: np.ndarray | None = None) -> Structure:
+        packed = np.zeros(points.shape) if normals is None else np.rint(127 * normals)
+        return cls(name, kind, area, points.astype(np.float32), packed.astype(np.int8), points.min(0), points.max(0))
+
+    def replace(self, **changes: Any) -> Structure:
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    name: str
+    fold: int
+    split: str | None
+    stem: Path
+    entries: list[dict[str, Any]]
+
+    @cached_property
+    def kinds(self) -> set[int]:
+        return {entry["kind"] for entry in self.entries}
+
+    def structures(self) -> list[Structure]:
+        return list(_structures(self))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    class_names: tuple[str, ...]
+    subjects: list[Subject]
+
+    @classmethod
+    def read(cls, folder: Path) -> Dataset:
+        try:
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+            if manifest["format"] != FORMAT or manifest["version"] > FORMAT_VERSION:
+                raise MedPointsError(f"{folder}: a newer MedPoints, or another program, prepared this folder.")
+            subjects = [
+                Subject(row["name"], row["fold"], row["split"], folder / row["file"], row["structures"])
+                for row in manifest["subjects"]
+            ]
+            return cls(tuple(manifest["classes"]), subjects)
+        except (OSError, KeyError, TypeError, json.JSONDecodeError) as error:
+            raise MedPointsError(
+                f"{folder}: this is no prepared data set ({error}). Run `medpoints prepare`."
+            ) from error
+
+    def split(self, name: str, fold: int | None = None) -> Dataset:
+        """The subjects of a split: as their source declared them or, 3/1/1, with `fold` (1 to 5) as the test fold."""
+
+        def split_of(subject: Subject) -> str:
+            if subject.split and fold is None:
+                return subject.split
+            return {0: "test", FOLDS - 1: "val"}.get((subject.fold - (fold or FOLDS)) % FOLDS, "train")
+
+        chosen = [subject for subject in self.subjects if split_of(subject) == name]
+        if not chosen:
+            raise MedPointsError(f"None of the data set's {len(self.subjects)} subjects is in the split {name!r}.")
+        return Dataset(self.class_names, chosen)
+
+
+def write_subject(folder: Path, file: str, structures: list[Structure]) -> list[dict[str, Any]]:
+    """Store a subject's arrays, and return its structures' entries for the manifest."""
+    for field in ("points", "normals"):
+        np.save(folder / f"{file}.{field}.npy", np.concatenate([getattr(part, field) for part in structures]))
+    return [
+        {"name": part.name, "kind": part.kind, "area": part.area, "count": len(part.points)}
+        | {"low": part.low.tolist(), "high": part.high.tolist()}
+        for part in structures
+    ]
+
+
+def write_manifest(folder: Path, class_names: Iterable[str], subjects: list[dict[str, Any]]) -> None:
+    manifest = {"format": FORMAT, "version": FORMAT_VERSION, "classes": list(class_names), "subjects": subjects}
+    with atomic_path(folder / MANIFEST) as temporary:
+        temporary.write_text(json.dumps(manifest), encoding="utf-8")
+
+
+@lru_cache(maxsize=100)  # each subject holds two files open
+def _structures(subject: Subject) -> tuple[Structure, ...]:
+    ends = np.cumsum([entry["count"] for entry in subject.entries])[:-1]
+    points, normals = (
+        np.split(np.asarray(np.load(f"{subject.stem}.{field}.npy", mmap_mode="r")), ends)
+        for field in ("points", "normals")
+    )
+    return tuple(
+        Structure(entry["name"], entry["kind"], entry["area"], *arrays, np.array(entry["low"]), np.array(entry["high"]))
+        for entry, *arrays in zip(subject.entries, points, normals, strict=True)
+    )

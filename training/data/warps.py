@@ -1,0 +1,38 @@
+"""Random deformations, which make many bodies of a few."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ...core.inputs.geometry import mean
+
+
+def deformed(
+    points: np.ndarray,
+    wavelengths: tuple[float, ...],
+    rng: np.random.Generator,
+    strain: float = 0.1,
+    level: bool = False,
+) -> np.ndarray:
+    """Centred, stretched, tilted and rippled by waves of about these lengths, each with about this `strain`.
+
+    If `level`, horizontal planes stay flat and horizontal, as the caps at a scan's ends are.
+    """
+    lengths = np.repeat(wavelengths, 4) * rng.uniform(0.7, 1.4, 4 * len(wavelengths))
+    directions = rng.normal(size=(3, len(lengths)))
+    waves = directions / np.linalg.norm(directions, axis=0) * 2 * np.pi / lengths
+    heights = rng.normal(size=(len(lengths), 3)) * (strain * rng.uniform(0.3, 1.3) * lengths / (2 * np.pi))[:, None]
+    tilt = rng.normal(size=3) * (0.15 if rng.random() < 0.15 else 0.06)
+    if level:
+        heights[:, 2] = tilt[:2] = 0
+    linear = Rotation.from_rotvec(tilt).as_matrix() * np.exp(rng.normal(0, 0.07, 3) + rng.normal(0, 0.07))
+    points = points - mean(points)
+    phases = np.sin(points @ waves.astype(np.float32) + rng.uniform(0, 2 * np.pi, len(lengths)).astype(np.float32))
+    return (points + phases @ heights.astype(np.float32)) @ linear.T.astype(np.float32)
+
+
+def roughened(points: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
+    return points + np.float32(noise) * rng.standard_normal(points.shape, np.float32)
+
+
+def turned(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return points @ Rotation.from_quat(rng.normal(size=4)).as_matrix().astype(np.float32)

@@ -1,0 +1,199 @@
+"""The training loop, for one process or for many under `accelerate launch`."""
+
+from __future__ import annotations
+
+import copy
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
+from accelerate.utils import broadcast, send_to_device
+from torch import nn
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+
+from ..core.atomic import atomic_path
+from ..core.errors import MedPointsError
+from ..core.models import Model, load_model
+from .checkpoints import Position, restore_checkpoint, save_checkpoint
+from .config import RunConfig
+from .data.prepared import Dataset
+from .optimiser import has_fast_bfloat16, optimisers
+from .tasks import TASKS, Task
+from .tasks.base import Batch
+
+SETTINGS, CHECKPOINT, BEST = "config.toml", "checkpoint.safetensors", "model.safetensors"
+_WARM_UP_STEPS = 100
+_SECONDS_BETWEEN_REPORTS = 30
+_SECONDS_BETWEEN_CHECKPOINTS = 120
+
+
+class Run:
+    """A run in a folder. If the folder holds a checkpoint, the run goes on from there."""
+
+    def __init__(self, config: RunConfig, folder: Path, report: Callable[[str], None] = print) -> None:
+        self.config, self.folder = config, folder
+        self.accelerator = _accelerator(config, folder)
+        self.report = report if self.accelerator.is_main_process else lambda line: None
+        torch.manual_seed(config.seed)
+
+        data, fold = Dataset.read(Path(config.data)), config.fold or None
+        start = _starting_model(config)
+        model_config = start.config if start else config.model_config()
+        self.task = TASKS[config.task](model_config, data.split("train", fold), config.augment)
+        self.judge = TASKS[config.task](model_config, data.split("val", fold), False)
+        self.model = Model.untrained(model_config, self.task.class_names)
+        if start:
+            _take_weights(self.model, start)
+        self.model.network.to(self.accelerator.device)
+        # What is validated and kept is a moving average of the weights, which is steadier than any one step's.
+        self.average = replace(self.model, network=copy.deepcopy(self.model.network).eval())
+        self.networks = nn.ModuleList([self.model.network, self.average.network])
+        self.optimisers = optimisers(self.model.network, config.optimiser, config.learning_rate, config.weight_decay)
+        resumes = (folder / CHECKPOINT).exists()
+        self.position = (
+            restore_checkpoint(folder / CHECKPOINT, self.networks, self.optimisers) if resumes else Position()
+        )
+
+        rng, size = np.random.default_rng(0), min(config.batch_size, config.validation_samples)
+        self.validation = [self.judge.batch(size, rng) for _ in range(config.validation_samples // size)]
+
+    def train(self) -> Path:
+        """Returns the file of the weights that scored best on `val`."""
+        config, position, accelerator = self.config, self.position, self.accelerator
+        if accelerator.is_main_process:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with atomic_path(self.folder / SETTINGS) as temporary:
+                temporary.write_text(config.to_toml(), encoding="utf-8")
+        accelerator.init_trackers("curves")
+        network = accelerator.prepare(self.model.network)
+        batches = iter(DataLoader(_Batches(self.task, config, position.step), None, num_workers=config.workers))
+        reported = saved = ticked = time.monotonic()
+        losses = []
+        while (done := self._share_done()) < 1:
+            losses.append(self._step(network, send_to_device(next(batches), accelerator.device), done))
+            now = time.monotonic()
+            position.step, position.seconds = position.step + 1, position.seconds + now - ticked
+            if now - reported > _SECONDS_BETWEEN_REPORTS:
+                self._report_loss(losses, done)
+                reported = now
+            if position.step % config.validate_every == 0:
+                self._validate()
+                saved = now
+            elif now - saved > _SECONDS_BETWEEN_CHECKPOINTS:
+                self._checkpoint()
+                saved = now
+            ticked = time.monotonic()
+        self._report_loss(losses, 1)
+        if position.step % config.validate_every:
+            self._validate()
+        accelerator.wait_for_everyone()
+        accelerator.end_training()
+        return self.folder / BEST
+
+    def _share_done(self) -> float:
+        done = self.config.share_done(self.position.step, self.position.seconds)
+        if self.accelerator.num_processes == 1:
+            return done
+        # Clocks differ, and a process that stopped a step before the others would leave them waiting for ever.
+        agreed: Any = broadcast(torch.tensor(done, device=self.accelerator.device))
+        return agreed.item()
+
+    def _step(self, network: nn.Module, batch: Any, done: float) -> torch.Tensor:
+        step = self.position.step
+        loss = self.task.loss(network, batch)
+        self.accelerator.backward(loss)
+        weights = list(self.model.network.parameters())
+        sound = nn.utils.clip_grad_norm_(weights, 1.0, foreach=True).isfinite()
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = self.config.learning_rate * min((step + 1) / _WARM_UP_STEPS, 1 - done)
+            if sound:
+                optimiser.step()
+            optimiser.zero_grad()
+        with torch.no_grad():
+            torch._foreach_lerp_(list(self.average.network.parameters()), weights, max(10 / (step + 10), 0.004))
+        return loss.detach()
+
+    def _report_loss(self, losses: list[torch.Tensor], done: float) -> None:
+        if losses:
+            loss, step = torch.stack(losses).nanmean().item(), self.position.step
+            self.report(f"{done:4.0%}  step {step}  {self.position.seconds / 60:.1f} min  loss {loss:.4f}")
+            self.accelerator.log({"loss": loss}, step)
+            losses.clear()
+
+    def _validate(self) -> None:
+        if not self.accelerator.is_main_process:
+            return
+        position, batches = self.position, send_to_device(self.validation, self.accelerator.device)
+        score = self.judge.validate(self.average, batches)  # pyright: ignore[reportArgumentType]
+        best = position.best_score is None or score > position.best_score
+        self.report(f"      step {position.step}  val {self.judge.score_name}: {score:.4f}{'  (best)' * best}")
+        self.accelerator.log({"val": score}, position.step)
+        if best:
+            position.best_score = score
+            settings = {key: value for key, value in asdict(self.config).items() if key not in ("data", "start_from")}
+            self.average.about = {"settings": settings, "step": position.step, "val": score}
+            self.average.save(self.folder / BEST)
+        self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        if self.accelerator.is_main_process:
+            save_checkpoint(self.folder / CHECKPOINT, self.networks, self.optimisers, self.position)
+
+
+class _Batches(IterableDataset):
+    """Each batch is seeded by its step, so a resumed run sees what it would have seen, with any number of workers."""
+
+    def __init__(self, task: Task, config: RunConfig, first_step: int) -> None:
+        self.task, self.config, self.first_step, self.rank = task, config, first_step, PartialState().process_index
+
+    def __iter__(self) -> Iterator[Batch]:
+        worker = get_worker_info()
+        offset, stride = (worker.id, worker.num_workers) if worker else (0, 1)
+        for step in count(self.first_step + offset, stride):
+            yield self.task.batch(self.config.batch_size, np.random.default_rng([self.config.seed, self.rank, step]))
+
+
+def _accelerator(config: RunConfig, folder: Path) -> Accelerator:
+    bfloat16 = has_fast_bfloat16(PartialState().device) if config.precision == "auto" else config.precision == "bf16"
+    return Accelerator(
+        mixed_precision="bf16" if bfloat16 else "no",
+        log_with="tensorboard" if find_spec("tensorboard") else None,
+        project_dir=folder,
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+    )
+
+
+def _starting_model(config: RunConfig) -> Model | None:
+    if not config.start_from:
+        return None
+    if config.encoder:
+        raise MedPointsError("Fine-tuning keeps the model's encoder: drop the [encoder] settings, or start_from.")
+    return load_model(config.task, None if config.start_from == "shipped" else config.start_from, torch.device("cpu"))
+
+
+def _take_weights(model: Model, start: Model) -> None:
+    """Copy the weights. If the classes differ, an output layer keeps the rows of the classes that both have."""
+    weights = model.network.state_dict()
+    shared = [name for name in model.class_names if name in start.class_names]
+    ours, theirs = ([owner.class_names.index(name) for name in shared] for owner in (model, start))
+    outputs = _output_weights(model)
+    for name, tensor in start.network.state_dict().items():
+        if name in outputs:
+            weights[name][ours] = tensor[theirs]
+        else:
+            weights[name].copy_(tensor)
+
+
+def _output_weights(model: Model) -> set[str]:
+    """The weights that have a row a class: those whose shape changes with the number of classes."""
+    with torch.device("meta"):
+        other = Model.untrained(model.config, (*model.class_names, "one more")).network.state_dict()
+    return {name for name, tensor in model.network.state_dict().items() if tensor.shape != other[name].shape}

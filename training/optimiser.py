@@ -1,0 +1,64 @@
+"""Muon for the hidden matrices, and AdamW for the rest."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_NARROWEST = 24
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum whose update is made orthogonal (Jordan et al., 2024), scaled to the size of AdamW's.
+
+    Torch has one from 2.9 on, but it takes the matrices one at a time, and ours are small and many.
+    """
+
+    def __init__(self, parameters: list[nn.Parameter], lr: float, weight_decay: float) -> None:
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            alike = defaultdict(list)
+            for weight in group["params"]:
+                if weight.grad is not None:
+                    velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                    update = weight.grad.lerp(velocity.lerp_(weight.grad, 1 - group["momentum"]), group["momentum"])
+                    alike[weight.shape].append((weight, update))
+            for shape, pairs in alike.items():
+                updates = _orthogonal(torch.stack([update for _, update in pairs]))
+                for (weight, _), update in zip(pairs, updates, strict=True):
+                    weight.mul_(1 - group["lr"] * group["weight_decay"])
+                    weight.add_(update, alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
+
+
+def optimisers(network: nn.Module, name: str, lr: float, weight_decay: float) -> list[torch.optim.Optimizer]:
+    if name == "adam":
+        return [torch.optim.AdamW(network.parameters(), lr, weight_decay=weight_decay)]
+    matrices = [
+        layer.weight
+        for path, layer in network.named_modules()
+        if isinstance(layer, nn.Linear) and min(layer.weight.shape) >= _NARROWEST and not path.endswith("head")
+    ]
+    taken = set(map(id, matrices))
+    rest = [weight for weight in network.parameters() if id(weight) not in taken]
+    return [Muon(matrices, lr, weight_decay), torch.optim.AdamW(rest, lr, (0.9, 0.98), weight_decay=0, fused=True)]
+
+
+def _orthogonal(updates: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring every singular value of each matrix near 1."""
+    tall = updates.shape[1] > updates.shape[2]
+    x = (updates.mT if tall else updates) / (updates.norm(dim=(1, 2), keepdim=True) + 1e-9)
+    x = x.to(torch.bfloat16, memory_format=torch.contiguous_format) if has_fast_bfloat16(x.device) else x
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.mT if tall else x
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

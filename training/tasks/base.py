@@ -1,0 +1,70 @@
+"""What the loop needs to know of a task."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...core.models import Model
+from ...core.networks.config import ModelConfig
+from ..data.prepared import Dataset
+from ..data.sampler import Sampler
+
+Batch = dict[str, Tensor]
+Sample = dict[str, Any]
+
+
+class Verdict(NamedTuple):
+    """A batch's score, the higher the better.
+
+    A task whose probabilities users see adds logits (n, classes) and labels (n,), on which they are calibrated.
+    """
+
+    score: Tensor
+    logits_and_labels: tuple[Tensor, Tensor] | None = None
+
+
+class Task(ABC):
+    score_name: str
+    sizes: tuple[int, ...]
+    """How many points a cloud has before the network's input is drawn from it. Each batch takes one of them."""
+
+    def __init__(self, config: ModelConfig, data: Dataset, augment: bool) -> None:
+        self.config, self.data = config, data
+        self.sampler = Sampler(data, augment)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.data.class_names
+
+    @abstractmethod
+    def sample(self, size: int, rng: np.random.Generator) -> Sample: ...
+
+    @abstractmethod
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor: ...
+
+    @abstractmethod
+    def judge(self, network: nn.Module, batch: Batch) -> Verdict: ...
+
+    def batch(self, count: int, rng: np.random.Generator) -> Batch:
+        size = int(rng.choice(self.sizes)) if self.config.descriptors and self.sampler.augment else self.usual_size
+        samples = [self.sample(size, rng) for _ in range(count)]
+        return {key: torch.from_numpy(np.stack([sample[key] for sample in samples])) for key in samples[0]}
+
+    @property
+    def usual_size(self) -> int:
+        return self.sizes[0] if self.config.descriptors else self.config.input_points
+
+    @torch.no_grad()
+    def validate(self, model: Model, batches: list[Batch]) -> float:
+        """The mean score. It also sets the model's temperature to the one that fits these batches best."""
+        verdicts = [self.judge(model.network, batch) for batch in batches]
+        if pairs := [verdict.logits_and_labels for verdict in verdicts if verdict.logits_and_labels]:
+            logits, labels = (torch.cat(tensors) for tensors in zip(*pairs, strict=True))
+            temperatures = np.geomspace(0.5, 3, 25).tolist()
+            model.temperature = min(temperatures, key=lambda t: nn.functional.cross_entropy(logits / t, labels).item())
+        return float(np.mean([verdict.score.item() for verdict in verdicts]))

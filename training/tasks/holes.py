@@ -1,0 +1,41 @@
+"""Finding the points on the rim of a hole."""
+
+import numpy as np
+from torch import Tensor, nn
+
+from ...core.inputs.holes import CLASS_NAMES, neighbourhood_radius, surface_view
+from ..data.damage import hole, is_rim
+from ..data.warps import roughened, turned
+from ..losses import cross_entropy_and_dice
+from .base import Batch, Sample, Task, Verdict
+
+
+class RimFinding(Task):
+    score_name = "Dice of the rims"
+    sizes = (5120, 5120, 7168, 2048)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return CLASS_NAMES
+
+    def sample(self, size: int, rng: np.random.Generator) -> Sample:
+        points = self.sampler.shape(2 * size, rng, whole_class=0.1, cut_off=0.2)[0]
+        gone = np.zeros(len(points), bool)
+        for _ in range(rng.integers(1, 5)):
+            wider = gone | hole(points, float(np.exp(rng.uniform(np.log(0.01), np.log(0.3)))), rng)
+            gone = wider if wider.mean() < 0.5 else gone
+        kept = points[~gone][:size]
+        radius = neighbourhood_radius(kept)
+        rim = is_rim(kept, points[gone], radius) if gone.any() else np.zeros(size, bool)
+        if rng.random() < 0.1:
+            kept = roughened(kept, rng.uniform(0, 0.15) * radius, rng)
+        kept = turned(kept, rng) if rng.random() < 0.3 else kept
+        return surface_view(kept, radius)._asdict() | {"labels": rim.astype(np.int64)}
+
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        logits = network(batch["xyz"], batch["features"])[0]
+        return 5 * cross_entropy_and_dice(logits.flatten(0, 1)[None], batch["labels"].flatten()[None], 0.3)
+
+    def judge(self, network: nn.Module, batch: Batch) -> Verdict:
+        found, rim = network(batch["xyz"], batch["features"])[0].argmax(-1), batch["labels"]
+        return Verdict(2 * (found * rim).sum() / (found.sum() + rim.sum()).clamp(min=1))
