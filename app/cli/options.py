@@ -36,7 +36,7 @@ MmPerUnit = Annotated[
     float | None, typer.Option(callback=positive, help="Millimetres in one unit of the input: 1000 for metres.")
 ]
 Threshold = Annotated[
-    float | None, typer.Option(help="Open a scan as its surface at this value: about 200 for the bones in a CT.")
+    float | None, typer.Option(help="Open a scan as its surface at this value: about 300 for the bones in a CT.")
 ]
 Model = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="A weights file to use in place of the built-in model.")

@@ -65,7 +65,8 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     # Libraries report a damaged file with any exception at all, from KeyError to struct.error.
     except Exception as error:
         if isinstance(error, OSError) and error.strerror and error.filename:
-            raise FileError(f"{error.filename}: {error.strerror}.") from error
+            other = "" if str(error.filename) == str(path) else f"It needs {error.filename}: "
+            raise FileError(f"{path}: {other}{error.strerror}.") from error
         detail = " ".join(str(error).split())[:200] or type(error).__name__
         raise FileError(f"{path}: It is damaged or truncated, or is not {kind} data ({detail}).") from error
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..anatomy import class_of
 from ..cloud import Cloud, Mesh
 from ..errors import MedPointsError
 from ..palette import natural
@@ -13,7 +14,7 @@ from .checks import IntensityImageError, reading
 from .files import read_file
 from .images import image_surfaces, with_names
 from .joining import join
-from .suffixes import FORMATS, stem_of, suffix_of
+from .suffixes import FORMATS, UNLABELLED_STEM, stem_of, suffix_of
 from .volumes import Volume
 
 
@@ -76,10 +77,14 @@ def _read_part(path: Path) -> Cloud | Mesh | None:
     if part is None or not len(cloud := _cloud_of(part)):
         return None
     used = [] if cloud.labels is None else np.unique(cloud.labels[cloud.labels != 0]).tolist()
-    if len(used) > 1:
-        return with_names(path, part) if is_image and isinstance(part, Mesh) else part
-    # A glTF node's name is as likely to be "Mesh0" as to mean anything.
-    if used and used[0] in cloud.label_names and suffix_of(path) != ".glb":
+    if len(used) > 1 and is_image and isinstance(part, Mesh):
+        return with_names(path, part)
+    names = [cloud.label_names[label] for label in used if label in cloud.label_names]
+    # Modelling tools call their groups "Mesh0" or "material_2", and then the file's name is the better one.
+    only_groups = suffix_of(path) in (".glb", ".obj", ".stl") and not any(map(class_of, names))
+    if only_groups and (len(used) == 1 or class_of(stem_of(path))):
+        used, names = [], []
+    if len(used) > 1 or names or (not used and stem_of(path) == UNLABELLED_STEM):
         return part
     cloud = cloud.replace(labels=np.ones(len(cloud), np.int64), label_names={1: stem_of(path)}, label_colours={})
     return replace(part, vertices=cloud, face_labels=None) if isinstance(part, Mesh) else cloud

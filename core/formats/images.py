@@ -35,7 +35,7 @@ def image_surfaces(path: Path, volume: Volume, threshold: float | None, progress
     progress(0.0, "Thresholding")
     layer = thresholded(layers[0], threshold, volume.mm_per_unit or 1.0)
     mesh = structure_surfaces(replace(volume, layers=[layer], names={}, colours={}), progress)
-    notice = f"This is the surface at the threshold {threshold:g}, with closed cavities filled and specks removed."
+    notice = f"This is the surface at {threshold:g}, without closed cavities, specks or the scanner's couch."
     return mesh and replace(mesh, vertices=mesh.vertices.replace(labels=None).with_notice(notice))
 
 

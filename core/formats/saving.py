@@ -17,7 +17,7 @@ from ..surfaces import labelled_mesh
 from . import npz
 from .checks import FileError
 from .export_columns import unused
-from .suffixes import WRITE_SUFFIXES
+from .suffixes import UNLABELLED_STEM, WRITE_SUFFIXES
 
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.IGNORECASE)
 
@@ -67,7 +67,7 @@ def structure_paths(cloud: Cloud, folder: str | os.PathLike[str], suffix: str = 
         raise MedPointsError(f"{cloud.name} has no labels to split it by. Segment it first.")
     paths, taken = {}, set()
     for label in np.unique(cloud.labels).tolist():
-        name = cloud.label_names.get(label, f"label_{label}" if label else "unlabelled")
+        name = cloud.label_names.get(label, f"label_{label}" if label else UNLABELLED_STEM)
         stem = re.sub(r"[^\w\- ()]+", "_", name).strip("_- ")[:60].rstrip() or f"label_{label}"
         stem = unused(f"{stem}_" if _WINDOWS_DEVICES.fullmatch(stem) else stem, taken)
         taken.add(stem.casefold())

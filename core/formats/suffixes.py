@@ -21,6 +21,8 @@ FORMATS = {
 }
 READ_SUFFIXES = tuple(FORMATS)
 WRITE_SUFFIXES = (".ply", ".vtp", ".csv", ".npz")
+UNLABELLED_STEM = "unlabelled"
+"""In a folder with one file for each structure, the name of the file with the points that belong to none."""
 
 
 def suffix_of(path: Path) -> str:

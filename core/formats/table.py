@@ -25,7 +25,8 @@ from .unnamed import is_whole
 
 _LINES_TO_JUDGE = 200
 _ROWS_AT_ONCE = 4096
-_SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|mean|average|median|min(imum)?|max(imum)?|st\.?d(ev)?|count)\W*", re.I)
+_SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
+_OTHER_ASIDES = re.compile(r"#.*|\s*(median|min(imum)?|max(imum)?|std(ev)?|sd|count)\W*", re.IGNORECASE)
 
 
 @dataclass
@@ -161,8 +162,8 @@ def _point_rows(file: TextIO, reading: _Reading) -> Iterator[tuple[int, list[str
 
 
 def _is_aside(row: list[str], layout: Layout) -> bool:
-    """A row of totals or a comment, in a table whose first column is otherwise a number."""
-    return 0 in layout.numeric and not row[0].isdecimal() and bool(_SUMMARY.fullmatch(row[0]) or row[0][:1] == "#")
+    """A row of totals or a comment. Where the first column holds names, "max" and "#1" may well be points."""
+    return bool(_SUMMARY.fullmatch(row[0]) or (0 in layout.numeric and _OTHER_ASIDES.fullmatch(row[0])))
 
 
 def _fitted(row: list[str], line: str, number: int, layout: Layout, coordinates: list[int]) -> list[str]:

@@ -91,7 +91,7 @@ def _is_id(columns: list[np.ndarray], number: int) -> bool:
     rising = bool((steps > 0).all())
     if rising and (all(fractional) or (any(fractional) and (steps == 1).all() and len(first) > 3)):
         return True
-    if all(fractional) or ((steps == 1).all() and len(first) > 3):
+    if all(fractional) or ((steps == 1).all() and len(first) > 2):
         raise MedPointsError(
             f"The columns are ambiguous: column {number} holds whole numbers that could be an id, a label or x, so the "
             f"coordinates could be columns {number}–{number + 2} or {number + 1}–{number + 3}. {_ADVICE}"

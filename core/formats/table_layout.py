@@ -57,40 +57,44 @@ def find_layout(lines: list[str]) -> Layout:
             raise MedPointsError("The file holds no points: none of its first lines has a number.")
         raise MedPointsError(f"A point needs three numbers, x, y and z, and the rows have no more than {most}.")
 
+    # A title may have numbers too, so the later rows show what a point looks like.
     later = list(points.values())[len(points) // 2 :]
-    usual = Counter(map(len, reversed(later))).most_common()[0][0]
-    numeric = _numeric_columns(later, max(map(len, later)))
-    alike = (line for line, row in points.items() if all(i < len(row) and is_number(row[i]) for i in numeric[:3]))
+    width = Counter(map(len, reversed(later))).most_common()[0][0]
+    numeric = _numeric_columns(later, max(map(len, later)))[:3]
+    alike = (line for line, row in points.items() if all(i < len(row) and is_number(row[i]) for i in numeric))
     first = next(alike, min(points))
-    numbered = _is_numbered_header(rows[first], later)
-    header_line, header = (first, rows[first]) if numbered else _find_header(lines, rows, first, separator, usual)
-    if header_line is None:
+    header_line, header = _find_header(lines, rows, first, separator, width)
+    if header_line is None and _is_numbered_header(numbered := rows[min(points)], later):
+        header_line, header = min(points), [{"0": "x", "1": "y", "2": "z"}.get(name, name) for name in numbered]
+    if header_line is None or header is None:
         # A damaged first row must be reported, and not passed over as a title.
-        first = min([first, *(line for line, row in rows.items() if _is_damaged_point(row, usual))])
-    elif header is not None:
+        first = min([first, *(line for line, row in rows.items() if _is_damaged_point(row, width))])
+    else:
         below = [line for line in rows if line > header_line]
         if below and all(cell.strip(" ()[]").lower() in (*MM_PER_UNIT, "", "-") for cell in rows[below[0]]):
-            units = [*rows[below[0]], *[""] * len(header)]
-            header = [
-                f"{name} ({u})" if (u := unit.strip(" ()[]-")) else name
-                for name, unit in zip(header, units, strict=False)
-            ]
-            below.pop(0)
+            units = (cell.strip(" ()[]-") for cell in rows[below.pop(0)])
+            header = [f"{name} ({unit})" if (unit := next(units, "")) else name for name in header]
         first = next((line for line in below if line >= first or _count_numbers(rows[line]) >= 2), len(lines))
 
+    body = [row for line, row in points.items() if line >= first]
+    _check_commas(header, body, separator, width)
+    width = width if header is None else len(header)
     above = [row for line, row in rows.items() if line < first and line != header_line]
     count = int(above[-1][0]) if above and len(above[-1]) == 1 and above[-1][0].strip().isdecimal() else None
-    body = [row for line, row in points.items() if line >= first]
-    width = len(header) if header is not None else usual
-    if header is not None and separator is not None:
-        width = max(width, usual)
-        if usual > len(header):
-            raise MedPointsError(
-                f"The header names {len(header)} columns and the rows have {usual}, so it is unclear which is which. "
-                "Name every column; if commas are decimal marks too, separate the columns with semicolons."
-            )
     mark = decimal_mark((cell for row in body for cell in row), separator)
-    return Layout(separator, mark, first, None if numbered else header, width, _numeric_columns(body, width), count)
+    return Layout(separator, mark, first, header, width, _numeric_columns(body, width), count)
+
+
+def _check_commas(header: list[str] | None, body: list[list[str]], separator: str | None, width: int) -> None:
+    """Refuse rows with more cells than they should have, as decimal commas between commas give."""
+    advice = "Name every column; if commas are decimal marks too, separate the columns with semicolons."
+    if header is not None and separator is not None and width > len(header):
+        raise MedPointsError(f"The header names {len(header)} columns and the rows have {width}. {advice}")
+    in_pairs = all(re.fullmatch(r"(-?\d+,\d+,){3}", ",".join(row) + ",") for row in body)
+    if header is None and separator == "," and in_pairs and any(not 0 <= int(c) < 256 for r in body for c in r[3:]):
+        raise MedPointsError(
+            f"The columns are ambiguous: {','.join(body[0])} is six numbers, or three with decimal commas. {advice}"
+        )
 
 
 def _quoted_words(line: str) -> list[str]:
@@ -115,7 +119,8 @@ def _evidence(rows: Iterable[list[str]]) -> int:
 def _numeric_columns(rows: list[list[str]], width: int) -> list[int]:
     numeric = []
     for index in range(width):
-        cells = [row[index] for row in rows if index < len(row) and not is_missing(row[index])]
+        cells = [row[index] for row in rows if index < len(row)]
+        cells = [cell for cell in cells if is_number(cell) or not is_missing(cell)]
         if cells and 2 * sum(is_number(cell) or to_number(cell, ".") is not None for cell in cells) >= len(cells):
             numeric.append(index)
     return numeric

@@ -83,6 +83,13 @@ def cropped(layer: Layer) -> Layer | None:
     return Layer(voxels, affine, layer.labels)
 
 
+def in_memory_order(layer: Layer) -> Layer:
+    """The same layer with its last index running fastest, which SciPy walks several times faster."""
+    if abs(layer.voxels.strides[0]) < abs(layer.voxels.strides[2]):
+        return Layer(layer.voxels.T, layer.affine[:, [2, 1, 0, 3]], layer.labels)
+    return layer
+
+
 def shifted(affine: np.ndarray, start: Any) -> np.ndarray:
     """The affine of the box that begins at the voxel `start`."""
     moved = affine.astype(np.float64)
@@ -124,9 +131,8 @@ def _masks(layer: Layer) -> Iterator[tuple[float, int, np.ndarray, np.ndarray]]:
     """For each positive value: the share of values done, the value, its mask cut to its box, and that box's affine."""
     from scipy import ndimage
 
+    layer = in_memory_order(layer)
     voxels, affine = layer.voxels, layer.affine
-    if abs(voxels.strides[0]) < abs(voxels.strides[2]):
-        voxels, affine = voxels.T, affine[:, [2, 1, 0, 3]]
     if voxels.dtype.kind == "f":
         voxels = np.rint(np.nan_to_num(voxels, posinf=0, neginf=0))
     highest = int(voxels.max())
