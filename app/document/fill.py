@@ -1,0 +1,168 @@
+"""A completion that is not yet accepted, and how far it lies from what was there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...core.cloud import Cloud
+from ...core.palette import GENERATED
+from ...core.regions import Sphere
+from ...core.results import Completion
+from .colouring import ramp_colours
+from .layer import Layer
+from .picture import Dots, Key, Picture, solid, with_alpha
+from .placement import Placement, length_text
+from .surface import normals_of, spread_rows
+
+PAPER_SHARE = 0.2
+REMOVED_COLOUR = (255, 255, 255)
+_ERROR_RAMP = "viridis"
+_SHARE_POINTS = 20_000
+
+
+class Masks:
+    """Sizes spheres on one cloud. In a labelled cloud a share counts the points of the structure at the centre."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        self._samples: dict[int | None, np.ndarray] = {}
+
+    def holding(self, centre: np.ndarray, row: int, share: float) -> Sphere:
+        distances = np.linalg.norm(self._structure_at(row) - centre, axis=1)
+        return Sphere(centre, float(np.quantile(distances, share)) or np.finfo(float).eps)
+
+    def share_in(self, sphere: Sphere, row: int) -> float:
+        return float(sphere.contains(self._structure_at(row)).mean())
+
+    def _structure_at(self, row: int) -> np.ndarray:
+        labels = self.cloud.labels
+        label = None if labels is None else int(labels[row])
+        if label not in self._samples:
+            rows = np.arange(len(self.cloud)) if labels is None else np.flatnonzero(labels == label)
+            self._samples[label] = self.cloud.points[rows[spread_rows(len(rows), _SHARE_POINTS)]]
+        return self._samples[label]
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """From each of some points to the nearest of some others, in the filled cloud's own units."""
+
+    values: np.ndarray
+
+    @classmethod
+    def between(cls, points: np.ndarray, others: np.ndarray) -> Distances:
+        from scipy.spatial import KDTree  # slow to import, and not needed until the window is up
+
+        return cls(np.asarray(KDTree(others, balanced_tree=False).query(points)[0]))
+
+    @property
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+    @property
+    def percentile_95(self) -> float:
+        return float(np.percentile(self.values, 95))
+
+
+@dataclass(frozen=True, eq=False)
+class Fill:
+    """`error` runs from each generated point to the truth; `gaps` from each removed point to the fill.
+
+    Each is None where there is nothing to measure. The truth is the removed points, or another cloud.
+    """
+
+    source: Cloud
+    region: Sphere | None
+    completion: Completion
+    patch: Placement | None
+    removed: Placement | None
+    error: Distances | None
+    gaps: Distances | None
+
+    @classmethod
+    def measured(cls, layer: Layer, region: Sphere | None, completion: Completion, truth: Layer | None = None) -> Fill:
+        generated, removed, placement = completion.generated, completion.removed, layer.placement
+        true_points = placement.to_own(truth.placement.to_world(truth.cloud.points)) if truth else removed
+        error = Distances.between(generated, true_points) if len(generated) and len(true_points) else None
+        gaps = Distances.between(removed, generated) if len(generated) and len(removed) and not truth else None
+        spacing = placement.own_spacing
+        patch = ghost = None
+        if len(generated):
+            patch = Placement(generated, placement.matrix, spacing, normals_of(generated - generated[0], spacing))
+        if len(removed):
+            ghost = Placement(removed, placement.matrix, spacing)
+        return cls(layer.cloud, region, completion, patch, ghost, error, gaps)
+
+    @cached_property
+    def label(self) -> int | None:
+        """The structure that was filled, if it is one of several."""
+        labels, count = self.completion.cloud.labels, len(self.completion.generated)
+        if labels is None or not count or (labels[-count:] != labels[-1]).any() or (labels == labels[-1]).all():
+            return None
+        return int(labels[-1])
+
+    @property
+    def worst_shown(self) -> float:
+        """The error at the top of the heat map. A few stray points would otherwise flatten it."""
+        return (float(np.percentile(self.error.values, 99)) if self.error else 0.0) or 1.0
+
+    def summary(self) -> str:
+        name = "" if self.label is None else self.source.label_names.get(self.label, f"label {self.label}")
+        words = f"{len(self.completion.generated):,} points generated" + f" for {name}" * bool(name)
+        if self.region is None:
+            return f"{words}."
+        radius = length_text(self.region.radius, self.source)
+        return f"{words}, in place of the {len(self.completion.removed):,} within {radius}."
+
+    def picture(
+        self,
+        base: Picture,
+        layer: Layer,
+        heat_map: bool = True,
+        show_removed: bool = True,
+        fade_others: bool = True,
+        top: float | None = None,
+    ) -> Picture:
+        """`base` with the fill drawn in place of what it removes."""
+        own, kept, dots = layer.drawing[0], layer.shown & ~self.completion.is_removed, dict(base.dots)
+        if fade_others and self.label is not None:
+            # Or the ribs would hide the liver that is being filled.
+            others = self.source.labels != self.label
+            dots["others"] = replace(
+                own, colours=with_alpha(own.colours[:, :3], kept & others), size=0.2, backdrop=True
+            )
+            kept = kept & ~others
+        dots[str(layer.key)] = replace(own, colours=with_alpha(own.colours[:, :3], kept))
+        key = Key(swatches=(("generated", GENERATED),))
+        if self.patch:
+            colours = GENERATED
+            if heat_map and self.error:
+                top = top or self.worst_shown
+                colours = ramp_colours(self.error.values / top, _ERROR_RAMP)
+                key = Key("Generated, by error", _ERROR_RAMP, "0", length_text(top, self.source))
+            dots["patch"] = Dots(self.patch, solid(colours, len(self.patch)))
+        if self.removed:
+            # Pickable even when unseen, so that a click on the fill moves the mask over the surface, not behind it.
+            rows = np.flatnonzero(self.completion.is_removed)
+            dots["removed"] = Dots(self.removed, solid(REMOVED_COLOUR, len(rows)), layer.key, rows, 0.3 * show_removed)
+            key = replace(key, swatches=key.swatches + (("removed", REMOVED_COLOUR),) * show_removed)
+        return replace(base, dots=dots, key=key)
+
+    def accepted(self, layer: Layer) -> Layer:
+        assert self.patch is not None
+        cloud, before = self.completion.cloud, layer.placement
+        normals = np.concatenate([before.normals[~self.completion.is_removed], self.patch.normals])
+        placement = Placement(cloud.points, before.matrix, before.own_spacing, normals)
+        return replace(layer, cloud=cloud, placement=placement.moved_for(cloud))
+
+    def generated_cloud(self) -> Cloud:
+        whole = self.completion.cloud
+        return whole.subset(np.arange(len(whole) - len(self.completion.generated), len(whole)))
+
+
+def generated_part(cloud: Cloud) -> Cloud | None:
+    """Every accepted fill of a cloud."""
+    return cloud.subset(cloud.generated) if cloud.generated is not None and cloud.generated.any() else None

@@ -1,0 +1,122 @@
+"""One open cloud, and how it is shown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...core.cloud import Cloud
+from ...core.palette import GENERATED
+from .colouring import FILE_LABELS, PLAIN, coloured, colourings, first_colouring
+from .picture import Dots, Key, with_alpha
+from .placement import Placement
+from .structures import Agreement, Labelling, agreement, file_labelling_of, prediction_of
+
+
+@dataclass(frozen=True)
+class Look:
+    """Choices that change what is drawn, and never the data."""
+
+    visible: bool = True
+    colouring: str = PLAIN
+    hidden_predicted: frozenset[int] = frozenset()
+    hidden_from_file: frozenset[int] = frozenset()
+    doubt_below: float | None = None
+    """Show only the points whose confidence is lower than this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """`key` names the layer for as long as it is open, whatever is done to its cloud. `source` is its file."""
+
+    cloud: Cloud
+    placement: Placement
+    look: Look = Look()
+    source: str = ""
+    key: int = 0
+
+    @classmethod
+    def of(cls, cloud: Cloud, source: str = "", look: Look | None = None) -> Layer:
+        """Takes seconds for millions of points, so workers call it."""
+        layer = cls(cloud, Placement.of(cloud), source=source)
+        _ = layer.placement.preview
+        return replace(layer, look=look or Look(colouring=first_colouring(layer)))
+
+    def with_cloud(self, cloud: Cloud) -> Layer:
+        """For a cloud of the same points."""
+        return replace(self, cloud=cloud, placement=self.placement.moved_for(cloud))
+
+    def with_look(self, **changes: Any) -> Layer:
+        return replace(self, look=replace(self.look, **changes))
+
+    def with_hidden(self, labels: frozenset[int]) -> Layer:
+        predicted = self.labelling and self.labelling.predicted
+        return self.with_look(**{"hidden_predicted" if predicted else "hidden_from_file": labels})
+
+    @cached_property
+    def prediction(self) -> Labelling | None:
+        return prediction_of(self.cloud)
+
+    @cached_property
+    def file_labelling(self) -> Labelling | None:
+        return file_labelling_of(self.cloud)
+
+    @cached_property
+    def agreement(self) -> Agreement | None:
+        return agreement(self.prediction, self.file_labelling) if self.prediction and self.file_labelling else None
+
+    @property
+    def colouring(self) -> str:
+        return self.look.colouring if self.look.colouring in colourings(self) else PLAIN
+
+    @property
+    def labelling(self) -> Labelling | None:
+        """The labels that are listed, named under the cursor, and hidden by structure."""
+        if self.colouring == PLAIN:
+            return self.prediction
+        return self.file_labelling if self.colouring == FILE_LABELS else self.prediction or self.file_labelling
+
+    @property
+    def hidden(self) -> frozenset[int]:
+        if self.labelling is None:
+            return frozenset()
+        return self.look.hidden_predicted if self.labelling.predicted else self.look.hidden_from_file
+
+    @cached_property
+    def in_shown_structures(self) -> np.ndarray:
+        if self.labelling is None or not self.hidden:
+            return np.ones(len(self.cloud), bool)
+        return np.array([each.label not in self.hidden for each in self.labelling.structures])[self.labelling.places]
+
+    @cached_property
+    def shown(self) -> np.ndarray:
+        if self.look.doubt_below is None or self.cloud.confidence is None:
+            return self.in_shown_structures
+        return self.in_shown_structures & (self.cloud.confidence < self.look.doubt_below)
+
+    @cached_property
+    def drawing(self) -> tuple[Dots, Key | None]:
+        colours, key = coloured(self)
+        colours = with_alpha(colours, self.shown)
+        if self.cloud.generated is not None and self.cloud.generated.any():
+            # In every colouring: made-up points must never pass for measured ones.
+            colours[self.cloud.generated, :3] = GENERATED
+            key = replace(key or Key(), swatches=(*(key.swatches if key else ()), ("generated", GENERATED)))
+        return Dots(self.placement, colours, self.key), key
+
+    def describe(self, row: int) -> str:
+        """What to say of the point under the cursor."""
+        cloud, words = self.cloud, []
+        if self.labelling:
+            words.append(self.labelling.name_of(int(self.labelling.labels[row])))
+        if cloud.generated is not None and cloud.generated[row]:
+            words.append("generated")
+        elif self.labelling and self.labelling.predicted:
+            if cloud.confidence is not None and np.isfinite(cloud.confidence[row]):
+                words.append(f"{cloud.confidence[row]:.0%}")
+            if self.file_labelling and self.file_labelling.labels[row]:
+                words.append(f"file: {self.file_labelling.name_of(int(self.file_labelling.labels[row]))}")
+        return "  ·  ".join(words)

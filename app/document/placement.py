@@ -1,0 +1,109 @@
+"""Where a cloud's points stand on screen.
+
+Clouds meet in one *world*: RAS millimetres for a cloud that declares its frame and unit, the file's own numbers for
+one that does not. A frame or unit that a model inferred moves nothing, or segmenting one of several untagged files
+would tear it away from the others.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from ...core.cloud import Cloud
+from ...core.frames import to_ras
+from .surface import normals_of, spacing_of, spread_rows
+
+PREVIEW_POINTS = 250_000
+"""The most points of one cloud that are drawn while the camera moves."""
+
+
+def world_matrix(cloud: Cloud) -> np.ndarray:
+    """The (3, 3) matrix M for which `cloud.points @ M.T` is in the world."""
+    turn = to_ras(cloud.frame) if cloud.frame and "frame" not in cloud.inferred else np.eye(3)
+    return turn * (cloud.mm_per_unit if cloud.mm_per_unit and "mm_per_unit" not in cloud.inferred else 1.0)
+
+
+def anatomical_axes(cloud: Cloud) -> np.ndarray | None:
+    """The world directions of right, anterior and superior, as rows, or None if the frame is unknown."""
+    if cloud.frame is None:
+        return None
+    return to_ras(cloud.frame) if "frame" in cloud.inferred else np.eye(3)
+
+
+def length_text(length: float, cloud: Cloud) -> str:
+    """A length in the cloud's own units, written in millimetres only if those are known."""
+    if cloud.mm_per_unit is None:
+        return f"{figure(length)} units"
+    return f"{'≈ ' * ('mm_per_unit' in cloud.inferred)}{figure(length * cloud.mm_per_unit)} mm"
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+
+
+class Placement:
+    """Points in the world, as float32 offsets from a float64 origin.
+
+    Graphics cards work in float32, in which points 0.01 apart at 1e7 are one point; their offsets stay distinct.
+    `points`, `own_spacing` and `normals` are in the cloud's own coordinates, and the rest in the world's.
+    """
+
+    def __init__(
+        self, points: np.ndarray, matrix: np.ndarray, own_spacing: float, normals: np.ndarray | None = None
+    ) -> None:
+        self.points, self.matrix, self.own_spacing = points, matrix, own_spacing
+        self.normals = np.zeros(points.shape, np.float32) if normals is None else normals
+        self.scale = float(np.linalg.norm(matrix[0]))
+        self.spacing = own_spacing * self.scale
+        centre = _middle(points)
+        self.origin = matrix @ centre
+        self.offsets = (points - centre).astype(np.float32) @ matrix.T.astype(np.float32)
+        self.radius = float(np.sqrt(np.einsum("ij,ij->i", self.offsets, self.offsets).max()))
+
+    @classmethod
+    def of(cls, cloud: Cloud) -> Placement:
+        """Studies the surface, which takes seconds for millions of points."""
+        centred = cloud.points - _middle(cloud.points)
+        spacing = spacing_of(centred)
+        structures = cloud.labels if cloud.reference_labels is None else cloud.reference_labels
+        return cls(cloud.points, world_matrix(cloud), spacing, normals_of(centred, spacing, structures))
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def moved_for(self, cloud: Cloud) -> Placement:
+        """This placement for a cloud of the same points, whose frame or unit may have changed."""
+        matrix = world_matrix(cloud)
+        if np.array_equal(matrix, self.matrix):
+            return self
+        return Placement(self.points, matrix, self.own_spacing, self.normals)
+
+    def part(self, rows: np.ndarray, spread: float = 1.0) -> Placement:
+        """Some of the points, `spread` times as far apart as all of them."""
+        return Placement(self.points[rows], self.matrix, self.own_spacing * spread, self.normals[rows])
+
+    def to_world(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.matrix.T
+
+    def to_own(self, world: np.ndarray) -> np.ndarray:
+        return world @ self.matrix / self.scale**2
+
+    @cached_property
+    def preview_rows(self) -> np.ndarray:
+        return spread_rows(len(self), PREVIEW_POINTS)
+
+    @property
+    def preview(self) -> Placement:
+        """These points, or as many of them as can be drawn at speed."""
+        return self if len(self) <= PREVIEW_POINTS else self._thinned
+
+    @cached_property
+    def _thinned(self) -> Placement:
+        return self.part(self.preview_rows, float(np.sqrt(len(self) / PREVIEW_POINTS)))
+
+
+def _middle(points: np.ndarray) -> np.ndarray:
+    # Column by column is several times faster than reducing an (N, 3) array along its long axis.
+    return np.array([(column.min() + column.max()) / 2 for column in points.T])

@@ -1,0 +1,74 @@
+"""The workspace file: every open cloud, how it is shown, and the view.
+
+It is a NumPy .npz archive, read without pickle. `manifest` is JSON, and cloud i has its arrays under "i/".
+Every later release must read every `VERSION`.
+"""
+
+from __future__ import annotations
+
+import json
+import zipfile
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.atomic import atomic_path
+from ...core.errors import MedPointsError
+from ...core.progress import Progress, silent
+from .layer import Layer, Look
+
+SUFFIX = ".medpoints"
+VERSION = 1
+_FORMAT = "medpoints-workspace"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    layers: tuple[Layer, ...]
+    active: int = 0
+    view: dict[str, Any] = field(default_factory=dict)
+
+
+def save_workspace(workspace: Workspace, path: Path) -> None:
+    from ...core.formats.npz import to_arrays
+
+    manifest = {
+        "format": _FORMAT,
+        "version": VERSION,
+        "active": workspace.active,
+        "view": workspace.view,
+        "layers": [{"source": layer.source, "look": asdict(layer.look)} for layer in workspace.layers],
+    }
+    arrays: dict[str, Any] = {"manifest": np.array(json.dumps(manifest, default=sorted))}
+    for place, layer in enumerate(workspace.layers):
+        arrays |= {f"{place}/{name}": values for name, values in to_arrays(layer.cloud).items()}
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def load_workspace(path: Path, progress: Progress = silent) -> Workspace:
+    from ...core.formats.npz import from_arrays
+
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            manifest = json.loads(archive["manifest"].item())
+            if manifest["format"] != _FORMAT:
+                raise ValueError(manifest["format"])
+            if manifest["version"] > VERSION:
+                raise MedPointsError("it was saved by a newer MedPoints. Update to open it.")
+            layers = []
+            for place, entry in enumerate(manifest["layers"]):
+                progress(place / len(manifest["layers"]), "Reading the clouds")
+                prefix = f"{place}/"
+                arrays = {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
+                look = {key: frozenset(v) if isinstance(v, list) else v for key, v in entry["look"].items()}
+                layers.append(Layer.of(from_arrays(arrays), entry["source"], Look(**look)))
+            return Workspace(tuple(layers), range(len(layers) or 1)[manifest["active"]], dict(manifest["view"]))
+    except OSError as error:
+        raise MedPointsError(f"{path.name} cannot be opened: {error.strerror or error}.") from error
+    except MedPointsError as error:
+        raise MedPointsError(f"{path.name} cannot be opened: {error}") from error
+    except (zipfile.BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
+        raise MedPointsError(f"{path.name} is damaged, or is not a MedPoints workspace.") from error
