@@ -1,0 +1,97 @@
+"""Finding points by where they are on screen. Every point takes part, however few were drawn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..document.picture import Dots, Picture
+from ..document.placement import Placement
+from .camera import Camera, Clip, Size
+
+_LEAST_TOLERANCE = 6
+"""Pixels by which a click may miss."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hit:
+    layer: int
+    row: int
+    world: np.ndarray
+
+
+class Picker:
+    """For one camera, pane size and clipping plane."""
+
+    def __init__(self, camera: Camera, size: Size, clip: Clip | None) -> None:
+        self.camera, self.size, self.clip = camera, size, clip
+        self._projections: dict[Placement, np.ndarray] = {}
+
+    def pick(self, picture: Picture, x: float, y: float) -> Hit | None:
+        """The point nearest the cursor on the surface nearest the viewer."""
+        found = [(dots, *self._near(dots, x, y)) for dots in picture.dots.values() if dots.layer is not None]
+        found = [each for each in found if len(each[1])]
+        found = [each for each in found if not each[0].backdrop] or found
+        self._forget_all_but(picture)
+        if not found:
+            return None
+        front = max(offsets[2].max() for _, _, offsets in found)
+        choices = []
+        for dots, rows, offsets in found:
+            # The gaps in a sheet of points show the sheet behind, which is not what was aimed at.
+            on_front = offsets[2] >= front - 2 * self._spacing(dots.placement)
+            misses = np.where(on_front, np.hypot(offsets[0], offsets[1]), np.inf)
+            choices.append((misses.min(), dots, int(rows[misses.argmin()])))
+        _, dots, row = min(choices, key=lambda choice: choice[0])
+        assert dots.layer is not None
+        world = dots.placement.to_world(dots.placement.points[row])
+        return Hit(dots.layer, row if dots.rows is None else int(dots.rows[row]), world)
+
+    def in_ball(self, dots: Dots, centre: np.ndarray, radius: float) -> np.ndarray:
+        """The rows of the shown points within `radius` pixels of a world position, in depth too."""
+        x, y, depth = self.camera.project(centre, self.size)
+        rows, offsets = self._within(dots, x, y, radius)
+        return rows[offsets[0] ** 2 + offsets[1] ** 2 + (offsets[2] - depth) ** 2 <= radius**2]
+
+    def in_outline(self, dots: Dots, outline: np.ndarray) -> np.ndarray:
+        """The rows of the shown points, at any depth, inside a polygon of (n, 2) pixels."""
+        from PIL import Image, ImageDraw
+
+        stencil = Image.new("1", self.size)
+        ImageDraw.Draw(stencil).polygon(outline.ravel().tolist(), fill=1)
+        across, down, _ = self._projection(dots.placement)
+        rows = np.flatnonzero((across >= 0) & (across < self.size[0]) & (down >= 0) & (down < self.size[1]))
+        inside = np.asarray(stencil)[down[rows].astype(int), across[rows].astype(int)]
+        return rows[inside & (dots.colours[rows, 3] > 0)]
+
+    def _spacing(self, placement: Placement) -> float:
+        return placement.spacing * self.camera.pixels_per_unit(self.size)
+
+    def _near(self, dots: Dots, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
+        tolerance = max(1.2 * self._spacing(dots.placement), 2)
+        rows, offsets = self._within(dots, x, y, tolerance)
+        return (rows, offsets) if len(rows) else self._within(dots, x, y, max(tolerance, _LEAST_TOLERANCE))
+
+    def _within(self, dots: Dots, x: float, y: float, radius: float) -> tuple[np.ndarray, np.ndarray]:
+        """The shown rows within `radius` of a pixel, and their (3, n) projections, counted from that pixel."""
+        projection = self._projection(dots.placement)
+        left, right = np.float32(x - radius), np.float32(x + radius)
+        rows = np.flatnonzero((projection[0] >= left) & (projection[0] <= right))
+        offsets = projection[:, rows] - np.array([[x], [y], [0]])
+        near = (np.hypot(offsets[0], offsets[1]) <= radius) & (dots.colours[rows, 3] > 0)
+        return rows[near], offsets[:, near]
+
+    def _projection(self, placement: Placement) -> np.ndarray:
+        """(3, N) pixels. Clipped points are not a number across, and so are near nothing."""
+        if placement not in self._projections:
+            projection = self.camera.to_pixels(self.size).astype(np.float32) @ placement.offsets.T
+            projection += self.camera.project(placement.origin, self.size).astype(np.float32)[:, None]
+            if self.clip:
+                projection[0, ~self.clip.keeps(placement)] = np.nan
+            self._projections[placement] = projection
+        return self._projections[placement]
+
+    def _forget_all_but(self, picture: Picture) -> None:
+        current = {dots.placement for dots in picture.dots.values()}
+        self._projections = {placement: kept for placement, kept in self._projections.items() if placement in current}

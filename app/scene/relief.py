@@ -1,0 +1,73 @@
+"""The lie of the land as the camera sees it. Points below their surroundings are drawn darker, as hollows are."""
+
+from __future__ import annotations
+
+import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkRenderingOpenGL2 import vtkOpenGLTexture
+
+from ..document.picture import Picture
+from .camera import Camera, Clip, Size
+
+_MOST_POINTS = 70_000
+_MOST_CELLS = 200
+_BLURS = (1.3, 4.0)
+"""In cells: one for a rib on a lung, and one for the gap between two organs."""
+
+
+class Relief:
+    """A small texture over the pane, of the depth of the nearest points at two blurs, as in the depth buffer."""
+
+    def __init__(self) -> None:
+        self.texture = vtkOpenGLTexture()
+        self.texture.InterpolateOn()
+        self.texture.SetWrap(vtkOpenGLTexture.ClampToEdge)
+        self.texture.SetColorModeToDirectScalars()
+        self.cell = 1.0
+        """The width of a cell in the world."""
+
+    def survey(self, picture: Picture, camera: Camera, clip: Clip | None, size: Size, top: float, depth: float) -> None:
+        """`top` is how far the near plane lies in front of the focus, and `depth` how far behind it the far one is."""
+        scale, found, spacing = camera.pixels_per_unit(size), [np.empty((3, 0))], 0.0
+        # Small dots hide nothing, so they cast no shade.
+        for dots in (each for each in picture.dots.values() if each.size >= 1):
+            placement, stride = dots.placement.preview, len(dots.placement.preview) // _MOST_POINTS + 1
+            shown = dots.colours[dots.placement.preview_rows[::stride], 3] > 0
+            if clip:
+                shown &= clip.keeps(placement)[::stride]
+            pixels = camera.to_pixels(size) @ placement.offsets[::stride][shown].T
+            found.append(pixels + camera.project(placement.origin, size)[:, None])
+            spacing = max(spacing, placement.spacing * stride**0.5)
+        cell = max(1.3 * spacing * scale, max(size) / _MOST_CELLS)
+        self.cell = cell / scale
+        columns, rows = (max(round(side / cell), 2) for side in size)
+        across, down, near = np.concatenate(found, axis=1)
+        column, row = np.floor(across * columns / size[0]), np.floor((size[1] - down) * rows / size[1])
+        inside = (column >= 0) & (column < columns) & (row >= 0) & (row < rows)
+        nearest = np.ones(rows * columns)
+        np.minimum.at(nearest, (row * columns + column)[inside].astype(int), (top - near[inside] / scale) / depth)
+        self._upload(_blurred(nearest.reshape(rows, columns), self.cell / depth))
+
+    def _upload(self, depths: np.ndarray) -> None:
+        image = vtkImageData()
+        image.SetDimensions(depths.shape[1], depths.shape[0], 1)
+        # VTK rounds a texture of fewer than three channels to bytes.
+        channels = np.pad(depths.reshape(-1, len(_BLURS)), ((0, 0), (0, 1))).astype(np.float32)
+        image.GetPointData().SetScalars(numpy_to_vtk(channels, deep=True))
+        self.texture.SetInputData(image)
+
+
+def _blurred(nearest: np.ndarray, cell: float) -> np.ndarray:
+    """(rows, columns, blurs), leaving the empty cells out of each average."""
+    # A cell that happens to hold no point of the front surface would otherwise read as a deep pit.
+    padded = np.pad(nearest, 1, constant_values=1)
+    beside = np.sort([padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]], axis=0)
+    nearest = np.minimum(nearest, beside[2] + cell)
+    filled, layers = nearest < 1, []
+    for blur in _BLURS:
+        down, across = (
+            np.exp(-0.5 * (np.subtract.outer(*[np.arange(n)] * 2) / blur).clip(-9, 9) ** 2) for n in nearest.shape
+        )
+        layers.append((down @ (nearest * filled) @ across + 1e-6) / (down @ filled @ across + 1e-6))
+    return np.stack(layers, axis=-1)

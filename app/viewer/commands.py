@@ -1,0 +1,149 @@
+"""Every command, declared once with its title, keys and condition. Menus, toolbar and help are made from these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PyQt6.QtGui import QKeySequence
+
+from . import help as help_pages
+
+if TYPE_CHECKING:
+    from .window import Window
+
+_Key = QKeySequence.StandardKey
+_RESIZE_STEP = 1.15
+_SIDES = {"A": "Anterior", "P": "Posterior", "L": "Left", "R": "Right", "S": "Superior", "I": "Inferior"}
+_TOOLS = {
+    "inspect": ("Inspect", "V", "cursor-default-outline"),
+    "fill": ("Fill", "M", "circle-opacity"),
+    "brush": ("Brush", "B", "brush"),
+    "lasso": ("Lasso", "L", "lasso"),
+    "ruler": ("Ruler", "R", "ruler"),
+    "scans": ("Scans", "O", "vector-polyline"),
+    "hierarchy": ("Hierarchy", "H", "graph-outline"),
+    "compare": ("Compare", "K", "compare"),
+}
+
+
+@dataclass(frozen=True)
+class Command:
+    """`short` is its title on the toolbar. One with `checked` is a switch, which is on when that says so."""
+
+    title: str
+    run: Callable[[], object]
+    keys: tuple[str | QKeySequence.StandardKey, ...] = ()
+    enabled: Callable[[], object] = lambda: True
+    icon: str = ""
+    short: str = ""
+    checked: Callable[[], bool] | None = None
+
+
+def commands_of(window: Window) -> dict[str, Command]:
+    document, files, exports, stage = window.context.document, window.files, window.exports, window.stage
+
+    def any_cloud() -> bool:
+        return document.active is not None
+
+    def having(field: str) -> Callable[[], bool]:
+        return lambda: document.active is not None and getattr(document.active.cloud, field) is not None
+
+    def any_patch() -> bool:
+        return window.fill_tool.has_preview or having("generated")()
+
+    def any_listed() -> bool:
+        return document.active is not None and document.active.labelling is not None
+
+    def tool(name: str, short: str, key: str, icon: str) -> Command:
+        chosen = window.tools[name]
+        return Command(
+            chosen.title, partial(window.use_tool, name), (key,), any_cloud, icon, short, lambda: stage.tool is chosen
+        )
+
+    def side(number: int, letter: str) -> Command:
+        return Command(_SIDES[letter], partial(stage.face, letter), (str(number),), any_cloud)
+
+    def theme(name: str) -> Command:
+        return Command(f"{name.title()} theme", partial(window.set_theme, name), checked=lambda: window.theme == name)
+
+    return {
+        "open": Command("Open…", files.choose_files, (_Key.Open,), icon="folder-open-outline", short="Open"),
+        "open_folder": Command("Open a folder…", files.choose_folder, ("Ctrl+Shift+O",)),
+        "open_sample": Command("Open the sample", files.open_sample),
+        "close_cloud": Command("Close the cloud", files.close_cloud, ("Ctrl+W",), any_cloud),
+        "save": Command("Save the workspace", files.save_workspace, (_Key.Save,), any_cloud),
+        "save_as": Command(
+            "Save the workspace as…", partial(files.save_workspace, rename=True), ("Ctrl+Shift+S",), any_cloud
+        ),
+        "quit": Command("Quit", window.close, (_Key.Quit, "Ctrl+Q")),
+        "export": Command("Export the points…", exports.cloud, ("Ctrl+E",), any_cloud, "export-variant", "Export"),
+        "export_structures": Command(
+            "Export each structure as PLY…", partial(exports.structures, ".ply"), ("Ctrl+Shift+E",), having("labels")
+        ),
+        "export_structures_vtp": Command(
+            "Export each structure as VTP, for Slicer…", partial(exports.structures, ".vtp"), (), having("labels")
+        ),
+        "export_mesh": Command("Export the mesh with its labels…", exports.mesh, (), having("mesh")),
+        "export_colours": Command("Export a colour table for Slicer…", exports.colour_table, (), having("labels")),
+        "export_patch": Command("Export the patch as points…", exports.patch, (), any_patch),
+        "export_patch_surface": Command("Export the patch as an STL surface…", exports.patch_surface, (), any_patch),
+        "screenshot": Command("Save a screenshot…", exports.screenshot, ("Ctrl+P",), any_cloud),
+        "undo": Command("Undo", document.undo, (_Key.Undo,), lambda: document.undo_title, "undo", "Undo"),
+        "redo": Command(
+            "Redo", document.redo, (_Key.Redo, "Ctrl+Shift+Z", "Ctrl+Y"), lambda: document.redo_title, "redo", "Redo"
+        ),
+        "isolate": Command("Isolate the chosen structures", window.structures.isolate, ("/",), any_listed),
+        "hide": Command("Hide the chosen structures", window.structures.hide_chosen, ("X",), any_listed),
+        "show_all": Command("Show all structures", window.structures.show_all, ("A",), any_listed),
+        "search": Command("Search the structures", window.search_structures, (_Key.Find,), any_listed),
+        "identify": Command("Identify", window.identify, ("I",), any_cloud, "tag-search-outline", "Identify"),
+        "segment": Command("Segment", window.models.segment, ("S",), any_cloud, "palette-outline", "Segment"),
+        "find_holes": Command("Find and fill holes", window.find_holes, ("Shift+M",), any_cloud),
+        "open_weights": Command("Open a weights file…", window.models.choose_weights_file),
+        **{name: tool(name, *details) for name, details in _TOOLS.items()},
+        "smaller": Command("Smaller mask or brush", lambda: stage.tool.scale_by(1 / _RESIZE_STEP), ("[",)),
+        "larger": Command("Larger mask or brush", lambda: stage.tool.scale_by(_RESIZE_STEP), ("]",)),
+        "accept": Command("Accept the fill, or play the scan", window.accept, ("Return", "Enter")),
+        "escape": Command("Leave the tool, or cancel the job", window.escape, ("Esc",)),
+        "fit": Command("Fit the view", stage.fit, ("F",), any_cloud, "fit-to-screen-outline", "Fit"),
+        **{f"face_{letter}": side(number, letter) for number, letter in enumerate(_SIDES, 1)},
+        "clip": Command(
+            "Clipping plane",
+            window.clip_bar.toggle,
+            ("C",),
+            any_cloud,
+            "box-cutter",
+            "Clip",
+            lambda: window.clip_bar.on,
+        ),
+        "shading": Command(
+            "Depth shading", lambda: stage.set_view(shading=not stage.view.shading), checked=lambda: stage.view.shading
+        ),
+        "dark": theme("dark"),
+        "light": theme("light"),
+        "reset_layout": Command("Reset the layout", window.reset_layout),
+        "shortcuts": Command("Keys and mouse", partial(help_pages.show_shortcuts, window), ("F1", "?")),
+        "log": Command("Show log", partial(help_pages.show_log, window)),
+        "about": Command("About MedPoints", partial(help_pages.show_about, window)),
+    }
+
+
+# "|" is a separator, and a name in capitals is a submenu that `menus.py` fills as it opens.
+MENUS = {
+    "&File": "open open_folder RECENT open_sample close_cloud | save save_as | quit",
+    "&Edit": "undo redo | isolate hide show_all search",
+    "&View": f"fit {' '.join(f'face_{side}' for side in _SIDES)} | clip shading | dark light | PANELS reset_layout",
+    "&Tools": f"{' '.join(_TOOLS)} | smaller larger accept escape",
+    "&Models": "identify segment find_holes | open_weights WEIGHTS | DEVICE",
+    "E&xport": (
+        "export export_structures export_structures_vtp export_mesh export_colours "
+        "| export_patch export_patch_surface | screenshot"
+    ),
+    "&Help": "shortcuts log about",
+}
+TOOLBAR = (
+    "open export | undo redo | identify segment | inspect fill brush lasso ruler | scans hierarchy compare | clip fit"
+)

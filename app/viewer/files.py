@@ -1,0 +1,173 @@
+"""Opening files, and the workspace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...core import formats
+from ...core.progress import Progress
+from ...resources import SAMPLE
+from ..document.layer import Layer, Look
+from ..document.workspace import SUFFIX, Workspace, load_workspace, save_workspace
+from ..scene.camera import Camera
+from ..widgets import dialogs
+from ..workers.worker import Job
+
+if TYPE_CHECKING:
+    from .window import Window
+
+_RECENT, _MOST_RECENT = "recent", 10
+_SAMPLE_SOURCE = "The sample that comes with MedPoints"
+
+
+class Files:
+    def __init__(self, window: Window) -> None:
+        self._window, self._context, self._document = window, window.context, window.context.document
+        self.workspace_path: Path | None = None
+
+    @property
+    def recent(self) -> list[Path]:
+        return [Path(name) for name in self._context.settings.value(_RECENT, [], list)]
+
+    def forget_recent(self) -> None:
+        self._context.settings.remove(_RECENT)
+
+    def choose_files(self) -> None:
+        kinds = {"Clouds, meshes, label maps and workspaces": (*formats.READ_SUFFIXES, SUFFIX)}
+        self.open(dialogs.files_to_open(self._window, self._context.settings, "Open", kinds))
+
+    def choose_folder(self) -> None:
+        if folder := dialogs.folder_to_use(self._window, self._context.settings, "Open a folder of masks or meshes"):
+            self.open([folder])
+
+    def open(self, paths: Iterable[Path]) -> None:
+        for path in map(Path.absolute, paths):
+            if path.suffix.lower() == SUFFIX:
+                self._open_workspace(path)
+            elif path.suffix.lower() == dialogs.WEIGHTS_SUFFIX:
+                self._window.models.open_weights(path)
+            else:
+                self._open_cloud(path)
+
+    def open_sample(self) -> None:
+        def work(progress: Progress) -> Layer:
+            return Layer.of(formats.load(SAMPLE, progress=progress), _SAMPLE_SOURCE, Look())
+
+        self._context.reading.submit(Job("Opening the sample", work, self._add))
+
+    def close_cloud(self) -> None:
+        if layer := self._document.active:
+            self.unless_work_is_lost(lambda: self._document.remove(layer.key), [layer])
+
+    def workspace(self) -> Workspace:
+        layers, active, stage = self._document.layers, self._document.active, self._window.stage
+        view = {"camera": stage.view.camera.to_json(), "clip": self._window.clip_bar.to_json()}
+        return Workspace(layers, layers.index(active) if active else 0, view)
+
+    def show_workspace(self, workspace: Workspace, path: Path | None) -> None:
+        """With no `path`, the work is in no file of the user's, and so unsaved."""
+        self.workspace_path = path
+        self._window.use_tool("inspect")
+        self._document.reset(workspace.layers, workspace.active, saved=path is not None)
+        self._window.clip_bar.restore(workspace.view.get("clip"))
+        self._window.menus.update()
+        if camera := workspace.view.get("camera"):
+            self._window.stage.set_view(camera=Camera.from_json(camera))
+
+    def save_workspace(self, *, rename: bool = False, then: Callable[[], object] = lambda: None) -> None:
+        path = None if rename else self.workspace_path
+        stem = self.workspace_path.stem if self.workspace_path else self._document.layers[0].cloud.name
+        kinds = {SUFFIX: "MedPoints workspace"}
+        path = path or dialogs.file_to_save(self._window, self._context.settings, "Save the workspace", stem, kinds)
+        if path is None:
+            return
+        workspace = self.workspace()
+
+        def saved(_: None) -> None:
+            self.workspace_path = path
+            self._remember(path)
+            self._document.mark_saved(layer.cloud for layer in workspace.layers)
+            self._context.tell(f"Saved {path.name}.")
+            then()
+
+        self._context.writing.submit(
+            Job(f"Saving {path.name}", lambda _: save_workspace(workspace, path), saved, cancellable=False)
+        )
+
+    def unless_work_is_lost(self, then: Callable[[], object], layers: list[Layer] | None = None) -> None:
+        """Call `then` once any unsaved work in these layers, or in any, is saved or given up."""
+        at_risk = [layer.cloud.name for layer in self._document.unsaved if layers is None or layer in layers]
+        if not at_risk:
+            then()
+            return
+        detail = f"The changes to {', '.join(at_risk)} are in no file."
+        answer = dialogs.ask(self._window, "Save your work first?", detail, "Save workspace", "Discard")
+        if answer == "Discard":
+            then()
+        elif answer:
+            self.save_workspace(then=then)
+
+    def _open_workspace(self, path: Path) -> None:
+        def loaded(workspace: Workspace) -> None:
+            self._remember(path)
+            was_current = path == self.workspace_path
+            before = self._document.unsaved
+
+            def show() -> None:
+                # Saving first has made this very file newer than what was just read from it.
+                if not (was_current and before and not self._document.unsaved):
+                    self.show_workspace(workspace, path)
+
+            self.unless_work_is_lost(show)
+
+        self._context.reading.submit(Job(f"Opening {path.name}", partial(load_workspace, path), loaded))
+
+    def _open_cloud(self, path: Path, threshold: float | None = None) -> None:
+        def work(progress: Progress) -> Layer:
+            cloud = formats.load(path, threshold=threshold, progress=lambda done, step: progress(0.8 * done, step))
+            progress(0.8, f"Shading {cloud.name}")
+            return Layer.of(cloud, str(path))
+
+        def loaded(layer: Layer) -> None:
+            self._remember(path)
+            self._add(layer)
+
+        def failed(error: Exception) -> None:
+            if not isinstance(error, formats.IntensityImageError) or threshold is not None:
+                self._context.report(error)
+                return
+            question = (
+                f"{path.name} is a scan, not a label map. Open the surface of the voxels at or above this value? "
+                "In a CT image, that is the bone."
+            )
+            chosen = dialogs.ask_number(self._window, question, error.suggested_threshold, -1e9, 1e9, 2)
+            if chosen is not None:
+                self._open_cloud(path, chosen)
+
+        self._context.reading.submit(Job(f"Opening {path.name}", work, loaded, failed))
+
+    def _add(self, layer: Layer) -> None:
+        document, stage = self._document, self._window.stage
+        # The sample is somebody else, and gives way to the user's own anatomy.
+        samples = [each for each in document.layers if each.source == _SAMPLE_SOURCE]
+        alone = len(samples) == len(document.layers)
+        if alone and not (document.undo_title or document.unsaved or self.workspace_path):
+            document.reset([layer])
+        else:
+            for sample in samples:
+                document.restyle(sample.with_look(visible=False))
+            document.add(f"Open {layer.cloud.name}", [layer])
+        if alone:
+            stage.face("A")
+        stage.fit()
+        self._context.tell(*(f"{layer.cloud.name}: {notice}" for notice in layer.cloud.notices))
+        frames = {each.cloud.frame is None for each in document.layers if each.look.visible}
+        if len(frames) > 1:
+            self._context.tell("Not every cloud says what its frame is. If they do not line up, set Frame and Unit.")
+
+    def _remember(self, path: Path) -> None:
+        paths = [path, *(other for other in self.recent if other != path)]
+        self._context.settings.setValue(_RECENT, [str(each) for each in paths[:_MOST_RECENT]])

@@ -1,0 +1,68 @@
+"""The Help menu's windows."""
+
+from __future__ import annotations
+
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QKeySequence, QTextCursor
+from PyQt6.QtWidgets import QDialog, QDialogButtonBox, QPlainTextEdit, QWidget
+
+from ...resources import SAMPLE
+from ..widgets.parts import Table, column, label
+
+if TYPE_CHECKING:
+    from .window import Window
+
+_MOUSE = (
+    ("Rotate", "Drag, or the arrow keys"),
+    ("Pan", "Shift+drag, or middle drag"),
+    ("Zoom", "Scroll, or right drag"),
+    ("Spin", "Ctrl+drag"),
+    ("Turn about a point", "Double-click it"),
+    ("Look from one side", "Click its letter in the corner"),
+)
+
+
+def show_shortcuts(window: Window) -> None:
+    keyed = [action for menu in window.menus.by_title.values() for action in menu.actions() if action.shortcuts()]
+    native = QKeySequence.SequenceFormat.NativeText
+    keys = [(action.toolTip().partition("  (")[0], action.shortcut().toString(native)) for action in keyed]
+    table = Table(most_rows=26)
+    table.fill(("Command", "Keys"), [*_MOUSE, *keys])
+    _show(window, "Keys and mouse", table)
+
+
+def show_log(window: Window) -> None:
+    path = window.folders.log
+    text = _text(path.read_text("utf-8", "replace") if path.exists() else "")
+    text.moveCursor(QTextCursor.MoveOperation.End)
+    _show(window, "Log", label(str(path), "hint"), text)
+
+
+def show_about(window: Window) -> None:
+    words = (
+        f"MedPoints {version('medpoints')} names, segments and completes anatomical point clouds with a state space "
+        "model. It is for research, and is not a medical device.\n\n"
+        "The code is under GPL-3.0 and the weights under CC BY-SA 4.0. The sample's credit and licence:"
+    )
+    _show(window, "About MedPoints", label(words), _text((SAMPLE.parent / "LICENSE").read_text("utf-8")))
+
+
+def _text(words: str) -> QPlainTextEdit:
+    widget = QPlainTextEdit(words)
+    widget.setReadOnly(True)
+    widget.setMinimumHeight(300)
+    return widget
+
+
+def _show(window: Window, title: str, *parts: QWidget) -> None:
+    dialog = QDialog(window)
+    dialog.setWindowTitle(title)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setMinimumWidth(560)
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+    buttons.rejected.connect(dialog.close)
+    column(dialog, *parts, buttons, margin=12)
+    dialog.show()

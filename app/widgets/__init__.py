@@ -1,0 +1,1 @@
+"""The Qt widgets. They show the document and send it commands."""

@@ -1,0 +1,83 @@
+"""What every part of one window shares."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from PyQt6.QtCore import QObject, QSettings, pyqtSignal
+
+from ...core.errors import MedPointsError
+from ..document.document import Document
+from ..workers.models import TASKS, Engine
+from ..workers.worker import Job, Worker
+
+log = logging.getLogger("medpoints.viewer")
+
+
+class Context(QObject):
+    changed = pyqtSignal()
+    """The document has."""
+    models_changed = pyqtSignal()
+    told = pyqtSignal(str, bool)
+    """A message for the user, and whether it is an error."""
+    structure_chosen = pyqtSignal(str)
+
+    def __init__(self, settings: QSettings, parent: QObject) -> None:
+        super().__init__(parent)
+        self.settings = settings
+        self.document = Document()
+        self.document.watch(self.changed.emit)
+        # Apart, so that a slow model never holds up a save. The models must have one thread to themselves.
+        self.reading, self.writing, self.inference = self.workers = tuple(
+            Worker(name, self) for name in ("reading", "writing", "inference")
+        )
+        for worker in self.workers:
+            worker.failed.connect(self.report)
+        self.device: str | None = None
+        self.weights: dict[str, str] = {}
+        """The task of each weights file that the user has opened."""
+        self.chosen_weights: dict[str, str | None] = dict.fromkeys(TASKS)
+
+    def engine(self, task: str) -> Engine:
+        return Engine(self.chosen_weights[task], self.device)
+
+    def choose_weights(self, task: str, path: str | None) -> None:
+        self.chosen_weights[task] = path
+        self.models_changed.emit()
+
+    def open_weights(self, path: Path, then: Callable[[str, str], object]) -> None:
+        """Learn what a weights file is for, and call `then` with that task and the path."""
+
+        def opened(task: str) -> None:
+            if task not in TASKS:
+                raise MedPointsError(f"{path.name} holds a model for {task!r}, which the viewer does not run.")
+            self.weights[str(path)] = task
+            self.models_changed.emit()
+            then(task, str(path))
+
+        self.inference.submit(Job(f"Opening {path.name}", lambda _: Engine(str(path)).task(), opened))
+
+    def tell(self, *messages: str) -> None:
+        for message in messages:
+            log.info(message)
+            self.told.emit(message, False)
+
+    def report(self, error: BaseException) -> None:
+        if isinstance(error, MedPointsError):
+            log.warning("%s", error)
+            message = str(error)
+        else:
+            log.error("Unexpected error", exc_info=error)
+            message = f"Something went wrong: {type(error).__name__}: {error}\nHelp ▸ Show log has the details."
+            if isinstance(error, MemoryError):
+                message = "There is not enough memory for that."
+            elif isinstance(error, OSError) and error.strerror:
+                message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+        self.told.emit(message, True)
+
+
+def weights_title(path: str | None) -> str:
+    """With its folder, since every training run gives its weights the same name."""
+    return "Shipped model" if path is None else f"{Path(path).parent.name}/{Path(path).stem}"

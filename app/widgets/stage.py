@@ -1,0 +1,126 @@
+"""The middle of the window: one pane, or two with one camera, showing what the current tool asks for."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PyQt6.QtCore import QTimer, pyqtSignal
+from PyQt6.QtGui import QImage
+from PyQt6.QtWidgets import QHBoxLayout, QWidget
+
+from ..document.placement import Placement, anatomical_axes
+from ..scene.camera import Camera
+from ..scene.scene import View
+from .context import Context
+from .pane import Pane
+from .theme import THEMES
+
+if TYPE_CHECKING:
+    from .tools.tool import Tool
+
+_SETTLE_MS = 250
+_ZOOM_RANGE = 1e5
+
+
+class Stage(QWidget):
+    hovered = pyqtSignal(object)
+    """The `Hit` under the cursor, or None."""
+
+    tool: Tool
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.document = context.document
+        self.view = View()
+        self.theme = THEMES["dark"]
+        self.invitation = ""
+        self.camera_moving = False
+        self._matrices: dict[int, np.ndarray] = {}
+        self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MS)  # pyright: ignore[reportCallIssue]
+        self._settle.timeout.connect(self._come_to_rest)
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(0, 0, 0, 0)
+        self._row.setSpacing(2)
+        self.panes: list[Pane] = []
+        self._add_pane()
+        self.setFocusProxy(self.panes[0])
+        context.changed.connect(self._follow_document)
+
+    def use(self, tool: Tool) -> None:
+        self.tool = tool
+        self.setCursor(tool.cursor_shape)
+        tool.enter()
+        self.refresh()
+
+    def refresh(self) -> None:
+        pictures = self.tool.pictures()
+        while len(self.panes) < len(pictures):
+            self._add_pane()
+        for place, pane in enumerate(self.panes):
+            pane.setVisible(place < len(pictures))
+            pane.set_picture(pictures[place] if place < len(pictures) else replace(pane.picture, dots={}))
+
+    def refresh_cursor(self) -> None:
+        for pane in self.panes:
+            pane.glass.update()
+
+    def set_view(self, **changes: Any) -> None:
+        self.view = replace(self.view, **changes)
+        for pane in self.panes:
+            pane.redraw()
+
+    def keep_moving(self, **changes: Any) -> None:
+        """Change the view as part of a gesture: large clouds are thinned until it has been still for a moment."""
+        self._settle.start()
+        self.set_view(moving=True, **changes)
+
+    def move_camera(self, camera: Camera) -> None:
+        size = max((layer.placement.radius + layer.placement.spacing for layer in self.document.layers), default=1)
+        limited = size / _ZOOM_RANGE < camera.reach < size * _ZOOM_RANGE
+        if limited or abs(np.log(camera.reach / size)) <= abs(np.log(self.view.camera.reach / size)):
+            # Nothing is picked meanwhile, since that would project every point for every frame.
+            self.camera_moving = True
+            self.keep_moving(camera=camera)
+
+    def face(self, side: str) -> None:
+        layer = self.document.active
+        self.set_view(camera=self.view.camera.facing(side, anatomical_axes(layer.cloud) if layer else None))
+
+    def fit(self, parts: list[tuple[Placement, np.ndarray]] | None = None) -> None:
+        """Fill the pane with the points that these masks choose, or with all that is shown."""
+        if parts is None:
+            parts = [(layer.placement, layer.shown) for layer in self.document.layers if layer.look.visible]
+        self.set_view(camera=self.view.camera.fitted(parts))
+
+    def screenshot(self) -> QImage:
+        for pane in self.panes:
+            pane.forget_cursor()
+        self._come_to_rest()
+        return self.grab().toImage()
+
+    def release_graphics(self) -> None:
+        self._settle.stop()
+        for pane in self.panes:
+            pane.canvas.close()
+
+    def _add_pane(self) -> None:
+        self.panes.append(Pane(self))
+        self._row.addWidget(self.panes[-1], 1)
+
+    def _come_to_rest(self) -> None:
+        self._settle.stop()
+        self.camera_moving = False
+        self.view = replace(self.view, moving=False)
+        for pane in self.panes:
+            if any(dots.placement.preview is not dots.placement for dots in pane.picture.dots.values()):
+                pane.canvas.update()
+        self.refresh_cursor()
+
+    def _follow_document(self) -> None:
+        before, self._matrices = self._matrices, {layer.key: layer.placement.matrix for layer in self.document.layers}
+        if any(not np.array_equal(before.get(key, ()), matrix) for key, matrix in self._matrices.items()):
+            self.fit()
+        self.tool.follow_document()
+        self.refresh()

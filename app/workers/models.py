@@ -1,0 +1,70 @@
+"""The only door from the viewer to the models. Each call imports torch, so none belongs on the GUI thread."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ...core.cloud import Cloud
+from ...core.progress import Progress
+from ...core.regions import Sphere
+from ...core.results import Completion, LevelView, Ranking
+
+TASKS = {"segment": "Segmentation", "classify": "Identification", "complete": "Completion"}
+
+
+@dataclass(frozen=True)
+class Machine:
+    devices: dict[str, str]
+    """A description of each, by name."""
+    in_use: str
+    notice: str | None
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A weights file, or None for the shipped one, on a device, or None for the best."""
+
+    model: str | None = None
+    device: str | None = None
+
+    def classify(self, cloud: Cloud, progress: Progress) -> Ranking:
+        from ...core import classify
+
+        return classify(cloud, progress=progress, **self._options)
+
+    def segment(self, cloud: Cloud, progress: Progress) -> Cloud:
+        from ...core import segment
+
+        return segment(cloud, progress=progress, **self._options)
+
+    def complete(self, cloud: Cloud, region: Sphere | None, progress: Progress) -> Completion:
+        from ...core import complete
+
+        return complete(cloud, region, progress=progress, **self._options)
+
+    def hierarchy(self, cloud: Cloud) -> list[LevelView]:
+        from ...core.tasks.hierarchy import hierarchy
+
+        return hierarchy(cloud, **self._options)
+
+    def task(self) -> str:
+        from ...core.models import task_of
+
+        assert self.model is not None
+        return task_of(self.model)
+
+    def machine(self) -> Machine:
+        from ...core.devices import available_devices, describe_device, unused_card_notice
+
+        devices = {name: describe_device(name) for name in available_devices()}
+        return Machine(devices, devices.get(self.device or "") or describe_device(), unused_card_notice())
+
+    def warm_up(self) -> None:
+        from ...core.tasks.warm_up import warm_up
+
+        warm_up(self.device)
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {"model": self.model, "device": self.device}
