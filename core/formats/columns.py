@@ -1,5 +1,6 @@
 """Named per-point columns, as every point format has them, made into a cloud."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -56,15 +57,15 @@ def to_cloud(points: np.ndarray, columns: Columns, description: Description | No
         if found := as_labels(columns[name]):
             del columns[name]
             values["labels"] = found[0]
-            values["label_names"] |= found[1] or _take_texts(columns, _NAME_COLUMNS, found[0])
-            swatches = _take_texts(columns, ["label_colour"], found[0])
+            values["label_names"] |= found[1] or _take_texts(columns, _NAME_COLUMNS, found[0], notices)
+            swatches = _take_texts(columns, ["label_colour"], found[0], notices)
             values["label_colours"] |= {label: tuple(bytes.fromhex(text[-6:])) for label, text in swatches.items()}
         else:
             notices.append(f"The column {name!r} does not hold whole numbers, so it is a field and not the labels.")
     if (name := find(columns, ["reference_label"])) and (found := as_labels(columns[name])):
         del columns[name]
         values["reference_labels"] = found[0]
-        values["reference_names"] |= found[1] or _take_texts(columns, ["reference_name"], found[0])
+        values["reference_names"] |= found[1] or _take_texts(columns, ["reference_name"], found[0], notices)
     if (name := find(columns, ["confidence"])) and _within(columns[name], 0, 1):
         values["confidence"] = columns.pop(name)
     if (name := find(columns, ["generated"])) and _within(columns[name], 0, 1):
@@ -120,9 +121,12 @@ def as_labels(column: np.ndarray) -> tuple[np.ndarray, dict[int, str]] | None:
         return None
     if column.dtype.kind in "OU":
         texts = column.tolist()
-        names = [text for text in dict.fromkeys(texts) if text.casefold() not in _NO_LABEL]
-        numbers = {text: number for number, text in enumerate(names, 1)}
-        return np.array([numbers.get(text, 0) for text in texts], np.int64), dict(enumerate(names, 1))
+        numbers, names, of_text = dict.fromkeys(_NO_LABEL, 0), {}, {}
+        for text in dict.fromkeys(texts):
+            if number := numbers.setdefault(_folded(text), len(names) + 1):
+                names.setdefault(number, text)
+            of_text[text] = number
+        return np.array([of_text[text] for text in texts], np.int64), names
     if column.dtype.kind == "f":
         # CloudCompare saves labels as floats, and a point with none as NaN.
         column = np.where(np.isnan(column), 0, column)
@@ -140,17 +144,23 @@ def as_colours(channels: np.ndarray) -> np.ndarray | None:
     return (channels if scale == 1 else np.rint(channels * scale)).astype(np.uint8)
 
 
-def _take_texts(columns: Columns, wanted: Iterable[str], labels: np.ndarray) -> dict[int, str]:
+def _take_texts(columns: Columns, wanted: Iterable[str], labels: np.ndarray, notices: list[str]) -> dict[int, str]:
     """Each label's text, from a column that has one text for each label."""
     name = find([name for name, column in columns.items() if column.dtype.kind in "OU"], wanted)
     if name is None:
         return {}
-    pairs = set(zip(labels.tolist(), columns[name].tolist(), strict=True))
-    named = sorted((label, text) for label, text in pairs if text)
-    if len(dict(named)) < len(named):
-        return {}
+    texts: dict[int, str] = {}
+    for label, text in dict.fromkeys(zip(labels.tolist(), columns[name].tolist(), strict=True)):
+        if label and text and _folded(texts.setdefault(label, text)) != _folded(text):
+            notices.append(f"The column {name!r} calls label {label} {texts[label]!r} and {text!r}, so it is a field.")
+            return {}
     del columns[name]
-    return {label: text for label, text in named if label}
+    return dict(sorted(texts.items()))
+
+
+def _folded(name: str) -> str:
+    """The same for "Liver" and "liver.", as one hand types them."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(". ")
 
 
 def _take_colours(columns: Columns, spellings: Iterable[tuple[str, ...]]) -> np.ndarray | None:

@@ -17,13 +17,16 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from ..cloud import Cloud, Mesh
 from ..errors import MedPointsError
-from .checks import DEFLATE_RATIO, check_count, check_holds, check_voxels
+from .checks import head_of
 from .columns import LABEL_NAMES, Columns, find, labels_among, to_geometry
 from .description import Description, space_in
 from .volumes import Volume, layers_of
+from .vtk_checks import check_legacy, check_xml
 
 DESCRIPTION_ARRAY = "MedPoints"
 
+# By VTK's cell type: tetrahedra, voxels, hexahedra, wedges and pyramids, linear and quadratic.
+_CORNERS_OF_CELL = {10: 4, 11: 8, 12: 8, 13: 6, 14: 5, 24: 10, 25: 20, 26: 15, 27: 13}
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -34,10 +37,7 @@ def read(path: Path) -> Cloud | Mesh | Volume:
     if data.IsA("vtkImageData"):
         return _image(data, title)
     if not data.IsA("vtkPolyData"):
-        surface = vtkGeometryFilter()
-        surface.SetInputData(data)
-        surface.Update()
-        data = surface.GetOutput() if surface.GetOutput().GetNumberOfPoints() else data
+        data = _outside_of(data)
 
     points = vtk_to_numpy(data.GetPoints().GetData()).astype(np.float64)
     columns = _point_columns(data.GetPointData(), len(points))
@@ -71,56 +71,56 @@ def complaints_of_vtk() -> Iterator[list[str]]:
             vtkLogger.SetStderrVerbosity(verbosity)
     # The window is global, so it may also have caught a message from the viewer's renderer.
     for source, text in re.findall(r"(?:ERROR|Warning): In (.*), line \d+\n(.*)", window.GetOutput() or ""):
-        if re.search("Reader|Writer|XML|Compressor", source):
+        if re.search("Reader|Writer|XML|Compressor|Geometry", source):
             complaints.append(re.sub(r"^vtk\w+ \(\w+\): ", "", text))
 
 
 def _read_legacy(path: Path) -> tuple[Any, str]:
-    content = path.read_bytes()
-    if not content.startswith(b"# vtk DataFile"):
-        raise MedPointsError("This is not a legacy VTK file: it does not begin with '# vtk DataFile'.")
-    sections = (
-        rb"\n(POINTS|POINT_DATA|CELL_DATA|VERTICES|LINES|POLYGONS|TRIANGLE_STRIPS|CELLS|DIMENSIONS)((?: +-?\d+)+)"
-    )
-    is_image = b"STRUCTURED_POINTS" in content[:1024]
-    for found in re.finditer(sections, content):
-        counts = [int(word) for word in found[2].split()]
-        what = "points" if found[1] == b"POINTS" else "values"
-        for count in [check_voxels(counts)] if found[1] == b"DIMENSIONS" else counts:
-            if not is_image:
-                check_count(count, what)
-            check_holds(count * (6 if what == "points" else 1), len(content), f"{count:,} {what}")
-    title = b"".join(content[:1024].splitlines()[1:2]).decode(errors="replace")
-    del content
+    check_legacy(path.read_bytes())
     reader = vtkDataSetReader()
     for kind in ("Scalars", "Vectors", "Normals", "Tensors", "ColorScalars", "TCoords", "Fields"):
         getattr(reader, f"ReadAll{kind}On")()
-    return _run(reader, path), title
+    reader.SetFileName(str(path))
+    return _output_of(reader), b"".join(head_of(path).splitlines()[1:2]).decode(errors="replace")
 
 
 def _read_xml(path: Path) -> tuple[Any, str]:
-    content = path.read_bytes()
-    if b"<VTKFile" not in content[:1024]:
-        raise MedPointsError("This is not a VTP file: it has no VTKFile element.")
-    if b"</VTKFile>" not in content[-1024:]:
-        raise MedPointsError("The file is truncated: its VTKFile element has no end.")
-    markup = content.partition(b"<AppendedData")[0]
-    capacity = len(content) * (DEFLATE_RATIO if b"compressor=" in markup[:1024] else 1)
-    for kind, digits in re.findall(rb"NumberOf(\w+)\s*=\s*[\"']\s*(-?\d+)", markup):
-        count, what = int(digits), kind.decode().lower()
-        check_count(count, what)
-        check_holds(count * (3 if what == "points" else 1), capacity, f"{count:,} {what}")
-    del content, markup
-    return _run(vtkXMLPolyDataReader(), path), ""
-
-
-def _run(reader: Any, path: Path) -> Any:
+    check_xml(path.read_bytes())
+    reader = vtkXMLPolyDataReader()
     reader.SetFileName(str(path))
+    return _output_of(reader), ""
+
+
+def _output_of(algorithm: Any) -> Any:
     with complaints_of_vtk() as complaints:
-        reader.Update()
+        algorithm.Update()
+        output = algorithm.GetOutputDataObject(0)
     if complaints:
         raise ValueError(complaints[0])
-    return reader.GetOutput()
+    return output
+
+
+def _outside_of(grid: Any) -> Any:
+    """The boundary of a volume mesh, or its points if it has no cells."""
+    if grid.IsA("vtkUnstructuredGrid") and grid.GetNumberOfCells():
+        # The filter follows the cells' indices without checking them.
+        corners, sizes = _cell_list(grid.GetCells())
+        if ((corners < 0) | (corners >= grid.GetNumberOfPoints())).any() or not all(
+            size == _CORNERS_OF_CELL.get(kind, size)
+            for kind, size in {(grid.GetCellType(cell), size) for cell, size in enumerate(sizes.tolist())}
+        ):
+            raise MedPointsError("The mesh is damaged: its cells do not match their types or its points.")
+    boundary = vtkGeometryFilter()
+    boundary.SetInputData(grid)
+    surface = _output_of(boundary)
+    return surface if surface.GetNumberOfPoints() else grid
+
+
+def _cell_list(cells: Any) -> tuple[np.ndarray, np.ndarray]:
+    corners, sizes = vtk_to_numpy(cells.GetConnectivityArray()), np.diff(vtk_to_numpy(cells.GetOffsetsArray()))
+    if (sizes < 0).any() or sizes.sum() != len(corners):
+        raise MedPointsError("The file is damaged: its cells do not add up.")
+    return corners, sizes
 
 
 def _arrays(attributes: Any) -> Columns:
@@ -165,12 +165,7 @@ def _description(notes: Columns, title: str) -> Description:
 
 def _faces(data: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The corners and sizes of the polygons and of the strips' triangles, and the cell that each face comes from."""
-    (corners, sizes), (strips, lengths) = (
-        (vtk_to_numpy(cells.GetConnectivityArray()), np.diff(vtk_to_numpy(cells.GetOffsetsArray())))
-        for cells in (data.GetPolys(), data.GetStrips())
-    )
-    if (sizes < 0).any() or (lengths < 0).any() or (sizes.sum(), lengths.sum()) != (len(corners), len(strips)):
-        raise MedPointsError("The file is damaged: its faces do not add up.")
+    (corners, sizes), (strips, lengths) = _cell_list(data.GetPolys()), _cell_list(data.GetStrips())
     strip = np.repeat(np.arange(len(lengths)), lengths)
     first = np.flatnonzero(strip[:-2] == strip[2:])
     odd = (first - (np.cumsum(lengths) - lengths)[strip[first]]) % 2

@@ -103,6 +103,14 @@ def test_labels_may_be_names(write):
     assert (cloud.labels.tolist(), cloud.label_names) == ([1, 2, 1, 2], {1: "left kidney", 2: "liver"})
 
 
+def test_a_name_typed_in_two_ways_is_one_name_and_two_names_are_reported(write):
+    assert load(write("a.csv", "x,y,z,class\n1,2,3,Liver\n4,5,6,liver.\n")).label_names == {1: "Liver"}
+    assert load(write("a.csv", "x,y,z,label,name\n1,2,3,5,Liver\n4,5,6,5,liver\n")).label_names == {5: "Liver"}
+    cloud = load(write("a.csv", "x,y,z,label,name\n1,2,3,5,liver\n4,5,6,5,rib\n"))
+    assert (cloud.label_names, cloud.fields["name"].tolist()) == ({}, ["liver", "rib"])
+    assert "'liver' and 'rib'" in cloud.notices[0]
+
+
 def test_a_column_may_turn_to_text_far_down(write):
     cloud = load(write("a.csv", "x,y,z,note\n" + "1,2,3,4\n" * 5000 + "1,2,3,late\n"))
     assert cloud.fields["note"][[0, -1]].tolist() == ["4", "late"]
