@@ -25,7 +25,7 @@ _COLOUR_COLUMNS = (
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
     ("rf", "gf", "bf"),
 )
-_NO_LABEL = ("", "na", "n/a", "nan", "none", "null", "background", "unlabelled", "unlabeled")
+_NO_LABEL: tuple[str, ...] = ("", "na", "n/a", "nan", "none", "null", "background", "unlabelled", "unlabeled")
 
 
 def key_of(name: str) -> str:
@@ -97,7 +97,7 @@ def to_geometry(
     if corners.min() < 0 or corners.max() >= len(points):
         raise MedPointsError(f"The mesh is damaged: a face uses a vertex that is not among its {len(points):,}.")
     if len(vertices) < len(points):
-        finite = np.isfinite(points).all(axis=1)
+        finite = np.asarray(np.isfinite(points).all(axis=1))
         face_of_corner = np.repeat(np.arange(len(face_sizes)), face_sizes)
         whole = np.bincount(face_of_corner[~finite[corners]], minlength=len(face_sizes)) == 0
         corners, face_sizes = (np.cumsum(finite) - 1)[corners[whole[face_of_corner]]], face_sizes[whole]

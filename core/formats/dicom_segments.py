@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from highdicom.color import CIELabColor
-from pydicom.pixels import pixel_array
+from pydicom.pixels.utils import pixel_array
 
 from ..errors import MedPointsError
 from .checks import check_holds, check_voxels

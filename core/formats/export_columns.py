@@ -34,7 +34,8 @@ def numeric_columns(cloud: Cloud, prefix: str = "") -> tuple[dict[str, np.ndarra
     if baked is not None and cloud.colours is not None:
         columns |= {prefix + name: channel for name, channel in zip(OWN_COLOURS, cloud.colours.T, strict=True)}
 
-    taken, entries = set(_RESERVED), []
+    taken: set[str] = set(_RESERVED)
+    entries = []
     for name, values in cloud.fields.items():
         table, entry = _encoded(np.asarray(values))
         names = []

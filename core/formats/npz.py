@@ -49,7 +49,8 @@ def to_arrays(cloud: Cloud) -> dict[str, np.ndarray]:
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Cloud:
     """The cloud that `to_arrays` was given, in this release or an earlier one."""
     description = json.loads(str(arrays[_DESCRIPTION]))
-    values = described(description) | {name: arrays[name] for name in _PER_POINT if name in arrays}
+    values = described(description)
+    values.update((name, arrays[name]) for name in _PER_POINT if name in arrays)
     surface = {name.removeprefix("mesh_"): arrays[name] for name in arrays if name.startswith("mesh_")}
     if surface:
         vertices, corners, sizes = from_arrays(surface), surface["corners"], surface["face_sizes"]

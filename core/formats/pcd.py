@@ -5,7 +5,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
-from pypcd4 import Encoding, MetaData, PointCloud
+from pypcd4.pypcd4 import Encoding, MetaData, PointCloud
 
 from ..cloud import Cloud
 from ..errors import MedPointsError
@@ -62,7 +62,7 @@ def _parse_header(lines: list[str]) -> MetaData:
 
 def _read_text(header: MetaData, body: bytes) -> list[np.ndarray]:
     claim, row = f"{header.points:,} points", header.build_dtype()
-    check_holds(2 * header.points * len(row) - 1, len(body), claim)
+    check_holds(2 * header.points * sum(header.count) - 1, len(body), claim)
     table = np.loadtxt(io.BytesIO(body), ndmin=2)
     check_holds(header.points, len(table), claim)
     columns = []

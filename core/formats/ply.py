@@ -103,7 +103,7 @@ def _parse(header: list[str], body: bytes) -> tuple[PlyData, int]:
     """What plyfile makes of a header and a body, and how many bytes of a binary body it used."""
     start = "\n".join([*header, "end_header\n"]).encode()
     stream = io.BytesIO(start + body)
-    data = PlyData.read(stream, mmap=False)
+    data = PlyData.read(stream)
     return data, len(body) if data.text else stream.tell() - len(start)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -48,12 +48,12 @@ def read(path: Path, progress: Progress = silent) -> Cloud:
     layout = find_layout(lines)
     header, notices = layout.header, []
     is_ours = header is not None and VERSION_COLUMN in header and header[:3] == ["x", "y", "z"]
-    axes = Axes([0, 1, 2]) if is_ours else header and axes_in(header, layout.numeric, notices)
+    axes = Axes([0, 1, 2]) if is_ours else axes_in(header, layout.numeric, notices) if header else None
     coordinates = axes.columns if axes else layout.numeric[:3]
     texts = {index for index, name in enumerate(header or ()) if key_of(name) in TEXT_COLUMNS}
     reading = _Reading(layout, coordinates, texts, layout.count)
 
-    cells = _read_plain(path, reading)
+    cells = _read_plain(path, reading, progress)
     while cells is None:
         cells = _read_rows(path, reading, progress)
     if reading.claimed is not None:
@@ -87,17 +87,31 @@ def _first_lines(file: TextIO) -> list[str]:
     return lines
 
 
-def _read_plain(path: Path, reading: _Reading) -> list[np.ndarray] | None:
-    """The columns of a table of nothing but plain numbers, which NumPy reads several times faster."""
-    layout = reading.layout
-    if reading.texts or layout.decimal_mark != "." or len(layout.numeric) < layout.width:
+def _read_plain(path: Path, reading: _Reading, progress: Progress) -> list[np.ndarray] | None:
+    """The columns of a table whose every row is a plainly spelt point, which NumPy reads several times faster."""
+    layout, size = reading.layout, path.stat().st_size
+    texts = reading.texts | (set(range(layout.width)) - set(layout.numeric))
+    if layout.decimal_mark != "." or texts.intersection(reading.coordinates):
         return None
+
+    def lines(file: TextIO) -> Iterator[str]:
+        while some := file.readlines(1 << 20):
+            progress(file.buffer.tell() / size, f"Reading {path.name}")
+            yield from some
+
+    row = [(str(index), object if index in texts else float) for index in range(layout.width)]
+    options: dict[str, Any] = {"delimiter": layout.separator, "skiprows": layout.first_line, "quotechar": '"'}
     try:
         with _opened(path) as file:
-            table = np.loadtxt(file, delimiter=layout.separator, skiprows=layout.first_line, comments=None, ndmin=2)
+            table = np.loadtxt(lines(file), row, None, converters=dict.fromkeys(texts, sys.intern), ndmin=1, **options)
     except ValueError:
         return None
-    return list(table.T) if table.shape[1] == layout.width else None
+    for index in texts:
+        distinct = set(table[str(index)].tolist())
+        is_numeric = index not in reading.texts and to_numbers(list(distinct), ".") is not None
+        if is_numeric or any(cell.startswith(' "') or _SUMMARY.fullmatch(cell) for cell in distinct):
+            return None
+    return [table[name] for name, _ in row] if len(table) else None
 
 
 def _read_rows(path: Path, reading: _Reading, progress: Progress) -> list[np.ndarray] | None:

@@ -156,8 +156,8 @@ def _description(notes: Columns, title: str) -> Description:
         description = json.loads(notes[DESCRIPTION_ARRAY][0])
         return description | {"frame": tagged.get("frame", description["frame"])}
     # 3D Slicer saves a segmentation's surfaces one segment a file.
-    if len(names := notes.get("Segment_Name", ())):
-        tagged |= {"segment": True, "label_names": {1: names[0]}}
+    if "Segment_Name" in notes:
+        tagged |= {"segment": True, "label_names": {1: notes["Segment_Name"][0]}}
         if name := find(notes, ["segment_color", "segment_defaultcolor"]):
             tagged["label_colours"] = {1: np.rint(notes[name][0].clip(0, 1) * 255).astype(np.uint8).tobytes().hex()}
     return tagged
