@@ -17,6 +17,8 @@ from .errors import MedPointsError
 _NEIGHBOURS = 12
 _MOST_POINTS = 50_000
 _CRUMB_SHARE = 0.02
+_MARGIN = 4.37
+"""In cells. Not whole, or a flat patch would pass exactly through the nodes."""
 
 
 def triangulate(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -28,12 +30,12 @@ def triangulate(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     origin = points.min(axis=0)
     reach = np.median(KDTree(points).query(points, [_NEIGHBOURS + 1])[0])
     step = reach * np.sqrt(np.pi / _NEIGHBOURS)
-    vertices, quads = _surface_net((points - origin) / step + 4.37)
+    vertices, quads = _surface_net((points - origin) / step + _MARGIN)
     triangles = np.concatenate([quads[:, [0, 1, 2]], quads[:, [0, 2, 3]]])
     if not len(triangles):
         raise MedPointsError("The patch's points do not lie on a surface.")
     used, triangles = np.unique(_wound_sheets(vertices, triangles), return_inverse=True)
-    return (vertices[used] - 4.37) * step + origin, triangles.reshape(-1, 3)
+    return (vertices[used] - _MARGIN) * step + origin, triangles.reshape(-1, 3)
 
 
 def _surface_net(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +46,9 @@ def _surface_net(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     nodes = np.unique(np.unique(points.astype(np.int64) @ strides)[:, None] + block)
     positions = np.stack(np.unravel_index(nodes, shape), axis=1).astype(float)
     tree = KDTree(points)
-    heights, normals = _planes(tree, positions)
+    # Each plane is fitted at the node's foot on its nearest sheet. At the node itself it could straddle two.
+    heights, normals = _planes(tree, tree.data[tree.query(positions)[1]], positions)
+    heights, normals = _planes(tree, positions - heights[:, None] * normals, positions)
 
     cuts, cells = [], []
     for axis in range(3):
@@ -65,9 +69,9 @@ def _surface_net(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return sums / np.bincount(corners)[:, None], quads.reshape(-1, 4)
 
 
-def _planes(tree: KDTree, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each position's height over the plane of the points nearest it, and that plane's normal, of either sign."""
-    distances, rows = (np.asarray(each) for each in tree.query(positions, _NEIGHBOURS))
+def _planes(tree: KDTree, feet: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each position's height over the plane of the points nearest its foot, and that plane's normal."""
+    distances, rows = (np.asarray(each) for each in tree.query(feet, _NEIGHBOURS))
     weights = 1.05 - np.square(distances / distances[:, -1:])
     weights /= weights.sum(axis=1, keepdims=True)
     centres = np.einsum("nk,nki->ni", weights, tree.data[rows])

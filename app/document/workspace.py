@@ -16,6 +16,7 @@ import numpy as np
 
 from ...core.atomic import atomic_path
 from ...core.errors import MedPointsError
+from ...core.formats.npz import from_arrays, to_arrays
 from ...core.progress import Progress, silent
 from .layer import Layer, Look
 
@@ -32,8 +33,6 @@ class Workspace:
 
 
 def save_workspace(workspace: Workspace, path: Path) -> None:
-    from ...core.formats.npz import to_arrays
-
     manifest = {
         "format": _FORMAT,
         "version": VERSION,
@@ -44,13 +43,14 @@ def save_workspace(workspace: Workspace, path: Path) -> None:
     arrays: dict[str, Any] = {"manifest": np.array(json.dumps(manifest, default=sorted))}
     for place, layer in enumerate(workspace.layers):
         arrays |= {f"{place}/{name}": values for name, values in to_arrays(layer.cloud).items()}
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, **arrays)
+    try:
+        with atomic_path(path) as temporary, temporary.open("wb") as file:
+            np.savez(file, **arrays)
+    except OSError as error:
+        raise MedPointsError(f"{path} could not be saved: {error.strerror or error}.") from error
 
 
 def load_workspace(path: Path, progress: Progress = silent) -> Workspace:
-    from ...core.formats.npz import from_arrays
-
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             manifest = json.loads(archive["manifest"].item())

@@ -49,13 +49,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
             window = Window(Folders.under(Path(scratch)))
             status = self_test(window, Path(scratch))
         return _finish(window, status)
-    window = Window(folders)
+    return _run(application, Window(folders), options.files)
+
+
+def _run(application: QApplication, window: Window, files: Sequence[Path]) -> int:
     # Without a hook of its own, PyQt aborts the process on any exception in a slot.
     sys.excepthook = lambda kind, error, trace: window.context.report(error)
     # Python only sees Ctrl+C when it next runs, which in an idle window is never.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     window.ended.connect(application.exit)
-    window.start(options.files)
+    window.start(files)
     return _finish(window, application.exec())
 
 

@@ -28,7 +28,7 @@ def self_test(window: Window, scratch: Path) -> int:
     try:
         for step in _steps(window, scratch):
             _say(step)
-            _wait(window)
+            wait_for_jobs(window)
             _require(not errors, "\n".join(errors))
     except Exception as error:
         log.exception("Self-test failed")
@@ -83,7 +83,7 @@ def _steps(window: Window, scratch: Path) -> Iterator[str]:
     _require(np.array_equal(np.asarray(exported.labels), np.asarray(cloud.labels)), "The exported labels differ.")
 
 
-def _wait(window: Window) -> None:
+def wait_for_jobs(window: Window) -> None:
     loop, deadline = QEventLoop(), time.monotonic() + _STEP_SECONDS
     while True:
         QTimer.singleShot(30, loop.quit)

@@ -8,6 +8,7 @@ import numpy as np
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
+from ....core.errors import MedPointsError
 from ....core.progress import Progress
 from ....core.regions import Sphere
 from ...document.fill import Fill
@@ -50,7 +51,7 @@ class FillTool(Tool):
         self.fill: Fill | None = None
         self.sphere: Sphere | None = None
         self._request: _Request | None = None
-        self._accept_on_arrival = False
+        self._accept_on_arrival, self._refusal = False, ""
         self.size_control = MaskSize()
         self.size_control.changed.connect(self._send)
         self.unit_prompt = UnitPrompt(context)
@@ -83,7 +84,7 @@ class FillTool(Tool):
 
     def leave(self) -> None:
         self._request = self.fill = self.sphere = None
-        self._accept_on_arrival = False
+        self._accept_on_arrival, self._refusal = False, ""
         self.context.inference.cancel(_JOB)
         self.previewed.emit()
 
@@ -176,7 +177,7 @@ class FillTool(Tool):
         if request.centre is not None:
             sphere = self.size_control.sphere(layer, request.centre, request.row)
             self.size_control.match(layer, sphere, request.row)
-        self.sphere, self._accept_on_arrival = sphere, False
+        self.sphere, self._accept_on_arrival, self._refusal = sphere, False, ""
         engine, truth = self.context.engine("complete"), self.document.layer(self.truth.value)
 
         def work(progress: Progress) -> Fill:
@@ -198,10 +199,13 @@ class FillTool(Tool):
     def _fail(self, error: Exception) -> None:
         # The mask stays, so that one that was too small or too large can be resized.
         self.fill = None
+        if isinstance(error, MedPointsError):
+            self._refusal = str(error)
+        else:
+            self.context.report(error)
         self._show_outcome()
         self.stage.refresh()
         self.previewed.emit()
-        self.context.report(error)
 
     def _forget_request(self, job: Job) -> None:
         if job.kind == _JOB:
@@ -217,7 +221,7 @@ class FillTool(Tool):
                     rows.append(
                         (title, *(length_text(x, fill.source) for x in (distances.mean, distances.percentile_95)))
                     )
-        self.outcome.setText("\n".join(lines) or "Filling…" * busy)
+        self.outcome.setText("\n".join(lines) or ("Filling…" if busy else self._refusal))
         self.errors.fill(("Error", "Mean", "95%"), rows)
         self._truth_row.setVisible(len(self.document.layers) > 1)
         self.heat_map.setVisible(bool(rows))

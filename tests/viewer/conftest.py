@@ -1,0 +1,246 @@
+import os
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+# Before Qt, Mesa and matplotlib are loaded, since each of them reads these once and then writes there.
+_HOME = tempfile.TemporaryDirectory(prefix="medpoints-tests-")
+for _kind in ("CONFIG", "CACHE", "DATA", "STATE"):
+    os.environ[f"XDG_{_kind}_HOME"] = f"{_HOME.name}/{_kind}"
+os.environ["QT_API"] = "pyqt6"
+
+import numpy as np  # noqa: E402
+import pytest  # noqa: E402
+from PyQt6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl  # noqa: E402
+from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence  # noqa: E402
+from PyQt6.QtTest import QTest  # noqa: E402
+from PyQt6.QtWidgets import QApplication, QFileDialog, QInputDialog, QLineEdit  # noqa: E402
+
+from medpoints.app.document.layer import Layer  # noqa: E402
+from medpoints.app.viewer.folders import Folders  # noqa: E402
+from medpoints.app.viewer.window import Window  # noqa: E402
+from medpoints.app.workers.models import Engine, Machine  # noqa: E402
+from medpoints.core import Cloud, Completion, Prediction, Ranking  # noqa: E402
+from medpoints.core.results import LevelView  # noqa: E402
+
+PATIENCE_MS = 300_000
+LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+class User:
+    """Works a window through the window system's events, so that they take the route that real ones do."""
+
+    def __init__(self, qtbot, folders):
+        self.qtbot, self.window = qtbot, Window(folders)
+        self.stage, self.document = self.window.stage, self.window.context.document
+        self.pane = self.stage.panes[0]
+        self.notices, self.errors = [], []
+        self.window.context.told.connect(lambda text, is_error: (self.notices, self.errors)[is_error].append(text))
+        self.window.resize(1040, 620)
+        self.window.show()
+        self.focus()
+
+    @property
+    def cloud(self):
+        return self.document.active.cloud
+
+    def focus(self):
+        self.window.activateWindow()
+        self.until(self.window.isActiveWindow)
+
+    def until(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+
+    def wait(self):
+        self.until(lambda: not any(worker.jobs for worker in self.window.context.workers))
+
+    def show(self, *clouds):
+        self.document.reset(map(Layer.of, clouds))
+        self.stage.fit()
+
+    def press(self, *keys):
+        for key in keys:
+            combination = QKeySequence(key)[0]
+            QTest.keyClick(self.window.windowHandle(), combination.key(), combination.keyboardModifiers())
+
+    def pixel(self, world):
+        return self.stage.view.camera.project(np.asarray(world, float), self.pane.extent)[:2]
+
+    def spot(self, target):
+        """A widget's middle, a pixel of the pane or a position in the world, as a point in the window."""
+        QApplication.processEvents()
+        if hasattr(target, "rect"):
+            assert target.isVisible()
+            return target.mapTo(self.window, QPoint(min(target.width() // 2, 40), target.height() // 2))
+        x, y = target if len(target) == 2 else self.pixel(target)
+        return self.pane.mapTo(self.window, QPoint(round(x), round(y)))
+
+    def hover(self, target):
+        QTest.mouseMove(self.window.windowHandle(), self.spot(target))
+
+    def click(self, target, modifier=PLAIN):
+        self.hover(target)
+        QTest.mouseClick(self.window.windowHandle(), LEFT, modifier, self.spot(target))
+
+    def drag(self, *targets, button=LEFT):
+        handle, spots = self.window.windowHandle(), [self.spot(target) for target in targets]
+        QTest.mouseMove(handle, spots[0])
+        QTest.mousePress(handle, button, PLAIN, spots[0])
+        for spot in spots[1:]:
+            QTest.mouseMove(handle, spot)
+        QTest.mouseRelease(handle, button, PLAIN, spots[-1])
+
+    def choose(self, box, text):
+        assert box.findText(text) >= 0, [box.itemText(place) for place in range(box.count())]
+        box.setCurrentIndex(box.findText(text))
+        box.activated.emit(box.currentIndex())
+
+    def drop(self, *paths):
+        data = QMimeData()
+        data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        place, rest = self.spot(self.pane), (data, LEFT, PLAIN)
+        handle = self.window.windowHandle()
+        QApplication.sendEvent(handle, QDragEnterEvent(place, Qt.DropAction.CopyAction, *rest))
+        QApplication.sendEvent(handle, QDropEvent(QPointF(place), Qt.DropAction.CopyAction, *rest))
+
+    def answering(self, act, *answers):
+        """Do something that opens dialogs, and give each its answer: a path, a value or a button's text."""
+        waiting, timer = list(answers), QTimer()
+
+        def answer():
+            if (dialog := QApplication.activeModalWidget()) is None:
+                return
+            if not waiting:
+                dialog.reject()
+                pytest.fail(f"An unexpected dialog: {dialog.windowTitle()}")
+            reply = waiting.pop(0)
+            if isinstance(dialog, QFileDialog):
+                dialog.findChild(QLineEdit, "fileNameEdit").setText(str(reply))
+                QTimer.singleShot(0, dialog.accept)
+            elif isinstance(dialog, QInputDialog):
+                (dialog.setTextValue if isinstance(reply, str) else dialog.setDoubleValue)(reply)
+                dialog.accept()
+            else:
+                next(button for button in dialog.buttons() if button.text() == reply).click()
+
+        timer.timeout.connect(answer)
+        timer.start(20)
+        try:
+            act()
+            self.until(lambda: not waiting and QApplication.activeModalWidget() is None)
+        finally:
+            timer.stop()
+        self.wait()
+        if self.window.isVisible():
+            self.focus()
+
+    def drawn(self):
+        """The rendered points as (rows, columns, 3), without what Qt paints over them."""
+        image = self.pane.canvas.grabFramebuffer()
+        image = image.convertToFormat(image.Format.Format_RGBX8888)
+        pixels = np.frombuffer(image.bits().asstring(image.sizeInBytes()), np.uint8)
+        return pixels.reshape(image.height(), image.width(), 4)[..., :3].astype(int)
+
+
+@pytest.fixture(autouse=True)
+def _display():
+    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        pytest.fail("The viewer's tests need a display: run them under `xvfb-run -a`.", pytrace=False)
+
+
+@pytest.fixture
+def new_user(_display, qtbot, tmp_path):
+    """Opens windows that share their settings, and fails the test if one leaves a thread, a widget or an error."""
+    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
+    threads, widgets, users = set(threading.enumerate()), set(QApplication.allWidgets()), []
+
+    def start():
+        users.append(User(qtbot, Folders.under(tmp_path / "home")))
+        return users[-1]
+
+    yield start
+    for user in users:
+        user.window.shut_down()
+        assert user.window.join(PATIENCE_MS / 1000)
+        user.window.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    assert not [error for user in users for error in user.errors]
+    # The kernels keep a pool of their own for the life of the process.
+    assert not [t for t in set(threading.enumerate()) - threads if t.name.startswith(("medpoints-", "Thread-"))]
+    assert not set(QApplication.allWidgets()) - widgets
+
+
+@pytest.fixture
+def user(new_user):
+    return new_user()
+
+
+@pytest.fixture
+def balls():
+    """A liver of radius 40 on the patient's right, and a spleen of radius 25 on the left."""
+    steps = np.arange(1500) + 0.5
+    z, angle = 1 - 2 * steps / len(steps), steps * np.pi * (3 - 5**0.5)
+    ball = np.stack([np.sqrt(1 - z**2) * np.cos(angle), np.sqrt(1 - z**2) * np.sin(angle), z], axis=1)
+    points = np.concatenate([40 * ball + (50, 0, 0), 25 * ball - (50, 0, 0)])
+    return Cloud(points, np.repeat([1, 2], 1500), {1: "liver", 2: "spleen"}, frame="RAS", mm_per_unit=1, name="balls")
+
+
+@pytest.fixture
+def models(monkeypatch):
+    """Stand-ins for the models, which wait while `gate` is closed and note their `calls`."""
+    state = SimpleNamespace(gate=threading.Event(), calls=[])
+    state.gate.set()
+
+    def begin(engine, task, progress, detail=None):
+        state.calls.append((task, engine, detail))
+        while not state.gate.wait(0.01):
+            progress(0.5, "Thinking")
+
+    def segment(engine, cloud, progress):
+        """The top of the liver is doubtful, and wrong. Another model is wrong about more of it."""
+        begin(engine, "segment", progress)
+        wrong = cloud.points[:, 2] > (20 if engine.model else 30)
+        guessed = (
+            {} if cloud.frame else {"frame": "RAS", "mm_per_unit": 1, "inferred": frozenset({"frame", "mm_per_unit"})}
+        )
+        return cloud.replace(
+            labels=np.where(wrong | (cloud.points[:, 0] < 0), 33, 22),
+            label_names={22: "liver", 33: "spleen"},
+            confidence=np.where(wrong, 0.4, 0.95),
+            reference_labels=cloud.labels,
+            reference_names=cloud.label_names,
+            **guessed,
+        )
+
+    def complete(engine, cloud, region, progress):
+        """What was removed, half a unit nearer the front."""
+        begin(engine, "complete", progress, region)
+        if region is None:
+            none = np.empty((0, 3))
+            return Completion(cloud, cloud.points, none, none, np.zeros(len(cloud), bool), ("No hole was found.",))
+        removed = region.contains(cloud.points)
+        kept, generated = cloud.subset(~removed), cloud.points[removed] + (0, 0.5, 0)
+        whole = kept.with_generated(generated, None if cloud.labels is None else cloud.labels[removed])
+        return Completion(whole, kept.points, cloud.points[removed], generated, removed)
+
+    def classify(engine, cloud, progress):
+        begin(engine, "classify", progress, len(cloud))
+        names = ["liver", "spleen", "kidney", "heart", "lung", "rib"][:: -1 if engine.model else 1]
+        return Ranking(Prediction(name, 0.5**place) for place, name in enumerate(names, 1))
+
+    def hierarchy(engine, cloud):
+        levels = [np.arange(0, len(cloud), step) for step in (4, 16)]
+        near = [
+            {k: rows[(np.arange(len(rows))[:, None] + np.arange(k)) % len(rows)] for k in (16, 32)} for rows in levels
+        ]
+        return [LevelView(levels[0], near[0], False), LevelView(levels[1], near[1], True)]
+
+    for function in (segment, complete, classify, hierarchy):
+        monkeypatch.setattr(Engine, function.__name__, function)
+    devices = {"cpu": "CPU", "cuda": "A card"}
+    monkeypatch.setattr(Engine, "machine", lambda engine: Machine(devices, devices[engine.device or "cuda"], None))
+    monkeypatch.setattr(Engine, "warm_up", lambda engine: None)
+    monkeypatch.setattr(Engine, "task", lambda engine: Path(engine.model).stem)
+    return state

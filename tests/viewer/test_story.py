@@ -1,0 +1,59 @@
+"""The main job from end to end, with the shipped models and the real sample."""
+
+import numpy as np
+from PyQt6.QtCore import QPointF
+
+from medpoints.app.document.picture import Pins
+from medpoints.core import load
+
+
+def test_open_segment_fill_and_export(user, tmp_path):
+    user.window.start([])
+    user.until(lambda: user.document.active)
+    sample = user.cloud
+    assert np.ptp(user.drawn()[100:-100, 150:-150], axis=2).max() < 40, "the sample opens uncoloured"
+
+    user.press("O")
+    assert [pane.picture.caption for pane in user.stage.panes] == ["z-order", "inside-out"]
+    user.press("Esc", "S")
+    user.wait()
+    layer = user.document.active
+    assert layer.cloud.labels.all()
+    assert np.array_equal(layer.cloud.reference_labels, sample.labels)
+    assert np.ptp(user.drawn()[100:-100, 150:-150], axis=2).max() > 80
+    assert {"liver", "rib", "lung"} <= {each.name for each in user.window.structures.rows.structures}
+
+    def is_liver(pixel):
+        hit = user.pane.pointer(QPointF(*pixel)).hit
+        return hit and all(
+            each.name_of(each.labels[hit.row]) == "liver" for each in (layer.prediction, layer.file_labelling)
+        )
+
+    width, height = user.pane.extent
+    liver = [(x, y) for x in range(0, width, 12) for y in range(0, height, 12) if is_liver((x, y))]
+    spot = min(liver, key=lambda pixel: np.linalg.norm(pixel - np.median(liver, axis=0)))
+    user.press("M")
+    user.click(spot)
+    user.wait()
+    fill = user.window.fill_tool.fill
+    assert {layer.prediction.name_of(label) for label in layer.cloud.labels[fill.completion.is_removed]} == {"liver"}
+    assert fill.error.mean < fill.region.radius / 3
+    assert user.cloud is layer.cloud, "a preview changes nothing"
+    user.press("Return")
+
+    user.answering(lambda: user.press("Ctrl+E"), tmp_path / "chest.ply")
+    assert b" scalar_label\n" in (tmp_path / "chest.ply").read_bytes()[:20_000]
+    exported = load(tmp_path / "chest.ply")
+    assert np.array_equal(exported.points[~exported.generated], sample.points[~fill.completion.is_removed])
+    assert np.array_equal(exported.points[exported.generated], fill.completion.generated)
+    assert {exported.label_names[label] for label in exported.labels[exported.generated]} == {"liver"}
+    assert not user.window.isWindowModified()
+
+    user.press("Esc")
+    user.click(spot)
+    user.press("/", "I", "H")
+    user.wait()
+    assert all(name.text() for name, _, _ in user.window.identified.rows)
+    user.click(spot)
+    assert [len(mark.positions) for mark in user.pane.picture.marks if isinstance(mark, Pins)] == [32, 16, 1]
+    assert "starting" not in user.window.status.device.text()
