@@ -6,6 +6,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -30,7 +31,7 @@ class Model:
     class_names: tuple[str, ...]
     network: nn.Module
     temperature: float = 1.0
-    about: dict[str, object] = field(default_factory=dict)
+    about: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def untrained(cls, config: ModelConfig, class_names: tuple[str, ...]) -> Model:

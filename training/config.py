@@ -12,6 +12,10 @@ from ..core.errors import MedPointsError
 from ..core.networks.config import ModelConfig
 from ..core.networks.presets import preset
 
+SETTINGS = "config.toml"
+FORMAT_VERSION = 1
+_FIXED = ("task", "preset", "start_from", "fold", "optimiser", "encoder")
+
 
 @dataclass(frozen=True)
 class RunConfig:
@@ -47,8 +51,6 @@ class RunConfig:
             raise MedPointsError(f"Unknown setting: {', '.join(sorted(unknown))}.")
         if missing := {"task", "data"} - settings.keys():
             raise MedPointsError(f"A run needs its {' and '.join(sorted(missing))}.")
-        if settings.get("minutes"):
-            settings = {"steps": 0} | settings
         paper = _PAPER_RECIPE if settings.get("preset") == "paper" else {}
         config = cls(**_TASK_DEFAULTS.get(settings["task"], {}) | paper | settings)
         config._check()
@@ -59,8 +61,15 @@ class RunConfig:
         values = asdict(config)
         try:
             return ModelConfig.from_dict(values | {"encoder": values["encoder"] | self.encoder})
-        except TypeError as error:
+        except (TypeError, ValueError) as error:
             raise MedPointsError(f"The [encoder] settings are wrong: {error}") from error
+
+    def require_resumable(self, folder: Path) -> None:
+        """A run in `folder` may go on with another length or rate, but not as another model or on other subjects."""
+        earlier = RunConfig.of(read_settings(folder / SETTINGS))
+        changed = [name for name in _FIXED if getattr(earlier, name) != getattr(self, name)]
+        if changed := changed + ["data"] * (Path(earlier.data).name != Path(self.data).name):
+            raise MedPointsError(f"{folder} holds a run with another {' and '.join(changed)}. Choose a new folder.")
 
     def share_done(self, step: int, seconds: float) -> float:
         return max(step / self.steps if self.steps else 0, seconds / (60 * self.minutes) if self.minutes else 0)
@@ -69,7 +78,7 @@ class RunConfig:
         return replace(self, **changes)
 
     def to_toml(self) -> str:
-        values = asdict(self)
+        values = {"version": FORMAT_VERSION} | asdict(self)
         encoder = values.pop("encoder")
         return "".join([*_assignments(values), "\n[encoder]\n", *_assignments(encoder)])
 
@@ -88,11 +97,24 @@ class RunConfig:
         self.model_config()
 
 
+def settings_for(folder: Path, options: dict[str, Any], defaults: dict[str, Any] | None = None) -> RunConfig:
+    """The command line's `options`, over the file that their `config` names, over those of a run in `folder`."""
+    settings = dict(defaults or {})
+    files = [folder / SETTINGS] * (folder / SETTINGS).exists() + ([options["config"]] if "config" in options else [])
+    for layer in (*map(read_settings, files), {key: value for key, value in options.items() if key != "config"}):
+        # A length replaces the earlier one, whether that was in steps or in minutes.
+        settings |= ({"steps": 0, "minutes": 0.0} if layer.keys() & {"steps", "minutes"} else {}) | layer
+    return RunConfig.of(settings)
+
+
 def read_settings(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise MedPointsError(f"{path}: the settings cannot be read: {error}") from error
+    if settings.pop("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise MedPointsError(f"{path}: a newer MedPoints wrote these settings.")
+    return {key.lower().replace("-", "_"): value for key, value in settings.items()}
 
 
 def _assignments(values: dict[str, Any]) -> list[str]:

@@ -22,13 +22,13 @@ from ..core.atomic import atomic_path
 from ..core.errors import MedPointsError
 from ..core.models import Model, load_model
 from .checkpoints import Position, restore_checkpoint, save_checkpoint
-from .config import RunConfig
+from .config import SETTINGS, RunConfig
 from .data.prepared import Dataset
 from .optimiser import has_fast_bfloat16, optimisers
 from .tasks import TASKS, Task
 from .tasks.base import Batch
 
-SETTINGS, CHECKPOINT, BEST = "config.toml", "checkpoint.safetensors", "model.safetensors"
+CHECKPOINT, BEST = "checkpoint.safetensors", "model.safetensors"
 _WARM_UP_STEPS = 100
 _SECONDS_BETWEEN_REPORTS = 30
 _SECONDS_BETWEEN_CHECKPOINTS = 120
@@ -39,6 +39,10 @@ class Run:
 
     def __init__(self, config: RunConfig, folder: Path, report: Callable[[str], None] = print) -> None:
         self.config, self.folder = config, folder
+        if resumes := (folder / CHECKPOINT).exists():
+            config.require_resumable(folder)
+        elif (folder / BEST).exists():
+            raise MedPointsError(f"{folder} holds a model but no checkpoint to resume. Choose a new folder.")
         self.accelerator = _accelerator(config, folder)
         self.report = report if self.accelerator.is_main_process else lambda line: None
         torch.manual_seed(config.seed)
@@ -56,7 +60,6 @@ class Run:
         self.average = replace(self.model, network=copy.deepcopy(self.model.network).eval())
         self.networks = nn.ModuleList([self.model.network, self.average.network])
         self.optimisers = optimisers(self.model.network, config.optimiser, config.learning_rate, config.weight_decay)
-        resumes = (folder / CHECKPOINT).exists()
         self.position = (
             restore_checkpoint(folder / CHECKPOINT, self.networks, self.optimisers) if resumes else Position()
         )
@@ -71,6 +74,9 @@ class Run:
             self.folder.mkdir(parents=True, exist_ok=True)
             with atomic_path(self.folder / SETTINGS) as temporary:
                 temporary.write_text(config.to_toml(), encoding="utf-8")
+        self._checkpoint()
+        processes = f"{accelerator.num_processes} process{'es' * (accelerator.num_processes > 1)}"
+        self.report(f"Training from step {position.step} on {accelerator.device.type}, in {processes}")
         accelerator.init_trackers("curves")
         network = accelerator.prepare(self.model.network)
         batches = iter(DataLoader(_Batches(self.task, config, position.step), None, num_workers=config.workers))
@@ -91,10 +97,11 @@ class Run:
                 saved = now
             ticked = time.monotonic()
         self._report_loss(losses, 1)
-        if position.step % config.validate_every:
+        if position.step % config.validate_every or not (self.folder / BEST).exists():
             self._validate()
         accelerator.wait_for_everyone()
-        accelerator.end_training()
+        for tracker in accelerator.trackers:  # not `end_training`, which would also disband the processes
+            tracker.finish()
         return self.folder / BEST
 
     def _share_done(self) -> float:

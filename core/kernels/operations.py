@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import rms_norm
 
 from . import reference
-from .backends import scan_backend
+from .backends import sampler, scan_backend
 from .cpu import convolution, neighbours, normalisation, pooling, rectifier, sampling
 from .cpu.launch import fits
 
@@ -62,7 +62,7 @@ def rectify(x: Tensor, bias: Tensor) -> Tensor:
 def farthest_points(points: Tensor, count: int) -> Tensor:
     if points.is_cpu:
         return torch.from_numpy(sampling.farthest_points(points.detach().float().contiguous().numpy(), count))
-    return reference.farthest_points(points, count)
+    return sampler(points.device)(points, count)
 
 
 @torch.no_grad()

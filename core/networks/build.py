@@ -3,6 +3,7 @@
 from torch import nn
 
 from ..inputs import frame, holes, masks, scenes, shapes
+from .baselines import BaselineEncoder
 from .classifier import Classifier
 from .completers import FoldingCompleter, PatchCompleter
 from .config import ModelConfig
@@ -19,7 +20,8 @@ _FEATURES = {
 
 
 def build_network(config: ModelConfig, classes: int) -> nn.Module:
-    encoder = PointSSMEncoder(config.encoder, _FEATURES[config.task] if config.descriptors else 3)
+    kind = PointSSMEncoder if config.encoder.name == "pssm" else BaselineEncoder
+    encoder = kind(config.encoder, _FEATURES[config.task] if config.descriptors else 3)
     match config.task:
         case "classify":
             return Classifier(encoder, config, classes)

@@ -12,7 +12,7 @@ from .encoder import Encoder
 from .layers import mlp
 
 _GRID_SIDE = 45
-_QUERIES = 48
+QUERIES = 48
 _LAYERS = 3
 _HEADS = 4
 
@@ -56,9 +56,9 @@ class PatchCompleter(nn.Module):
         self.latent = Latent(encoder, width)
         self.memories = nn.ModuleList(nn.Linear(channels, width) for channels in encoder.channels[-2:])
         self.place = mlp(3, width, width)
-        self.queries = nn.Parameter(0.5 * torch.randn(_QUERIES, width))
+        self.queries = nn.Parameter(0.5 * torch.randn(QUERIES, width))
         self.summary = nn.Linear(2 * width, width)
-        self.first_centres = mlp(2 * width, 2 * width, 3 * _QUERIES + 1)
+        self.first_centres = mlp(2 * width, 2 * width, 3 * QUERIES + 1)
         self.layers = nn.ModuleList(_QueryLayer(width) for _ in range(_LAYERS))
         self.tangents = nn.Linear(width, 3 * 5)
 
@@ -70,7 +70,7 @@ class PatchCompleter(nn.Module):
         memory = [linear(normalise(stage.features)) for linear, stage in zip(self.memories, stages[-2:], strict=True)]
         memory = normalise(torch.cat(memory, dim=1) + self.place(sources))
         guess = self.first_centres(latent).float()
-        centres = [guess[:, 1:].unflatten(1, (_QUERIES, 3))]
+        centres = [guess[:, 1:].unflatten(1, (QUERIES, 3))]
         x = self.queries + self.summary(latent)[:, None]
         for layer in self.layers:
             x, move = layer(x + self.place(centres[-1]), centres[-1], memory, sources)
@@ -86,7 +86,7 @@ class PatchCompleter(nn.Module):
 def patch_places(clouds: int, count: int, generator: torch.Generator | None = None) -> Tensor:
     """`uv` for `count` points a patch: a sunflower spiral, which covers a disc evenly, turned at random."""
     steps = torch.arange(count)
-    angles = 2.399963 * steps + 2 * torch.pi * torch.rand(clouds, _QUERIES, 1, generator=generator)
+    angles = 2.399963 * steps + 2 * torch.pi * torch.rand(clouds, QUERIES, 1, generator=generator)
     return torch.stack([angles.cos(), angles.sin()], dim=-1) * ((steps + 0.5) / count).sqrt()[:, None]
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 TaskName = Literal["classify", "segment", "complete", "frame", "holes"]
 EncoderName = Literal["pssm", "pointnet", "pointnet++", "dgcnn", "pct", "pointmamba"]
+Mixer = Literal["pssm", "attention"]
+Grouping = Literal["features", "ball"]
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,18 @@ class EncoderConfig:
     edge_neighbours: int = 12
     states: int = 64
     expand: int = 2
-    mixer: Literal["pssm", "attention"] = "pssm"
-    grouping: Literal["features", "ball"] = "features"
+    mixer: Mixer = "pssm"
+    grouping: Grouping = "features"
     scans: bool = True
+
+    def __post_init__(self) -> None:
+        for name, choices in (("name", EncoderName), ("mixer", Mixer), ("grouping", Grouping)):
+            if getattr(self, name) not in get_args(choices):
+                raise ValueError(f"{name} is one of {', '.join(get_args(choices))}, not {getattr(self, name)!r}")
+
+    @property
+    def searches_features(self) -> bool:
+        return self.name == "dgcnn" or (self.name == "pssm" and self.grouping == "features")
 
 
 @dataclass(frozen=True)

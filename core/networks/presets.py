@@ -1,4 +1,7 @@
-"""The two sizes of the model: `paper`, as published, and `compact`, which two cores can train and run."""
+"""The sizes of the model: `paper`, as published, and `compact`, which two cores can train and run.
+
+`miniature` is `paper` shrunk and otherwise unchanged, for comparing encoders on a laptop.
+"""
 
 from ..errors import MedPointsError
 from .config import EncoderConfig, LevelConfig, ModelConfig, TaskName
@@ -12,6 +15,13 @@ def _paper(task: TaskName, input_points: int, first_level: int) -> ModelConfig:
         for depth, (channels, radius) in enumerate(zip((64, 64, 128, 256, 512), BALL_RADII, strict=True))
     )
     return ModelConfig(task, input_points, EncoderConfig(levels))
+
+
+def _miniature(task: TaskName) -> ModelConfig:
+    sizes = ((64, 32, 0.3), (32, 64, 0.6), (16, 128, 0.9))
+    levels = tuple(LevelConfig(*size, vanilla_blocks=1, group_blocks=1) for size in sizes)
+    encoder = EncoderConfig(levels, stem_channels=16, states=4, expand=1)
+    return ModelConfig(task, 256, encoder, latent_channels=128, head_channels=(128,))
 
 
 def _compact(*levels: LevelConfig, edge_neighbours: int = 12) -> EncoderConfig:
@@ -36,6 +46,7 @@ PRESETS: dict[str, dict[str, ModelConfig]] = {
         "segment": _paper("segment", 4096, 2048),
         "complete": _paper("complete", 2048, 2048),
     },
+    "miniature": {task: _miniature(task) for task in ("classify", "segment", "complete")},
     "compact": {
         "classify": ModelConfig(
             "classify",

@@ -78,17 +78,26 @@ class Attention(nn.Module):
         return self.out(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
 
 
+class SequenceNorm(nn.GroupNorm):
+    """Group normalisation of (S, L, channels), then LeakyReLU."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(_NORM_GROUPS, channels)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return leaky_group_norm(input, self.num_groups, self.weight, self.bias)
+
+
 class PointSSMBlock(nn.Module):
     def __init__(self, channels: int, out_channels: int, orders: int, config: EncoderConfig) -> None:
         super().__init__()
         attends = config.mixer == "attention"
         self.mixer = Attention(channels) if attends else Mamba(channels, orders, config.states, config.expand)
         self.linear = nn.Linear(channels, out_channels)
-        self.norm = nn.GroupNorm(_NORM_GROUPS, out_channels)
+        self.norm = SequenceNorm(out_channels)
 
     def forward(self, x: Tensor, orders: Orders | None = None) -> Tensor:
-        x = self.linear(x + self.mixer(x, orders))
-        return leaky_group_norm(x, _NORM_GROUPS, self.norm.weight, self.norm.bias)
+        return self.norm(self.linear(x + self.mixer(x, orders)))
 
 
 def _unsorted_sum(y: Tensor, orders: Orders) -> Tensor:

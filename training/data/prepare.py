@@ -10,7 +10,9 @@ from .prepared import FOLDS, write_manifest, write_subject
 from .sources import Source
 
 
-def prepare(sources: list[Source], class_names: tuple[str, ...], out: Path, report: Callable[[str], None]) -> int:
+def prepare(
+    sources: list[Source], class_names: tuple[str, ...], measured: bool, out: Path, report: Callable[[str], None]
+) -> int:
     """Write the data set, and return how many subjects could not be used. Each of those is reported."""
     if out.exists() and any(out.iterdir()):
         raise MedPointsError(f"{out} is not empty. Choose a new folder for the prepared data set.")
@@ -38,7 +40,7 @@ def prepare(sources: list[Source], class_names: tuple[str, ...], out: Path, repo
         raise MedPointsError(
             "No subject could be used. A subject is a label map, or a folder of masks or named meshes."
         )
-    write_manifest(out, class_names, rows)
+    write_manifest(out, class_names, measured, rows)
     return len(sources) - len(rows)
 
 

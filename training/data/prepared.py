@@ -63,8 +63,11 @@ class Subject:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Unless it is `measured`, its lengths only resemble millimetres."""
+
     class_names: tuple[str, ...]
     subjects: list[Subject]
+    measured: bool
 
     @classmethod
     def read(cls, folder: Path) -> Dataset:
@@ -76,7 +79,7 @@ class Dataset:
                 Subject(row["name"], row["fold"], row["split"], folder / row["file"], row["structures"])
                 for row in manifest["subjects"]
             ]
-            return cls(tuple(manifest["classes"]), subjects)
+            return cls(tuple(manifest["classes"]), subjects, manifest["measured"])
         except (OSError, KeyError, TypeError, json.JSONDecodeError) as error:
             raise MedPointsError(
                 f"{folder}: this is no prepared data set ({error}). Run `medpoints prepare`."
@@ -93,7 +96,7 @@ class Dataset:
         chosen = [subject for subject in self.subjects if split_of(subject) == name]
         if not chosen:
             raise MedPointsError(f"None of the data set's {len(self.subjects)} subjects is in the split {name!r}.")
-        return Dataset(self.class_names, chosen)
+        return replace(self, subjects=chosen)
 
 
 def write_subject(folder: Path, file: str, structures: list[Structure]) -> list[dict[str, Any]]:
@@ -107,8 +110,9 @@ def write_subject(folder: Path, file: str, structures: list[Structure]) -> list[
     ]
 
 
-def write_manifest(folder: Path, class_names: Iterable[str], subjects: list[dict[str, Any]]) -> None:
-    manifest = {"format": FORMAT, "version": FORMAT_VERSION, "classes": list(class_names), "subjects": subjects}
+def write_manifest(folder: Path, class_names: Iterable[str], measured: bool, subjects: list[dict[str, Any]]) -> None:
+    manifest = {"format": FORMAT, "version": FORMAT_VERSION, "classes": list(class_names)}
+    manifest |= {"measured": measured, "subjects": subjects}
     with atomic_path(folder / MANIFEST) as temporary:
         temporary.write_text(json.dumps(manifest), encoding="utf-8")
 

@@ -54,7 +54,6 @@ def structures_of(cloud: Cloud, vocabulary: Vocabulary) -> Iterator[Structure]:
     for label in np.unique(cloud.labels[cloud.labels != 0]).tolist():
         name = cloud.label_names.get(label, str(label))
         kind = vocabulary.kind_of(name)
-        kind = -1 if kind is None else kind
         if cloud.mesh and labels is not None:
             yield _sampled(name, kind, cloud.mesh.vertices.points, cloud.mesh.triangles()[labels == label], rng)
         else:

@@ -37,9 +37,9 @@ class Vocabulary:
             raise MedPointsError(f"{path}: the class list is empty.")
         return cls(tuple(table), tuple(sorted(prefixes, key=lambda pair: -len(pair[0]))))
 
-    def kind_of(self, structure: str) -> int | None:
-        """The index of the class with the longest prefix that begins the structure's name."""
+    def kind_of(self, structure: str) -> int:
+        """The index of the class with the longest prefix that begins the structure's name, or -1."""
         if not self.prefixes:
             name = class_of(structure)
-            return None if name is None else self.names.index(name)
-        return next((kind for prefix, kind in self.prefixes if plain_name(structure).startswith(prefix)), None)
+            return -1 if name is None else self.names.index(name)
+        return next((kind for prefix, kind in self.prefixes if plain_name(structure).startswith(prefix)), -1)

@@ -26,7 +26,7 @@ class Classification(Task):
             points, kind = self.sampler.shape(size, rng, whole_class=1, cut_off=0)
             return plain_view(points, Placement.in_box(points))._asdict() | {"label": kind}
         points, kind = self._anything(size, rng)
-        measured = rng.random() < 0.6 or not self.sampler.augment
+        measured = (rng.random() < 0.6 or not self.sampler.augment) and self.data.measured
         if self.sampler.augment and rng.random() < (0.15 if measured else 0.7):
             points = turned(points, rng)
         return shape_view(points, self.config.input_points, 1.0 if measured else None, rng)._asdict() | {"label": kind}

@@ -1,0 +1,32 @@
+"""What `medpoints doctor` says: the device, the scan in use on it, and why."""
+
+import platform
+
+import torch
+
+from ..resources import WEIGHTS
+from .devices import available_devices, describe_device, resolve_device, unused_card_notice
+from .errors import MedPointsError
+from .kernels.backends import LONG, scan_backend
+from .models import Model
+
+
+def report() -> list[str]:
+    device = resolve_device()
+    lines = [
+        f"Python {platform.python_version()}, PyTorch {torch.__version__}, on {platform.system()} {platform.machine()}",
+        f"Device: {describe_device(device)}, the best of: {', '.join(available_devices())}",
+        *filter(None, [unused_card_notice()]),
+    ]
+    for kind, length in (("neighbour", 16), ("long", LONG)):
+        with torch.inference_mode():
+            backend = scan_backend(device, length)
+        reason = "the plain PyTorch loop" if backend.name == "reference" else "which matches the reference here"
+        lines += [f"Scan for {kind} sequences: {backend.name}, {reason}", *(f"  {why}" for why in backend.passed_over)]
+    for path in sorted(WEIGHTS.glob("*.safetensors")):
+        try:
+            weights = sum(tensor.numel() for tensor in Model.read(path).network.parameters())
+            lines.append(f"Model {path.stem}: {weights:,} weights")
+        except MedPointsError as error:
+            lines.append(str(error))
+    return lines

@@ -1,0 +1,91 @@
+"""Filling a masked region, or the holes that a cloud already has."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..cloud import Cloud
+from ..devices import DeviceChoice, run_on
+from ..errors import MedPointsError
+from ..inputs.masks import Gap
+from ..models import ModelChoice, load_model
+from ..progress import Progress, silent
+from ..regions import Sphere
+from ..results import Completion
+from .filling import fill
+from .holes import find_gaps
+from .sampling import FEWEST_POINTS, require_enough
+
+NO_HOLE = "No hole was found, so nothing was added."
+NO_SURFACE = "No surface leads into the masked region, so nothing was added."
+_REACH = 1.3
+_FEWEST_TO_SEARCH = 256
+
+
+class _Fill(NamedTuple):
+    points: np.ndarray
+    label: int
+
+
+def complete(
+    cloud: Cloud,
+    region: Sphere | None = None,
+    *,
+    model: ModelChoice = None,
+    device: DeviceChoice = None,
+    progress: Progress = silent,
+) -> Completion:
+    """What belongs in `region`, whose points the model never sees. With no region: what belongs in any holes.
+
+    In a labelled cloud, each structure is completed alone: with a region, the one that is nearest to its centre.
+    """
+    require_enough(cloud)
+    labels = np.zeros(len(cloud), np.int64) if cloud.labels is None else cloud.labels
+    if region is None:
+        is_removed = np.zeros(len(cloud), bool)
+        fills, notices = run_on(device, partial(_fill_holes, cloud.points, labels, model, progress))
+    else:
+        distances = region.distances(cloud.points)
+        label = int(labels[distances.argmin()])
+        is_removed = (labels == label) & (distances <= region.radius)
+        kept = cloud.points[(labels == label) & ~is_removed]
+        if len(kept) < FEWEST_POINTS:
+            name = cloud.label_names.get(label, cloud.name)
+            raise MedPointsError(
+                f"The mask leaves {len(kept)} points of {name}, and the model needs {FEWEST_POINTS}. Make it smaller."
+            )
+        fills, notices = run_on(device, partial(_fill_region, kept, label, region, model, progress))
+
+    generated = np.concatenate([np.empty((0, 3)), *(part.points for part in fills)])
+    if not len(generated):
+        notices += (NO_HOLE if region is None else NO_SURFACE,)
+        is_removed[:] = False  # with nothing to put in their place, the masked points stay
+    rest = cloud.subset(~is_removed) if len(generated) else cloud
+    new_labels = np.repeat(np.array([part.label for part in fills], np.int64), [len(part.points) for part in fills])
+    result = rest.with_generated(generated, new_labels).replace(mesh=rest.mesh, notices=(*cloud.notices, *notices))
+    return Completion(result, rest.points, cloud.points[is_removed], generated, is_removed, notices)
+
+
+def _fill_region(
+    kept: np.ndarray, label: int, region: Sphere, choice: ModelChoice, progress: Progress, device: torch.device
+) -> list[_Fill]:
+    progress(0, "Completing")
+    model = load_model("complete", choice, device)
+    if region.distances(kept).min() > _REACH * region.radius:
+        return []
+    return [_Fill(fill(model, kept, Gap(np.array(region.centre), region.radius)), label)]
+
+
+def _fill_holes(
+    points: np.ndarray, labels: np.ndarray, choice: ModelChoice, progress: Progress, device: torch.device
+) -> list[_Fill]:
+    model, fills = load_model("complete", choice, device), []
+    present, counts = np.unique(labels, return_counts=True)
+    searched = present[counts >= min(_FEWEST_TO_SEARCH, counts.max())].tolist()
+    for number, label in enumerate(searched):
+        progress(number / len(searched), "Looking for holes")
+        structure = points[labels == label]
+        fills += [_Fill(fill(model, structure, gap), label) for gap in find_gaps(structure, device)]
+    return fills

@@ -1,0 +1,82 @@
+"""Making up the points of one gap."""
+
+import numpy as np
+import torch
+
+from ..inputs.geometry import Placement, plain_view, some
+from ..inputs.holes import neighbourhood_radius
+from ..inputs.masks import Gap, gap_view, nearby
+from ..kernels.cpu.neighbours import nearest
+from ..models import Model
+from ..networks.completers import QUERIES, Patches, patch_places
+from .sampling import batched, nearest_of
+
+_VIEWS = 4
+_MOST_NEARBY = 2500
+"""A denser cloud is thinned to this many points near the gap, about the most that training showed the model."""
+_COARSE_PER_PATCH = 10
+
+
+def fill(model: Model, kept: np.ndarray, gap: Gap) -> np.ndarray:
+    """(M, 3) points for the gap, as dense as the kept points around it."""
+    draw = _from_patches if model.config.completion_decoder == "patches" else _from_whole
+    return draw(model, kept, gap, np.random.default_rng(0))
+
+
+def whole_shape(model: Model, kept: np.ndarray, gap: Gap) -> np.ndarray:
+    """The model's idea of the complete shape, which is what the paper scores."""
+    if model.config.completion_decoder == "folding":
+        return _folded(model, kept, np.random.default_rng(0))
+    return np.concatenate([kept, fill(model, kept, gap)])
+
+
+def _from_patches(model: Model, kept: np.ndarray, gap: Gap, rng: np.random.Generator) -> np.ndarray:
+    clearance = gap.clearance(kept)
+    surrounding = int(nearby(clearance).sum())
+    shown = rng.random(len(kept)) < _MOST_NEARBY / surrounding
+    count = min(model.config.input_points, int(shown.sum()))
+    views, placements = zip(
+        *(gap_view(kept[shown], gap, clearance[shown], count, rng) for _ in range(_VIEWS)), strict=True
+    )
+
+    # Enough for the largest gap that the model can expect, since how many are wanted is known only afterwards.
+    per_patch = max(_COARSE_PER_PATCH, int(np.ceil(4 * surrounding / (_VIEWS * QUERIES))))
+    places = patch_places(_VIEWS, per_patch, torch.Generator().manual_seed(0)).to(model.device)
+    patches: Patches = model.network(*batched(views, model.device), places)
+    wanted = round(surrounding * patches.log_share.mean().exp().item())
+    drawn = [placement.undo(points) for placement, points in zip(placements, patches.points.cpu().numpy(), strict=True)]
+
+    local = Placement(gap.centre, gap.radius)
+    candidates = local.apply(rng.permutation(np.concatenate(drawn)))
+    points = local.undo(_agreed(candidates[: 2 * wanted], candidates[: _VIEWS * QUERIES * _COARSE_PER_PATCH]))
+    return points[_is_missing(points, kept[nearby(clearance)], gap, 0.25)][:wanted]
+
+
+def _agreed(points: np.ndarray, guides: np.ndarray) -> np.ndarray:
+    """The points moved onto the plane of their nearest guides, which merges the views' surfaces into their mean."""
+    around = guides[nearest(guides, guides, 24)]
+    centres = around.mean(1)
+    spread = around - centres[:, None]
+    normals = np.linalg.eigh(spread.transpose(0, 2, 1) @ spread)[1][..., 0]
+    owner = nearest(guides, points, 1)[:, 0]
+    return points - normals[owner] * ((points - centres[owner]) * normals[owner]).sum(1, keepdims=True)
+
+
+def _from_whole(model: Model, kept: np.ndarray, gap: Gap, rng: np.random.Generator) -> np.ndarray:
+    """The folding decoder draws the whole shape again, so only what falls in the gap is taken."""
+    points = _folded(model, kept, rng)
+    points = points[np.linalg.norm(points - gap.centre, axis=1) < 2 * gap.radius]
+    return points[_is_missing(points, rng.permutation(kept), gap, 1)]
+
+
+def _folded(model: Model, kept: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    placement = Placement.in_box(kept)
+    view = plain_view(some(kept, model.config.input_points, rng), placement)
+    return placement.undo(model.network(*batched([view], model.device))[0].cpu().numpy())
+
+
+def _is_missing(points: np.ndarray, kept: np.ndarray, gap: Gap, margin: float) -> np.ndarray:
+    """Which points lie in the gap: inside its sphere or, for an outline, `margin` neighbourhoods from the kept."""
+    if gap.rim is None:
+        return np.linalg.norm(points - gap.centre, axis=1) < gap.radius
+    return np.linalg.norm(kept[nearest_of(kept, points)] - points, axis=1) > margin * neighbourhood_radius(kept)

@@ -1,0 +1,69 @@
+"""Finding the holes in one structure's surface."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import torch
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from ..inputs.holes import neighbourhood_radius, surface_view
+from ..inputs.masks import Gap
+from ..kernels.cpu.neighbours import nearest
+from ..models import load_model
+from .sampling import batched, even_sample
+
+# Lengths are in units of the surface's `neighbourhood_radius`.
+_LINK = 2.0
+_FEWEST_RIM_POINTS = 12
+_SURE = 0.85
+_FACING = 0.1
+
+
+@dataclass(frozen=True)
+class _Rim:
+    """`heading` is the mean of the unit directions in which the surface would go on from the rim's points."""
+
+    centre: np.ndarray
+    radius: float
+    heading: np.ndarray
+
+    def shares_a_hole_with(self, other: "_Rim") -> bool:
+        """The two sides of a pierced plate overlap, and the two stumps of a severed tube face each other."""
+        between = other.centre - self.centre
+        distance = float(np.linalg.norm(between))
+        facing = min(self.heading @ between, -other.heading @ between) > _FACING * distance
+        return distance < self.radius + other.radius or (facing and distance < 30 * max(self.radius, other.radius))
+
+
+def find_gaps(points: np.ndarray, device: torch.device) -> list[Gap]:
+    model = load_model("holes", None, device)
+    points = points[even_sample(points, model.config.input_points)]
+    view = surface_view(points, neighbourhood_radius(points))
+    chances = model.network(*batched([view], device))[0][0].softmax(-1)[:, 1].cpu().numpy()
+    found = np.flatnonzero(chances > 0.5)
+    pieces = [
+        found[piece] for piece in _groups(len(found), KDTree(view.xyz[found]).query_pairs(_LINK, output_type="ndarray"))
+    ]
+    pieces = [piece for piece in pieces if len(piece) >= _FEWEST_RIM_POINTS // 2]
+    rims = [_measured(view.xyz, piece) for piece in pieces]
+    pairs = [pair for pair in combinations(range(len(rims)), 2) if rims[pair[0]].shares_a_hole_with(rims[pair[1]])]
+    outlines = [np.concatenate([pieces[i] for i in group]) for group in _groups(len(rims), np.array(pairs, int))]
+    return [
+        Gap.within(points[outline]) for outline in outlines if (chances[outline] > _SURE).sum() >= _FEWEST_RIM_POINTS
+    ]
+
+
+def _groups(count: int, pairs: np.ndarray) -> list[np.ndarray]:
+    links = coo_array((np.ones(len(pairs)), tuple(pairs.reshape(-1, 2).T)), shape=(count, count))
+    groups, owners = connected_components(links, directed=False)
+    return [np.flatnonzero(owners == group) for group in range(groups)]
+
+
+def _measured(xyz: np.ndarray, piece: np.ndarray) -> _Rim:
+    rim = xyz[piece]
+    away = rim - xyz[nearest(xyz, rim, 32)].mean(1)
+    headings = away / (np.linalg.norm(away, axis=1, keepdims=True) + 1e-9)
+    return _Rim(rim.mean(0), float(np.linalg.norm(rim - rim.mean(0), axis=1).mean()), headings.mean(0))

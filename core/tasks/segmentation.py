@@ -1,0 +1,119 @@
+"""Labelling every point of a cloud."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..cloud import Cloud
+from ..devices import DeviceChoice, run_on
+from ..inputs.geometry import Placement, View, plain_view
+from ..inputs.scenes import DENSE_POINTS, UNIT_MM, scene_descriptors, scene_view
+from ..models import Model, ModelChoice, load_model
+from ..progress import Progress, silent
+from .pose import Pose, declared, find_pose
+from .sampling import batched, nearest_of, sample_of
+
+NOT_ANATOMY = "This does not look like anatomy, so no point was labelled."
+_TAKEN_AS_IT_IS = (
+    "The frame could not be inferred, so the cloud was read as it lies. Give its frame and unit if you know them."
+)
+_PASSES = 4
+
+
+def segment(
+    cloud: Cloud, *, model: ModelChoice = None, device: DeviceChoice = None, progress: Progress = silent
+) -> Cloud:
+    """The same points with `labels`, `label_names` and `confidence`. Earlier labels move to `reference_labels`."""
+    result, notices = run_on(device, partial(_segment, cloud, model, progress))
+    return result.replace(notices=(*result.notices, *notices))
+
+
+def class_probabilities(model: Model, points: np.ndarray, pose: Pose, progress: Progress = silent) -> Tensor:
+    """(n, classes) on the CPU, for a shuffled sample of at most `DENSE_POINTS` points."""
+    network: Any = model.network
+    dense = batched([scene_input(model, points, pose)], model.device)
+    subsets = _subsets(len(points), model.config.input_points)
+    if network.detail:
+        subsets, context = subsets[:_PASSES], 0
+        for number, subset in enumerate(subsets):
+            progress(0.3 + 0.5 * number / len(subsets), "Segmenting")
+            xyz, features = (tensor[:, subset] for tensor in dense)
+            context = context + network.detail.context(xyz, network.decode(xyz, features), dense[0][None])
+        progress(0.8, "Refining the borders")
+        logits = network.detail(context / len(subsets), dense[0][None], dense[1][None, ..., 3:])[0, 0]
+    else:
+        logits = dense[0].new_empty(len(points), len(model.class_names))
+        for number, subset in enumerate(subsets):
+            progress(0.3 + 0.6 * number / len(subsets), "Segmenting")
+            logits[subset] = network(*(tensor[:, subset] for tensor in dense))[0][0]
+    return (logits / model.temperature).softmax(-1).cpu()
+
+
+def scene_input(model: Model, points: np.ndarray, pose: Pose, count: int | None = None) -> View:
+    """The network's input for the first `count` of the shuffled points, or for all."""
+    xyz = pose.placement(points, UNIT_MM).apply(points)
+    if model.config.descriptors:
+        queries = xyz if count is None else xyz[:count]
+        return scene_view(queries, scene_descriptors(xyz, queries))
+    return plain_view(xyz[:count], Placement.in_box(xyz))
+
+
+def pose_for(model: Model, cloud: Cloud, points: np.ndarray) -> Pose:
+    def confidence(pose: Pose) -> float:
+        view = scene_input(model, points, pose, model.config.input_points)
+        return model.network(*batched([view], model.device))[0].softmax(-1).amax(-1).mean().item()
+
+    return find_pose(cloud, points, model.device, confidence)
+
+
+def _segment(cloud: Cloud, choice: ModelChoice, progress: Progress, device: torch.device) -> Cloud:
+    progress(0, "Finding the frame")
+    model, index = load_model("segment", choice, device), sample_of(cloud, DENSE_POINTS)
+    points = cloud.points[index]
+    pose = pose_for(model, cloud, points)
+    cloud = _unlabelled(cloud)
+    if not pose.anatomy:
+        # The frame model knows only the shipped classes, so it has no say on what someone else's model was taught.
+        if choice is None:
+            return cloud.with_notice(NOT_ANATOMY)
+        if not all(declared(cloud)):
+            cloud = cloud.with_notice(_TAKEN_AS_IT_IS)
+    confidence, kinds = (tensor.numpy() for tensor in class_probabilities(model, points, pose, progress).max(-1))
+    progress(0.95, "Labelling every point")
+    source = np.full(len(cloud), -1)
+    source[index] = np.arange(len(index))
+    if (rest := source < 0).any():
+        source[rest] = nearest_of(points, cloud.points[rest])
+    names = {kind + 1: model.class_names[kind] for kind in np.unique(kinds).tolist()}
+    cloud = cloud.replace(labels=kinds[source] + 1, label_names=names, confidence=confidence[source])
+    return _with_pose(cloud, pose) if pose.anatomy else cloud
+
+
+def _subsets(size: int, count: int) -> list[slice]:
+    """Runs of `count` that cover `size` points. The last overlaps the one before rather than fall short."""
+    return [slice(max(min(start, size - count), 0), start + count) for start in range(0, size, count)]
+
+
+def _unlabelled(cloud: Cloud) -> Cloud:
+    if cloud.reference_labels is None and cloud.labels is not None and cloud.labels.any():
+        cloud = cloud.replace(reference_labels=cloud.labels, reference_names=cloud.label_names)
+    return cloud.replace(
+        labels=np.zeros(len(cloud), np.int64),
+        confidence=np.zeros(len(cloud), np.float32),
+        label_names={},
+        label_colours={},
+        notices=tuple(notice for notice in cloud.notices if notice not in (NOT_ANATOMY, _TAKEN_AS_IT_IS)),
+    )
+
+
+def _with_pose(cloud: Cloud, pose: Pose) -> Cloud:
+    frame, scale = declared(cloud)
+    inferred = {"frame": frame is None, "mm_per_unit": scale is None and pose.measured}
+    return cloud.replace(
+        frame=pose.frame,
+        mm_per_unit=pose.scale if pose.measured else scale,
+        inferred=frozenset(name for name, found in inferred.items() if found),
+    )

@@ -1,0 +1,95 @@
+import os
+import subprocess
+import sys
+import types
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import torch
+
+from medpoints.core import MedPointsError
+from medpoints.core.kernels import backends, reference
+
+CPU = torch.device("cpu")
+INTERFACE = "mamba_ssm.ops.selective_scan_interface"
+
+
+@pytest.fixture(autouse=True)
+def unchecked_backends():
+    yield
+    backends._choose.cache_clear()
+    backends._problem.cache_clear()
+    sys.modules.pop("medpoints.core.kernels.gpu.mamba", None)
+
+
+def documented_scan(u, delta, A, B, C, D=None, z=None, delta_bias=None, delta_softplus=False, return_last_state=False):
+    """mamba-ssm's signature and shapes, computed one channel and step at a time."""
+    batch, channels, length = u.shape
+    groups, states = B.shape[1:3]
+    assert delta.shape == u.shape and A.shape == (channels, states) and D.shape == (channels,)
+    assert B.shape == C.shape == (batch, groups, states, length) and channels % groups == 0
+    assert u.dtype == delta.dtype == B.dtype == C.dtype and A.dtype == D.dtype == torch.float32
+    assert all(tensor.stride(-1) == 1 for tensor in (u, delta, B, C))
+    assert z is None and delta_bias is None and not return_last_state
+    delta = torch.nn.functional.softplus(delta) if delta_softplus else delta
+    B, C = (matrix.repeat_interleave(channels // groups, dim=1) for matrix in (B, C))
+    state, outputs = 0, []
+    for t in range(length):
+        state = (delta[..., t, None] * A).exp() * state + (delta * u)[..., t, None] * B[..., t]
+        outputs.append((state * C[..., t]).sum(-1) + D * u[..., t])
+    return torch.stack(outputs, dim=-1)
+
+
+def with_mamba(monkeypatch, function):
+    monkeypatch.setitem(sys.modules, INTERFACE, types.SimpleNamespace(selective_scan_fn=function))
+    monkeypatch.setattr(backends, "scan_names", lambda device: ["numba", "mamba-ssm"])
+    backends._choose.cache_clear()
+
+
+def test_the_mamba_adapter_meets_the_documented_interface(monkeypatch):
+    with_mamba(monkeypatch, documented_scan)
+    inputs = backends.random_scan_inputs((8, 3, 10, 6), 5, CPU)
+    assert backends.disagreement(backends.load_scan("mamba-ssm"), inputs, gradients=True) < 1e-5
+
+
+def test_mamba_takes_only_the_long_sequences(monkeypatch):
+    with_mamba(monkeypatch, documented_scan)
+    assert [backends.scan_backend(CPU, length).name for length in (32, 512)] == ["numba", "mamba-ssm"]
+
+
+def broken(*arguments, **options):
+    raise OSError("undefined symbol")
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [(broken, "undefined symbol"), (lambda *a, **k: 1.01 * documented_scan(*a, **k), "disagrees")],
+)
+def test_a_broken_or_wrong_back_end_is_passed_over(monkeypatch, function, reason):
+    with_mamba(monkeypatch, function)
+    backend = backends.scan_backend(CPU, 512)
+    assert backend.name == "numba" and reason in backend.passed_over[0]
+
+
+def test_with_no_fast_back_end_the_reference_runs(monkeypatch):
+    monkeypatch.setenv(backends.OVERRIDE, "mamba-ssm")
+    monkeypatch.setitem(sys.modules, INTERFACE, None)
+    backend = backends.scan_backend(CPU, 16)
+    assert backend.scan is reference.selective_scan and "not installed" in backend.passed_over[0]
+
+
+def test_an_unknown_override_is_an_error(monkeypatch):
+    monkeypatch.setenv(backends.OVERRIDE, "fastest")
+    with pytest.raises(MedPointsError, match="fastest"):
+        backends.scan_backend(CPU, 16)
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="Triton is not installed")
+@pytest.mark.parametrize(("check", "interpret"), [("interpret", "1"), ("compile", "0")])
+def test_triton_kernels(check, interpret, tmp_path):
+    """In a process of its own, since Triton decides between interpreter and compiler when it is imported."""
+    environment = os.environ | {"TRITON_INTERPRET": interpret, "TRITON_CACHE_DIR": str(tmp_path)}
+    script = Path(__file__).with_name("triton_checks.py")
+    result = subprocess.run([sys.executable, script, check], env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[-3000:]

@@ -1,0 +1,1 @@
+"""Scoring a model on a prepared data set, and the paper's two tables."""

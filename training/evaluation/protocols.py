@@ -1,0 +1,114 @@
+"""Each task's figures, through the same code that serves users. The frame is given, as it is in the paper."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from ...core.cloud import Cloud
+from ...core.errors import MedPointsError
+from ...core.inputs.geometry import Placement, some
+from ...core.inputs.masks import Gap
+from ...core.inputs.scenes import DENSE_POINTS
+from ...core.models import Model
+from ...core.tasks.classification import shape_probabilities
+from ...core.tasks.filling import fill, whole_shape
+from ...core.tasks.pose import Pose
+from ...core.tasks.sampling import FEWEST_POINTS
+from ...core.tasks.segmentation import class_probabilities
+from .. import metrics
+from ..data.damage import PAPER_SHARE, mask
+from ..data.prepared import Dataset, Structure
+from ..data.sampler import merged
+from .scores import Scores
+
+_AUTHORS_POINTS = {"segment": 4096, "complete": 2048}
+_EMD_POINTS = 512  # the exact pairing takes cubic time
+
+
+@torch.inference_mode()
+def evaluate(model: Model, data: Dataset) -> Scores:
+    task = model.config.task
+    if task not in _PROTOCOLS:
+        raise MedPointsError(f"A {task} model is scored through the tasks that use it: evaluate one of those.")
+    if task != "complete" and not set(model.class_names) & set(data.class_names):
+        raise MedPointsError("The model and the data set have no class in common.")
+    # A class that the model lacks stays in the count: the model is simply wrong on it.
+    scores = Scores(task, tuple(dict.fromkeys((*model.class_names, *data.class_names))))
+    _PROTOCOLS[task](model, data, scores, np.random.default_rng(0))
+    if not scores.summary()["classes"]:
+        raise MedPointsError("The split holds no structure with enough points to score.")
+    return scores
+
+
+def _classification(model: Model, data: Dataset, scores: Scores, rng: np.random.Generator) -> None:
+    for truth, structures in _classes(data, scores):
+        cloud = Cloud(_sample(structures, 4096, rng)[0], frame="RAS", mm_per_unit=1.0 if data.measured else None)
+        predicted = int(np.argmax(list(shape_probabilities(model, cloud).values())))
+        scores.confusion[truth, predicted] += 1
+        scores.add("authors", {"ACC": predicted == truth})
+        scores.add_class(truth, {"ACC": predicted == truth})
+    totals = scores.confusion.sum(1)
+    for kind in np.flatnonzero(totals):
+        scores.add("sound", {"ACC, mean over classes": scores.confusion[kind, kind] / totals[kind]})
+
+
+def _segmentation(model: Model, data: Dataset, scores: Scores, rng: np.random.Generator) -> None:
+    classes, own = len(scores.class_names), np.array([scores.class_names.index(name) for name in data.class_names])
+    for subject in data.subjects:
+        points, kinds = _sample(subject.structures(), DENSE_POINTS, rng)
+        probabilities = class_probabilities(model, points, Pose("RAS", 1.0, True, True)).numpy()
+        probabilities = np.pad(probabilities, ((0, 0), (0, classes - probabilities.shape[1])))
+        truth, predicted, few = own[kinds], probabilities.argmax(1), slice(_AUTHORS_POINTS["segment"])
+        np.add.at(scores.confusion, (truth, predicted), 1)
+
+        theirs = _overlaps(truth[few], probabilities[few])
+        scores.add("authors", {name: np.nan_to_num(values, nan=1).mean() for name, values in theirs.items()})
+        ours, present = _overlaps(truth, probabilities), np.unique(truth)
+        scores.add("sound", {name: values[present].mean() for name, values in ours.items()})
+        for kind in present:
+            scores.add_class(kind, {name: values[kind] for name, values in ours.items()})
+
+
+def _completion(model: Model, data: Dataset, scores: Scores, rng: np.random.Generator) -> None:
+    error = "patch error, mm" if data.measured else "patch error, data set's units"
+    for kind, structures in _classes(data, scores):
+        surface = _sample([max(structures, key=lambda part: part.area)], 32768, rng)[0].astype(float)
+        points = surface[:8192]
+        sphere = mask(points, PAPER_SHARE, rng)
+        gone, gap = sphere.contains(points), Gap(np.array(sphere.centre), sphere.radius)
+        kept, removed, missing = points[~gone], points[gone], surface[sphere.contains(surface)]
+        patches = {error: fill(model, kept, gap)[: len(removed)], f"{error}, nothing filled": kept[:0]}
+        errors = {name: metrics.patch_error(patch, kept, removed, missing) for name, patch in patches.items()}
+
+        place, count = Placement.in_box(points).apply, _AUTHORS_POINTS["complete"]
+        target, result, given = (
+            place(some(part, count, rng)) for part in (points, whole_shape(model, kept, gap), kept)
+        )
+        few = slice(_EMD_POINTS)
+        scores.add("authors", {"CD": metrics.chamfer_distance(result, target)})
+        scores.add("authors", {"EMD": metrics.sinkhorn_emd(result[few], target[few])})
+        scores.add("sound", errors | {"CD, nothing filled": metrics.chamfer_distance(given, target)})
+        scores.add("sound", {"EMD, exact": metrics.exact_emd(result[few], target[few])})
+        scores.add_class(kind, errors)
+
+
+def _overlaps(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, np.ndarray]:
+    hard = metrics.overlaps(truth, probabilities.argmax(1), probabilities.shape[1])
+    return {"mIoU": hard.iou, "Dice": hard.dice, "soft Dice": metrics.soft_dice(truth, probabilities)}
+
+
+def _classes(data: Dataset, scores: Scores) -> Iterator[tuple[int, list[Structure]]]:
+    """Each subject's structures of each class, with that class's index in `scores`."""
+    for subject in data.subjects:
+        for kind in sorted(subject.kinds):
+            structures = [part for part in subject.structures() if part.kind == kind]
+            if max(len(part.points) for part in structures) >= 2 * FEWEST_POINTS:
+                yield scores.class_names.index(data.class_names[kind]), structures
+
+
+def _sample(structures: list[Structure], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    return merged(structures, min(count, sum(len(part.points) for part in structures)), rng)
+
+
+_PROTOCOLS = {"classify": _classification, "segment": _segmentation, "complete": _completion}
