@@ -62,7 +62,7 @@ def test_label_maps_and_totalsegmentators_folders(tmp_path):
     "listing",
     [
         "file,split,patient\npatient0,train,a\npatient1,test,b\npatient2,train,a\n",
-        "\ufeffOur cohort\r\n\r\nPatient;Split;FILE\r\na;Train; patient0\r\n;;\r\nb;TEST;patient1\r\na;train;patient2\r\n",
+        "\ufeffCohort\r\n\r\nPatient;Split;FILE\r\na;Train; patient0\r\n;;\r\nb;TEST;patient1\r\na;train;patient2\r\n",
     ],
 )
 def test_a_subject_list_gives_splits_and_patients(subjects, tmp_path, listing):

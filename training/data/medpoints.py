@@ -18,7 +18,14 @@ from .prepared import Structure
 from .sources import Source, from_points
 from .vocabulary import Vocabulary
 
-NAMES = ["adrenalgland", "aorta", "autochthon", "bladder", "brain", "breast", "bronchie", "celiactrunk", "cheek", "clavicle", "colon", "costa", "duodenum", "esophagus", "eyeball", "femur", "gallbladder", "gluteusmaximus", "heart", "hip", "humerus", "iliacartery", "iliacvena", "iliopsoas", "inferiorvenacava", "kidney", "liver", "lung", "mediastinaltissue", "pancreas", "portalveinandsplenicvein", "smallbowel", "spleen", "stomach", "thymus", "thyroid", "trachea", "uterocervix", "uterus", "vertebrae", "gonads", "sacrum", "clavicula", "pulmonaryartery", "rib", "scapula"]
+NAMES = (
+    "adrenalgland", "aorta", "autochthon", "bladder", "brain", "breast", "bronchie", "celiactrunk", "cheek",
+    "clavicle", "colon", "costa", "duodenum", "esophagus", "eyeball", "femur", "gallbladder", "gluteusmaximus",
+    "heart", "hip", "humerus", "iliacartery", "iliacvena", "iliopsoas", "inferiorvenacava", "kidney", "liver", "lung",
+    "mediastinaltissue", "pancreas", "portalveinandsplenicvein", "smallbowel", "spleen", "stomach", "thymus",
+    "thyroid", "trachea", "uterocervix", "uterus", "vertebrae", "gonads", "sacrum", "clavicula", "pulmonaryartery",
+    "rib", "scapula",
+)  # fmt: skip
 """Class id 1 first."""
 VOCABULARY = Vocabulary(
     tuple(NAMES), tuple(sorted(zip(NAMES, range(len(NAMES)), strict=True), key=lambda p: -len(p[0])))

@@ -19,7 +19,7 @@ class Vocabulary:
 
     @classmethod
     def read(cls, path: Path) -> Vocabulary:
-        """A text file with a class a line, or JSON: a list of names, or {name: [prefix, ...] or {"prefixes": [...]}}."""
+        """Text with a class a line, or JSON: a list of names, or {name: [prefix, ...] or {"prefixes": [...]}}."""
         try:
             text = path.read_text(encoding="utf-8-sig")
             table = json.loads(text) if path.suffix.lower() == ".json" else text.splitlines()

@@ -61,7 +61,8 @@ def _describe(
             values = (
                 4 * mx / size, 4 * my / size, 4 * mz / size,
                 4 * xx - 4 / 3, 4 * yy - 4 / 3, 4 * zz - 4 / 3, 6 * xy, 6 * xz, 6 * yz,
-                3 * axx * flat - 1, 3 * ayy * flat - 1, 3 * azz * flat - 1, 4 * axy * flat, 4 * axz * flat, 4 * ayz * flat,
+                3 * axx * flat - 1, 3 * ayy * flat - 1, 3 * azz * flat - 1,
+                4 * axy * flat, 4 * axz * flat, 4 * ayz * flat,
                 10 * thickness - 1.5, 2 * np.log(size / spacing) - np.log(wanted / 16),
             )  # fmt: skip
             for column in range(_PER_SCALE):

@@ -1,5 +1,5 @@
 # Triton reads a kernel's annotations as its own types, and its language is not Python's to a type checker.
-# ruff: noqa: ANN001, ANN202
+# ruff: noqa: ANN001, ANN201, ANN202
 # pyright: reportMissingImports=false, reportArgumentType=false, reportCallIssue=false, reportIndexIssue=false
 # pyright: reportOperatorIssue=false, reportInvalidTypeForm=false, reportGeneralTypeIssues=false
 """The selective scan in Triton.
