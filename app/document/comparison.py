@@ -11,7 +11,7 @@ from . import edits
 from .colouring import FILE_LABELS
 from .fill import Fill
 from .layer import Layer, Look
-from .picture import Picture, with_alpha
+from .picture import Picture
 from .placement import length_text
 from .structures import agreement
 
@@ -57,10 +57,12 @@ def of_segmentations(layer: Layer, clouds: Sequence[Cloud | None], titles: Seque
     pictures, differences = [], []
     for each, title in zip(layers, titles, strict=True):
         dots, key = each.drawing
-        for views, shown in ((pictures, layer.shown), (differences, layer.shown & between.differs)):
-            views.append(
-                Picture({"cloud": replace(dots, colours=with_alpha(dots.colours[:, :3], shown))}, (), title, key)
-            )
+        pictures.append(Picture({"cloud": dots.showing(layer.shown)}, (), title, key))
+        apart = {
+            "cloud": dots.showing(layer.shown & between.differs),
+            "rest": dots.as_backdrop(layer.shown & ~between.differs),
+        }
+        differences.append(Picture(apart, (), title, key))
     notices = ([n for n in cloud.notices if n not in layer.cloud.notices] for cloud in clouds if cloud is not None)
     return Comparison(_with_notices(summary, notices), headings, rows, pictures, differences, layers)
 

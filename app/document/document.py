@@ -54,6 +54,7 @@ class Document:
 
     def picture(self) -> Picture:
         dots = {str(layer.key): layer.drawing[0] for layer in self.layers if layer.look.visible}
+        dots |= {f"sure {each.key}": each.sure_points for each in self.layers if each.look.visible and each.sure_points}
         return Picture(dots, key=self.active.drawing[1] if self.active and self.active.look.visible else None)
 
     @property
@@ -88,7 +89,7 @@ class Document:
         self._commit(title, self._with(layer), self._active_key, restyled)
 
     def restyle(self, layer: Layer) -> None:
-        """Give the layer with this key the look of `layer`. How things are shown is not a step of undo."""
+        """The same for a layer whose cloud is unchanged. How things are shown is not a step of undo."""
         self._show(self._with(layer), self._active_key)
 
     @property

@@ -13,13 +13,13 @@ from ...core.regions import Sphere
 from ...core.results import Completion
 from .colouring import ramp_colours
 from .layer import Layer
-from .picture import Dots, Key, Picture, solid, with_alpha
+from .picture import Dots, Key, Picture, solid
 from .placement import Placement, length_text
 from .surface import normals_of, spread_rows
 
 PAPER_SHARE = 0.2
 REMOVED_COLOUR = (255, 255, 255)
-_ERROR_RAMP = "viridis"
+_ERROR_RAMP = "turbo"
 _SHARE_POINTS = 20_000
 
 
@@ -91,7 +91,7 @@ class Fill:
         spacing = placement.own_spacing
         patch = ghost = None
         if len(generated):
-            patch = Placement(generated, placement.matrix, spacing, normals_of(generated - generated[0], spacing))
+            patch = Placement(generated, placement.matrix, spacing, normals_of(generated, spacing))
         if len(removed):
             ghost = Placement(removed, placement.matrix, spacing)
         return cls(layer.cloud, region, completion, patch, ghost, error, gaps)
@@ -131,11 +131,9 @@ class Fill:
         if fade_others and self.label is not None:
             # Or the ribs would hide the liver that is being filled.
             others = self.source.labels != self.label
-            dots["others"] = replace(
-                own, colours=with_alpha(own.colours[:, :3], kept & others), size=0.2, backdrop=True
-            )
+            dots["others"] = own.as_backdrop(kept & others)
             kept = kept & ~others
-        dots[str(layer.key)] = replace(own, colours=with_alpha(own.colours[:, :3], kept))
+        dots[str(layer.key)] = own.showing(kept)
         key = Key(swatches=(("generated", GENERATED),))
         if self.patch:
             colours = GENERATED

@@ -40,7 +40,7 @@ class Layer:
 
     @classmethod
     def of(cls, cloud: Cloud, source: str = "", look: Look | None = None) -> Layer:
-        """Takes seconds for millions of points, so workers call it."""
+        """Takes a second for millions of points, so workers call it."""
         layer = cls(cloud, Placement.of(cloud), source=source)
         _ = layer.placement.preview
         return replace(layer, look=look or Look(colouring=first_colouring(layer)))
@@ -106,6 +106,13 @@ class Layer:
             colours[self.cloud.generated, :3] = GENERATED
             key = replace(key or Key(), swatches=(*(key.swatches if key else ()), ("generated", GENERATED)))
         return Dots(self.placement, colours, self.key), key
+
+    @cached_property
+    def sure_points(self) -> Dots | None:
+        """Those that the doubt filter leaves out, as specks: they give the doubtful ones their place in the body."""
+        if self.shown is self.in_shown_structures:
+            return None
+        return self.drawing[0].as_backdrop(self.in_shown_structures & ~self.shown)
 
     def describe(self, row: int) -> str:
         """What to say of the point under the cursor."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,6 +24,12 @@ class Dots:
     size: float = 1.0
     backdrop: bool = False
     """Picked only where nothing else is under the cursor."""
+
+    def showing(self, shown: np.ndarray) -> Dots:
+        return replace(self, colours=with_alpha(self.colours[:, :3], shown))
+
+    def as_backdrop(self, shown: np.ndarray) -> Dots:
+        return replace(self.showing(shown), size=0.1, backdrop=True)
 
 
 @dataclass(frozen=True, eq=False)

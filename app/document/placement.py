@@ -64,11 +64,16 @@ class Placement:
 
     @classmethod
     def of(cls, cloud: Cloud) -> Placement:
-        """Studies the surface, which takes seconds for millions of points."""
-        centred = cloud.points - _middle(cloud.points)
-        spacing = spacing_of(centred)
+        """Without normals, which take far longer than the rest."""
+        return cls(cloud.points, world_matrix(cloud), spacing_of(cloud.points))
+
+    def with_normals(self, cloud: Cloud) -> Placement:
         structures = cloud.labels if cloud.reference_labels is None else cloud.reference_labels
-        return cls(cloud.points, world_matrix(cloud), spacing, normals_of(centred, spacing, structures))
+        result = Placement(
+            self.points, self.matrix, self.own_spacing, normals_of(self.points, self.own_spacing, structures)
+        )
+        _ = result.preview
+        return result
 
     def __len__(self) -> int:
         return len(self.points)

@@ -15,9 +15,10 @@ from .surface import spread_rows
 
 _RAMP = "turbo"
 _UNREAD = (120, 124, 132)
-_KEPT, _CHOSEN = (255, 196, 61), (255, 255, 255)
+_KEPT, _KEPT_BEHIND, _CHOSEN = (255, 196, 61), (150, 125, 70), (255, 255, 255)
 _NEIGHBOUR_COLOURS = ((255, 72, 96), (64, 170, 255), (120, 220, 120))
 _PATH_CANDIDATES = 8192
+_BACKDROP_POINTS = 20_000
 
 
 def order_title(name: str) -> str:
@@ -36,7 +37,7 @@ class Scan:
     def __init__(self, layer: Layer, name: str, stops: int) -> None:
         self.name = name
         self._placement = layer.placement.preview
-        self._shown = layer.shown[layer.placement.preview_rows]
+        self._shown = layer.in_shown_structures[layer.placement.preview_rows]
         points = self._placement.points[self._shown]
         upright = points @ to_ras(layer.cloud.frame or "RAS").T
         self.shares = np.ones(len(self._shown))
@@ -55,11 +56,13 @@ class Scan:
         colours[self.shares > position, :3] = _UNREAD
         marks: list[Mark] = []
         reached = int((self.path_shares <= position).sum())
+        if path:
+            colours[:, :3] = colours[:, :3] // 3 * 2  # dimmed, for the path to stand out
         if path and reached:
             ends = np.stack([self.path[: reached - 1], self.path[1:reached]], axis=1)
-            marks.append(Segments(ends, ramp_colours(self.path_shares[1:reached], _RAMP)))
+            marks.append(Segments(ends, ramp_colours(self.path_shares[1:reached], _RAMP), 2))
             marks.append(Pins(self.path[reached - 1 : reached], _CHOSEN, 10))
-        dots = Dots(self._placement, colours, size=0.4 if path else 1.0)
+        dots = Dots(self._placement, colours, size=0.3 if path else 1.0)
         return Picture({"scan": dots}, tuple(marks), order_title(self.name), Key("Read", _RAMP, "first", "last"))
 
 
@@ -77,12 +80,15 @@ def level_picture(layer: Layer, level: LevelView, row: int | None, caption: str)
     """The points that a level keeps, over the faded cloud, with the neighbours of the one nearest to `row`."""
     points, placement = layer.cloud.points, layer.placement
     kept = Placement(points[level.points], placement.matrix, placement.own_spacing)
-    faded = solid(_UNREAD, len(placement.preview))
+    sparse = placement.preview.part(spread_rows(len(placement.preview), _BACKDROP_POINTS))
+    rows = placement.preview_rows[spread_rows(len(placement.preview), _BACKDROP_POINTS)]
+    colour = _KEPT if row is None else _KEPT_BEHIND
+    size = min(0.3 * (len(points) / len(kept)) ** 0.25, 0.99)
     dots = {
-        "cloud": Dots(placement.preview, faded, layer.key, placement.preview_rows, size=0.25),
-        "level": Dots(kept, solid(_KEPT, len(kept)), size=0.45 * (len(points) / len(kept)) ** 0.25),
+        "cloud": Dots(sparse, solid(_UNREAD, len(rows)), layer.key, rows, size=0.05, backdrop=True),
+        "level": Dots(kept, solid(colour, len(kept)), layer.key, level.points, size),
     }
-    swatches = [(f"{len(kept):,} points kept", _KEPT)]
+    swatches = [(f"{len(kept):,} points kept", colour)]
     marks: list[Mark] = []
     if row is not None:
         place = int(np.square(kept.points - points[row]).sum(axis=1).argmin())
@@ -91,8 +97,8 @@ def level_picture(layer: Layer, level: LevelView, row: int | None, caption: str)
         for k, colour in reversed(list(zip(sorted(level.neighbours), _NEIGHBOUR_COLOURS, strict=False))):
             others = placement.to_world(points[level.neighbours[k][place]])
             ends = np.stack([np.broadcast_to(centre, others.shape), others], axis=1)
-            marks += [Segments(ends, np.tile(colour, (len(others), 1)), 1.0), Pins(others, colour)]
+            marks += [Segments(ends, np.tile(colour, (len(others), 1)), 1.0), Pins(others, colour, 10)]
             swatches.insert(1, (f"nearest {k}", colour))
-        marks.append(Pins(centre[None], _CHOSEN, 12))
+        marks.append(Pins(centre[None], _CHOSEN, 14))
     title = f"Neighbours by {'feature' if level.feature_space else 'position'}"
     return Picture(dots, tuple(marks), caption, Key(title, swatches=tuple(swatches)))

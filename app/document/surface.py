@@ -1,12 +1,9 @@
-"""The surface that a cloud's points lie on, as far as drawing needs it: how far apart they are, and which way it faces.
-
-scipy is imported where it is used, since it is slow to import and not needed until the window is up.
-"""
+"""The surface that a cloud's points lie on, as far as drawing needs it: their spacing, and which way it faces."""
 
 import numpy as np
 
-_SPACING_POINTS = 100_000
-_SPACING_PROBES = 512
+_SPACING_POINTS = 65_536
+_SPACING_PROBES = 64
 _NEIGHBOURS = 9
 _FITTED_POINTS = 120_000
 
@@ -20,13 +17,15 @@ def spread_rows(count: int, most: int) -> np.ndarray:
 
 def spacing_of(points: np.ndarray) -> float:
     """The usual distance between neighbours."""
-    from scipy.spatial import KDTree
-
     sample = points[spread_rows(len(points), _SPACING_POINTS)]
-    probes = sample[spread_rows(len(sample), _SPACING_PROBES)]
-    reach = np.median(KDTree(sample, balanced_tree=False).query(probes, [_NEIGHBOURS + 1])[0])
-    if not 0 < reach < np.inf:
-        return float(np.ptp(sample)) / 100 or 0.01
+    reach = 0.0
+    if len(sample) > _NEIGHBOURS:
+        # A few probes by brute force take less time than importing a tree.
+        columns, probes = sample.T.copy(), sample[spread_rows(len(sample), _SPACING_PROBES)]
+        squares = (np.square(columns - probe[:, None]).sum(axis=0) for probe in probes)
+        reach = np.sqrt(np.median([np.partition(each, _NEIGHBOURS)[_NEIGHBOURS] for each in squares]))
+    if not reach:
+        return float(np.ptp(sample, axis=0).max()) / 100 or 0.01
     # On a surface, each neighbour has an equal share of the disc that holds them.
     return float(reach * np.sqrt(np.pi / _NEIGHBOURS * len(sample) / len(points)))
 
@@ -36,10 +35,11 @@ def normals_of(points: np.ndarray, spacing: float, structures: np.ndarray | None
 
     Neighbours are taken within a point's own structure, so that a rib is not blurred with the lung that it touches.
     """
-    from scipy.spatial import KDTree
+    from scipy.spatial import KDTree  # slow to import, and not needed until a cloud is on screen
 
     if len(points) <= _NEIGHBOURS:
         return np.zeros(points.shape, np.float32)
+    points = points - points[0]
     if len(points) > 2 * _FITTED_POINTS:
         # One point in each cell of a grid stands for the rest. Cells that collide in the hash only misplace a shadow.
         cells = np.floor(points / (spacing * np.sqrt(len(points) / _FITTED_POINTS))).astype(np.int64)

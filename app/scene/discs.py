@@ -16,33 +16,37 @@ from .camera import Camera, Clip
 from .relief import Relief
 
 _VERTEX = {
-    "//VTK::Color::Dec": "in vec3 surfaceMC; out vec3 surfaceVC; out float clarity;",
+    "//VTK::Color::Dec": "in vec3 surfaceMC; out vec3 surfaceVC; out float discWidth; uniform sampler2D relief;",
     "//VTK::PositionVC::Impl": """
         vec3 turned = vec3(dot(viewRight, surfaceMC), dot(viewUp, surfaceMC), dot(viewNear, surfaceMC));
         // Normals have no sign, and a short one is a doubtful one, which leans towards the viewer.
         surfaceVC = normalize((turned.z < 0.0 ? -turned : turned) + vec3(0.0, 0.0, 1.001 - length(turned)));
-        clarity = length(turned);
-        if (scalarColor.a == 0.0 || dot(vertexMC.xyz, clipPlane.xyz) > clipPlane.w)
+        // Wide discs close a smooth surface, but would swell a thin or tangled one.
+        discWidth = max(discPixels.x, discPixels.y * (0.6 + 0.4 * smoothstep(0.6, 1.0, length(turned))));
+        gl_PointSize = discWidth;
+        vec3 place = 0.5 + 0.5 * gl_Position.xyz;
+        bool buried = place.z > textureLod(relief, place.xy, 0.0).b + buriedDepth;
+        if (buried || scalarColor.a == 0.0 || dot(vertexMC.xyz, clipPlane.xyz) > clipPlane.w)
             gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
     """,
 }
 _FRAGMENT = {
-    "//VTK::Color::Dec": "in vec3 surfaceVC; in float clarity;",
+    "//VTK::Color::Dec": "in vec3 surfaceVC; in float discWidth;",
     "//VTK::Light::Impl": """
         vec2 across = vec2(2.0, -2.0) * (gl_PointCoord - 0.5);
         float rise = -dot(surfaceVC.xy, across) / max(surfaceVC.z, 0.4);
-        // Wide discs close a smooth surface, but would swell a thin or tangled one.
-        float width = 0.6 + 0.4 * smoothstep(0.6, 1.0, clarity);
-        if (dot(across, across) + rise * rise > discLimit * width * width) discard;
+        // A disc of two or three pixels has no shape to speak of, and cutting it could leave nothing.
+        if (discWidth > 3.0 && dot(across, across) + rise * rise > 1.0) discard;
         // A slight dome makes overlapping discs meet halfway, whichever is drawn first.
-        gl_FragDepth = gl_FragCoord.z - (rise - 0.3 * dot(across, across)) * discDepth;
-        vec2 sunk = (gl_FragDepth - texture(relief, gl_FragCoord.xy / paneSize).rg) / cellDepth;
+        gl_FragDepth = gl_FragCoord.z - (rise - 0.3 * dot(across, across)) * 0.5 * discWidth * pixelDepth;
+        vec2 sunk = (gl_FragDepth - textureLod(relief, gl_FragCoord.xy / paneSize, 0.0).rg) / cellDepth;
         float open = (1.0 - 0.37 * smoothstep(-0.3, 1.8, sunk.x)) * (1.0 - 0.37 * smoothstep(-1.2, 4.0, sunk.y));
         float lit = 0.52 + 0.58 * max(dot(surfaceVC, vec3(-0.3, 0.45, 0.84)), 0.0);
         float near = 1.0 - 0.35 * smoothstep(0.3, 0.75, gl_FragCoord.z);
         gl_FragData[0].rgb *= mix(1.0, lit * near, shading.x) * mix(1.0, open, shading.y);
     """,
 }
+_LEAST_PIXELS, _MOST_PIXELS = 1.5, 63.0
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Lens:
     """A pane in the display's own pixels, and the world distance between its near and far planes."""
 
     size: list[float]
+    pixel_ratio: float
     pixels_per_unit: float
     depth: float
 
@@ -65,6 +70,7 @@ class Discs:
         mapper = vtkOpenGLPolyDataMapper()
         mapper.SetInputData(self.data)
         mapper.SetColorModeToDirectScalars()
+        mapper.UseProgramPointSizeOn()
         mapper.SetVBOShiftScaleMethod(0)  # the shader clips the offsets, so they must reach it unchanged
         mapper.MapDataArrayToVertexAttribute("surfaceMC", "surface", vtkDataObject.FIELD_ASSOCIATION_POINTS, -1)
         self.actor = vtkActor()
@@ -95,15 +101,16 @@ class Discs:
         plane = [*clip.normal, clip.offset - self.placement.origin @ clip.normal] if clip else [0, 0, 0, 1]
         vertex.SetUniform4f("clipPlane", plane)
 
-    def shape(self, pixels: float, lens: Lens, *, lit: bool, shaded: bool) -> None:
-        """`pixels` is a disc's diameter."""
-        self.actor.GetProperty().SetPointSize(pixels)
-        fragment = self.actor.GetShaderProperty().GetFragmentCustomUniforms()
-        fragment.SetUniformf("discDepth", pixels / 2 / lens.pixels_per_unit / lens.depth)
-        fragment.SetUniformf("cellDepth", self._relief.cell / lens.depth)
+    def shape(self, width: float, lens: Lens, *, lit: bool, shaded: bool, skip_buried: bool) -> None:
+        """`width` is a disc's diameter in the world. Points far below the nearest surface show only through gaps."""
+        shaders, cell = self.actor.GetShaderProperty(), self._relief.cell / lens.depth
+        vertex, fragment = shaders.GetVertexCustomUniforms(), shaders.GetFragmentCustomUniforms()
+        pixels = min(width * lens.pixels_per_unit, _MOST_PIXELS)
+        vertex.SetUniform2f("discPixels", [_LEAST_PIXELS * lens.pixel_ratio, pixels])
+        vertex.SetUniformf("buriedDepth", 1.5 * cell if skip_buried else 1.0)
+        fragment.SetUniformf("pixelDepth", 1 / lens.pixels_per_unit / lens.depth)
+        fragment.SetUniformf("cellDepth", cell)
         fragment.SetUniform2f("paneSize", lens.size)
-        # A disc of two or three pixels has no shape to speak of, and cutting it could leave nothing.
-        fragment.SetUniformf("discLimit", 1.0 if pixels > 3 else 100.0)
         fragment.SetUniform2f("shading", [float(lit), float(shaded)])
 
 

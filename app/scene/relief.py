@@ -17,7 +17,10 @@ _BLURS = (1.3, 4.0)
 
 
 class Relief:
-    """A small texture over the pane, of the depth of the nearest points at two blurs, as in the depth buffer."""
+    """A small texture over the pane, of depths as in the depth buffer.
+
+    Red and green are the nearest surface at two blurs. Blue is its deepest part nearby, below which nothing shows.
+    """
 
     def __init__(self) -> None:
         self.texture = vtkOpenGLTexture()
@@ -47,27 +50,29 @@ class Relief:
         inside = (column >= 0) & (column < columns) & (row >= 0) & (row < rows)
         nearest = np.ones(rows * columns)
         np.minimum.at(nearest, (row * columns + column)[inside].astype(int), (top - near[inside] / scale) / depth)
-        self._upload(_blurred(nearest.reshape(rows, columns), self.cell / depth))
+        self._upload(_channels(nearest.reshape(rows, columns), self.cell / depth))
 
     def _upload(self, depths: np.ndarray) -> None:
         image = vtkImageData()
         image.SetDimensions(depths.shape[1], depths.shape[0], 1)
-        # VTK rounds a texture of fewer than three channels to bytes.
-        channels = np.pad(depths.reshape(-1, len(_BLURS)), ((0, 0), (0, 1))).astype(np.float32)
-        image.GetPointData().SetScalars(numpy_to_vtk(channels, deep=True))
+        # VTK would round a texture of fewer than three channels to bytes.
+        image.GetPointData().SetScalars(numpy_to_vtk(depths.reshape(-1, 3).astype(np.float32), deep=True))
         self.texture.SetInputData(image)
 
 
-def _blurred(nearest: np.ndarray, cell: float) -> np.ndarray:
-    """(rows, columns, blurs), leaving the empty cells out of each average."""
+def _channels(nearest: np.ndarray, cell: float) -> np.ndarray:
+    """The (rows, columns, 3) channels, leaving the empty cells out of each average."""
     # A cell that happens to hold no point of the front surface would otherwise read as a deep pit.
-    padded = np.pad(nearest, 1, constant_values=1)
-    beside = np.sort([padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]], axis=0)
-    nearest = np.minimum(nearest, beside[2] + cell)
+    nearest = np.minimum(nearest, np.sort(_beside(nearest), axis=0)[2] + cell)
     filled, layers = nearest < 1, []
     for blur in _BLURS:
         down, across = (
             np.exp(-0.5 * (np.subtract.outer(*[np.arange(n)] * 2) / blur).clip(-9, 9) ** 2) for n in nearest.shape
         )
         layers.append((down @ (nearest * filled) @ across + 1e-6) / (down @ filled @ across + 1e-6))
-    return np.stack(layers, axis=-1)
+    return np.stack([*layers, np.max([nearest, *_beside(nearest)], axis=0)], axis=-1)
+
+
+def _beside(grid: np.ndarray) -> list[np.ndarray]:
+    padded = np.pad(grid, 1, constant_values=1)
+    return [padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]]

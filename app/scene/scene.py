@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from dataclasses import dataclass, field
 
-import numpy as np
 from vtkmodules.vtkRenderingCore import vtkRenderer
 
 from ..document.picture import Picture
@@ -16,12 +15,11 @@ from .relief import Relief
 
 _DISC_SPACINGS = 2.7
 """A disc's diameter in point spacings: enough for randomly spread points to close their surface."""
-_LEAST_PIXELS, _MOST_PIXELS = 1.5, 63.0
 
 
 @dataclass(frozen=True)
 class View:
-    """All that the panes share. While `moving`, large clouds are drawn with fewer, larger points."""
+    """All that the panes share. While `moving`, large clouds are thinned, and buried points are left out."""
 
     camera: Camera = field(default_factory=Camera)
     clip: Clip | None = None
@@ -53,7 +51,7 @@ class Scene:
         top, depth = self._aim(picture, camera, size)
         self._relief.survey(picture, camera, view.clip, size, top, depth)
         scale = camera.pixels_per_unit(size) * pixel_ratio
-        lens = Lens([side * pixel_ratio for side in size], scale, depth)
+        lens = Lens([side * pixel_ratio for side in size], pixel_ratio, scale, depth)
         for name, dots in picture.dots.items():
             placement = dots.placement.preview if view.moving else dots.placement
             if not dots.size:
@@ -64,10 +62,14 @@ class Scene:
             discs = self._discs[name, placement]
             discs.actor.VisibilityOn()
             discs.paint(dots.colours, None if placement is dots.placement else dots.placement.preview_rows)
-            pixels = placement.spacing * _DISC_SPACINGS * dots.size * view.point_size * scale
-            pixels = float(np.clip(pixels, _LEAST_PIXELS * pixel_ratio, _MOST_PIXELS))
             discs.pose(camera, view.clip)
-            discs.shape(pixels, lens, lit=view.shading, shaded=view.shading and dots.size >= 1)
+            discs.shape(
+                placement.spacing * _DISC_SPACINGS * dots.size * view.point_size,
+                lens,
+                lit=view.shading,
+                shaded=view.shading and dots.size >= 1,
+                skip_buried=view.moving and view.point_size >= 1,
+            )
 
     def _aim(self, picture: Picture, camera: Camera, size: Size) -> tuple[float, float]:
         """Point VTK's camera. Returns its near plane's height over the focus, and the depth from there to the far."""

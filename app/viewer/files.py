@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from ...core import formats
 from ...core.progress import Progress
 from ...resources import SAMPLE
 from ..document.layer import Layer, Look
+from ..document.placement import Placement
 from ..document.workspace import SUFFIX, Workspace, load_workspace, save_workspace
 from ..scene.camera import Camera
 from ..widgets import dialogs
@@ -72,6 +74,8 @@ class Files:
         self.workspace_path = path
         self._window.use_tool("inspect")
         self._document.reset(workspace.layers, workspace.active, saved=path is not None)
+        for layer in self._document.layers:
+            self._light(layer)
         self._window.clip_bar.restore(workspace.view.get("clip"))
         self._window.menus.update()
         if camera := workspace.view.get("camera"):
@@ -127,8 +131,7 @@ class Files:
 
     def _open_cloud(self, path: Path, threshold: float | None = None) -> None:
         def work(progress: Progress) -> Layer:
-            cloud = formats.load(path, threshold=threshold, progress=lambda done, step: progress(0.8 * done, step))
-            progress(0.8, f"Shading {cloud.name}")
+            cloud = formats.load(path, threshold=threshold, progress=progress)
             return Layer.of(cloud, str(path))
 
         def loaded(layer: Layer) -> None:
@@ -163,10 +166,22 @@ class Files:
         if alone:
             stage.face("A")
         stage.fit()
+        self._light(document.layers[-1])
         self._context.tell(*(f"{layer.cloud.name}: {notice}" for notice in layer.cloud.notices))
         frames = {each.cloud.frame is None for each in document.layers if each.look.visible}
         if len(frames) > 1:
             self._context.tell("Not every cloud says what its frame is. If they do not line up, set Frame and Unit.")
+
+    def _light(self, layer: Layer) -> None:
+        """Find the normals once the cloud is on screen, so that it need not wait for them."""
+
+        def found(placement: Placement) -> None:
+            now = self._document.layer(layer.key)
+            if now and now.placement.points is placement.points:
+                self._document.restyle(replace(now, placement=placement.moved_for(now.cloud)))
+
+        job = Job("", lambda _: layer.placement.with_normals(layer.cloud), found)
+        self._window.stage.after_next_frame(lambda: self._context.reading.submit(job))
 
     def _remember(self, path: Path) -> None:
         paths = [path, *(other for other in self.recent if other != path)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import ctypes
 import faulthandler
 import locale
 import logging
@@ -10,7 +11,9 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -72,6 +75,11 @@ def prepare_process() -> None:
     if sys.platform == "win32":
         # Qt brings an older C++ runtime, against which torch's libraries fail to load if it comes first.
         import_module("torch")
+    elif sys.platform == "linux" and (triton := find_spec("triton")) and triton.origin:
+        # Triton holds its own LLVM. Loaded after Mesa's OpenGL drivers, it binds to theirs and crashes the process.
+        # A broken installation is for the kernels to report, when they fall back from it.
+        with suppress(OSError):
+            ctypes.CDLL(str(Path(triton.origin).parent / "_C" / "libtriton.so"))
 
 
 def start_application() -> QApplication:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QMenu
 
@@ -14,6 +15,7 @@ from ...core.cloud import Cloud
 from ..document import edits
 from ..document.layer import Layer
 from ..document.placement import figure
+from ..scene.camera import Camera
 from ..widgets import dialogs
 from ..widgets.context import weights_title
 from ..widgets.parts import menu_text
@@ -90,6 +92,10 @@ class Models:
         news, guesses = cloud.inferred - before.cloud.inferred, []
         if "frame" in news:
             guesses.append(f"the frame is {cloud.frame}")
+            # A view that the user has not turned is only the file's +y, which may be the back or the feet.
+            if np.array_equal(self._window.stage.view.camera.axes, Camera().axes):
+                self._window.stage.face("A")
+                self._window.stage.fit()
         if "mm_per_unit" in news and cloud.mm_per_unit:
             guesses.append(f"one unit is {figure(cloud.mm_per_unit)} mm")
         if guesses:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from PyQt6.QtCore import QByteArray, QSettings, Qt, QTimer, pyqtSignal
+from PyQt6.QtCore import QByteArray, QSettings, Qt, pyqtSignal
 from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PyQt6.QtWidgets import (
     QAbstractSpinBox,
@@ -94,8 +94,8 @@ class Window(QMainWindow):
             self.files.open(paths)
         elif not recovering:
             self.files.open_sample()
-        # After the files, and after their first frame, from which importing torch would take the processor.
-        self.context.reading.submit(Job("", lambda _: None, lambda _: QTimer.singleShot(200, self.models.start)))
+        # An empty job ends after those that open the files.
+        self.context.reading.submit(Job("", lambda _: None, lambda _: self.stage.after_next_frame(self.models.start)))
 
     def run(self, command: str) -> None:
         self.menus.actions[command].trigger()
@@ -150,7 +150,7 @@ class Window(QMainWindow):
             dock.setFloating(False)
             self.addDockWidget(area, dock)
             dock.show()
-        width = self.fontMetrics().averageCharWidth() * 44
+        width = self.fontMetrics().averageCharWidth() * 50
         self.resizeDocks(self.docks, [width] * 3, Qt.Orientation.Horizontal)
 
     def join(self, seconds: float | None = None) -> bool:
@@ -222,6 +222,7 @@ class Window(QMainWindow):
         self.stage.hovered.connect(self.status.show_point)
         self.inspect_tool.asked.connect(self.run)
         self.inspect_tool.fill_asked.connect(self._fill_at)
+        self.structures.export_asked.connect(self.menus.actions["export_structures"].trigger)
         self.fill_tool.asked.connect(self.run)
         self.fill_tool.previewed.connect(self.menus.update)
         self.clouds.list.addActions([self.menus.actions[name] for name in ("export", "close_cloud")])
@@ -246,7 +247,7 @@ class Window(QMainWindow):
         self.setWindowTitle(f"{name}[*] — MedPoints" if name else "MedPoints[*]")
         self.setWindowModified(bool(document.unsaved))
         invitation = "Drop a point cloud, a mesh, a label map or a folder here"
-        self.stage.invitation = "Opening…" if self.context.reading.jobs else invitation
+        self.stage.invitation = "Opening…" if any(job.title for job in self.context.reading.jobs) else invitation
         self.stage.refresh_cursor()
         self.menus.update()
 

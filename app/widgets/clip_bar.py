@@ -25,6 +25,7 @@ class ClipBar(QWidget):
         self.on = False
         self._facing = np.array([0.0, 1.0, 0.0])
         self.plane = Choice(self._choose_plane, _PLANES)
+        self.plane.select(1)
         self.position = slider(0, _STEPS, _STEPS // 2, self._apply)
         self.flip = check_box("Other side", self._apply)
         layout = row(label("Clipping plane", wrap=False), self.plane, self.position, self.flip)

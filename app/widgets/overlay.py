@@ -16,11 +16,11 @@ from ..document.placement import anatomical_axes, length_text
 from ..scene.camera import STANDARD_VIEWS, Camera, Size
 from .theme import Theme
 
-MARKER_SPOT = 10
+MARKER_SPOT = 11
 _MARKER_ARM = 34
 _MARGIN = 12
 _SIDE_COLOURS = dict(zip("RLAPSI", ("#d9484d",) * 2 + ("#2f9e5b",) * 2 + ("#3579de",) * 2, strict=True))
-_AXIS_NAMES = dict(zip("RLAPSI", ("x", "", "y", "", "z", ""), strict=True))
+_AXIS_NAMES = dict(zip("RLAPSI", ("+x", "−x", "+y", "−y", "+z", "−z"), strict=True))
 _PLAIN = Qt.TextFlag.TextSingleLine
 
 
@@ -48,8 +48,9 @@ class OverlayPainter:
         match mark:
             case Segments():
                 for (start, end), colour in zip(self._project(mark.ends), mark.colours.tolist(), strict=True):
-                    painter.setPen(QPen(QColor(*colour), mark.width))
-                    painter.drawLine(QPointF(*start), QPointF(*end))
+                    for pen in (QPen(QColor(0, 0, 0, 150), mark.width + 2), QPen(QColor(*colour), mark.width)):
+                        painter.setPen(pen)
+                        painter.drawLine(QPointF(*start), QPointF(*end))
             case Pins():
                 spots = self._project(mark.positions)
                 painter.setPen(QPen(QColor(0, 0, 0, 200), 1))
@@ -123,13 +124,15 @@ class OverlayPainter:
     def orientation(self, layer: Layer) -> None:
         """R, L, A, P, S and I where the frame is known, and the file's x, y and z where it is not."""
         painter = self._painter
-        for side, spot in marker_spots(self._camera, self._size, layer):
-            name = side if layer.cloud.frame else _AXIS_NAMES[side]
-            radius = MARKER_SPOT if name else 4
+        spots = marker_spots(self._camera, self._size, layer)
+        for side, spot in spots:
             painter.setPen(QPen(QColor(_SIDE_COLOURS[side]), 1.5))
             painter.drawLine(_marker_centre(self._size), spot)
+        for side, spot in spots:
+            name = side if layer.cloud.frame else _AXIS_NAMES[side]
+            painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(_SIDE_COLOURS[side]))
-            painter.drawEllipse(spot, radius, radius)
+            painter.drawEllipse(spot, MARKER_SPOT, MARKER_SPOT)
             painter.setPen(QColor("white"))
             painter.drawText(QRectF(spot.x() - 12, spot.y() - 12, 24, 24), Qt.AlignmentFlag.AlignCenter, name)
 

@@ -122,6 +122,9 @@ class Table(QTreeWidget):
             item = QTreeWidgetItem(self, row)
             for column in range(1, len(row)):
                 item.setTextAlignment(column, RIGHT)
+        if heading := self.headerItem():
+            for column in range(1, len(headings)):
+                heading.setTextAlignment(column, RIGHT)
         header, count = stretch_first_column(self), self.topLevelItemCount()
         self.setFixedHeight(header.sizeHint().height() + self.sizeHintForRow(0) * min(count, self._most_rows) + 6)
         self.setVisible(count > 0)
@@ -131,6 +134,7 @@ def stretch_first_column(view: QTreeView) -> QHeaderView:
     header = view.header()
     assert header is not None
     header.setStretchLastSection(False)
+    header.setMinimumSectionSize(view.fontMetrics().horizontalAdvance("000,000") + 14)
     header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
     header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
     return header

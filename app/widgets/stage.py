@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PyQt6.QtCore import QTimer, pyqtSignal
+from PyQt6.QtCore import Qt, QTimer, pyqtSignal
 from PyQt6.QtGui import QImage
 from PyQt6.QtWidgets import QHBoxLayout, QWidget
 
@@ -94,6 +95,12 @@ class Stage(QWidget):
             parts = [(layer.placement, layer.shown) for layer in self.document.layers if layer.look.visible]
         self.set_view(camera=self.view.camera.fitted(parts))
 
+    def after_next_frame(self, action: Callable[[], object]) -> None:
+        """For work that would take the processor from a frame that the user is waiting for."""
+        canvas = self.panes[0].canvas
+        canvas.frameSwapped.connect(action, Qt.ConnectionType.SingleShotConnection)
+        canvas.update()
+
     def screenshot(self) -> QImage:
         for pane in self.panes:
             pane.forget_cursor()
@@ -112,11 +119,7 @@ class Stage(QWidget):
     def _come_to_rest(self) -> None:
         self._settle.stop()
         self.camera_moving = False
-        self.view = replace(self.view, moving=False)
-        for pane in self.panes:
-            if any(dots.placement.preview is not dots.placement for dots in pane.picture.dots.values()):
-                pane.canvas.update()
-        self.refresh_cursor()
+        self.set_view(moving=False)
 
     def _follow_document(self) -> None:
         before, self._matrices = self._matrices, {layer.key: layer.placement.matrix for layer in self.document.layers}

@@ -39,7 +39,9 @@ class _Rows(QAbstractTableModel):
         return len(_HEADINGS)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
-        return _HEADINGS[section] if role == _Role.DisplayRole else None
+        return {_Role.DisplayRole: _HEADINGS[section], _Role.TextAlignmentRole: RIGHT if section else None}.get(
+            _Role(role)
+        )
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
         return super().flags(index) | Qt.ItemFlag.ItemIsUserCheckable
@@ -61,6 +63,8 @@ class _Rows(QAbstractTableModel):
 
 
 class StructuresPanel(QWidget):
+    export_asked = pyqtSignal()
+
     def __init__(self, context: Context, stage: Stage) -> None:
         super().__init__()
         self._context, self._document, self._stage = context, context.document, stage
@@ -98,7 +102,8 @@ class StructuresPanel(QWidget):
         self.show_all_button = button("Show all", self.show_all)
         self._list = QWidget()
         buttons = row(self.isolate_button, button("Hide", self.hide_chosen), self.show_all_button)
-        column(self._list, self.search, self.view, buttons, margin=0)
+        self.export_button = button("Export each structure…", self.export_asked.emit)
+        column(self._list, self.search, self.view, buttons, self.export_button, margin=0)
         layout = column(self, self.summary, self._list)
         layout.setStretchFactor(self._list, 1)
         layout.addStretch()

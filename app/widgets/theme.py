@@ -62,8 +62,11 @@ def style_sheet(theme: Theme) -> str:
         QDockWidget::title {{ padding: 7px 9px 3px; }}
         QStatusBar {{ border-top: 1px solid {theme.line}; }}
         QStatusBar::item {{ border: 0; }}
+        QCheckBox::indicator:unchecked, QAbstractItemView::indicator:unchecked {{
+            width: 11px; height: 11px; border: 1px solid {theme.faint}; border-radius: 2px; background: {theme.base};
+        }}
         QLabel[kind="hint"] {{ color: {theme.faint}; }}
-        QLabel[kind="heading"] {{ font-weight: 600; padding-top: 8px; }}
+        QLabel[kind="heading"] {{ font-weight: 600; padding-top: 8px; qproperty-indent: 0; }}
         QPushButton[kind="main"] {{ background: {ACCENT}; color: white; border: 0; border-radius: 4px; padding: 6px; }}
         QPushButton[kind="main"]:disabled {{ background: {theme.line}; color: {theme.faint}; }}
         QFrame[kind="notice"], QFrame[kind="error"] {{

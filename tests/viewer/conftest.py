@@ -5,11 +5,13 @@ import threading
 from pathlib import Path
 from types import SimpleNamespace
 
+from medpoints.app.viewer.launch import prepare_process
+
 # Before Qt, Mesa and matplotlib are loaded, since each of them reads these once and then writes there.
 _HOME = tempfile.TemporaryDirectory(prefix="medpoints-tests-")
 for _kind in ("CONFIG", "CACHE", "DATA", "STATE"):
     os.environ[f"XDG_{_kind}_HOME"] = f"{_HOME.name}/{_kind}"
-os.environ["QT_API"] = "pyqt6"
+prepare_process()
 
 import numpy as np  # noqa: E402
 import pytest  # noqa: E402

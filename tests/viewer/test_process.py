@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -136,6 +137,13 @@ def test_torch_comes_before_qt_on_windows_and_after_the_window_elsewhere():
         print("torch" in sys.modules)
     """
     assert run(textwrap.dedent(code)).stdout == "torch False\nFalse\n"
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="Triton is not installed")
+def test_triton_loads_after_opengl_has(balls, tmp_path):
+    save(balls, tmp_path / "balls.ply")
+    result = viewer("import triton; print('loaded'); window.close()", tmp_path / "balls.ply", tmp_path)
+    assert (result.returncode, result.stdout) == (0, "loaded\n")
 
 
 def test_kernels_are_cached_in_a_frozen_build_with_nowhere_to_write(tmp_path):

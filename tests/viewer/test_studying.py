@@ -32,7 +32,7 @@ def test_two_scans_play_side_by_side_with_one_camera(user, balls):
     user.press("Return")
     assert tool.play.text() == "Play"
     tool.position.setValue(500)
-    assert 40 < len(user.pane.picture.marks[0].ends) < 90
+    assert 20 < len(user.pane.picture.marks[0].ends) < 45
     user.press("Esc")
     assert captions(user) == [""]
 

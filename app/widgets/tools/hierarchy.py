@@ -6,6 +6,7 @@ from PyQt6.QtCore import Qt
 
 from ....core.cloud import Cloud
 from ....core.results import LevelView
+from ....resources import WEIGHTS
 from ...document.picture import Picture
 from ...document.scans import level_picture
 from ...workers.models import Engine
@@ -52,9 +53,7 @@ class HierarchyTool(Tool):
         for model, levels in self.levels.items() if layer else ():
             place = min(self.level.value or 0, len(levels) - 1)
             assert layer is not None
-            pictures.append(
-                level_picture(layer, levels[place], self._row, f"{weights_title(model)}, level {place + 1}")
-            )
+            pictures.append(level_picture(layer, levels[place], self._row, f"{self._titles[model]}, level {place + 1}"))
         return pictures or super().pictures()
 
     def click(self, pointer: Pointer) -> None:
@@ -69,7 +68,11 @@ class HierarchyTool(Tool):
         self._show()
 
     def _offer_models(self) -> None:
-        titles = {path: weights_title(path) for path in (None, *self.context.weights)}
+        own = {path: weights_title(path) for path, task in self.context.weights.items() if task != "complete"}
+        self._titles = titles = {
+            None: "Shipped segmenter",
+            str(WEIGHTS / "classify.safetensors"): "Shipped classifier",
+        } | own
         self.left.offer(titles, self.left.value)
         self.right.offer({_NOTHING: "Nothing", **titles}, self.right.value if self.right.count() else _NOTHING)
 
@@ -93,7 +96,7 @@ class HierarchyTool(Tool):
         first = next(iter(levels.values()))
         titles = {place: f"{place + 1}: {len(level.points):,} points" for place, level in enumerate(first)}
         by_feature = next((place for place, level in enumerate(first) if level.feature_space), 0)
-        self.level.offer(titles, by_feature if self.level.value is None else self.level.value)
+        self.level.offer(titles, self.level.value if self.level.value in titles else by_feature)
         self._show()
 
     def _show(self) -> None:

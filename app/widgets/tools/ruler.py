@@ -48,7 +48,10 @@ class RulerTool(Tool):
             ends = ends + (self._end_under(pointer) or ends[-1:])
         marks: list[Mark] = []
         for world, text in self._rulers(ends):
-            marks += [Segments(world[None], np.array([_COLOUR]), 2), Pins(world, _COLOUR, text=text)]
+            marks += [
+                Segments(world[None], np.array([_COLOUR]), 2),
+                Pins(world, _COLOUR, text=text * bool(np.ptp(world, axis=0).any())),
+            ]
         return marks
 
     def _end_under(self, pointer: Pointer | None) -> list[tuple[int, np.ndarray]]:

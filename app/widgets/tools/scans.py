@@ -32,7 +32,7 @@ class ScansTool(Tool):
         self.left.select("z")
         self.right.select("inside-out")
         self.stops = Choice(self._rescan, {count: f"{count:,} points" for count in (32, 64, 128, 256, 512, 1024)})
-        self.stops.select(128)
+        self.stops.select(64)
         self.path = check_box("Show the path", stage.refresh, checked=True)
         self.position = slider(0, _STEPS, _STEPS, stage.refresh)
         self.position.sliderPressed.connect(self._pause)
