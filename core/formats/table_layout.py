@@ -3,8 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from ..errors import MedPointsError
 from .table_axes import names_axes
@@ -111,9 +112,13 @@ def _count_numbers(row: list[str]) -> int:
     return sum(map(is_number, row))
 
 
-def _evidence(rows: Iterable[list[str]]) -> int:
-    """Rows that could be points count for much, and each cell that is a number for a little."""
-    return sum(1000 + count for row in rows if (count := _count_numbers(row)) >= 3)
+def _evidence(rows: Collection[list[str]]) -> tuple[bool, int, int]:
+    """For a separator: a first row that it splits into axes, then rows that could be points, then numbers."""
+    counts = [count for row in rows if (count := _count_numbers(row)) >= 3]
+    has_header = any(names_axes(row) for row in islice(rows, 1) if len(row) >= 3)
+    # A title may mention the axes too, but is then not as wide as the points.
+    fits = any(len(row) == len(next(iter(rows))) for row in rows if _count_numbers(row) >= 3)
+    return has_header and fits, len(counts), sum(counts)
 
 
 def _numeric_columns(rows: list[list[str]], width: int) -> list[int]:

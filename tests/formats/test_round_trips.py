@@ -25,6 +25,7 @@ AWKWARD = [
     "肝 Müller",
     " pad ",
     "007",
+    "1;2;3;4;5;6;7;8;9;1;2",
     "long " * 300,
 ]
 names = st.sampled_from(AWKWARD) | st.text(

@@ -52,6 +52,7 @@ SPELLINGS = {
     "another order": "Z,x,Y\n3,1.5,-2.25\n-6.5,40.5,5.75\n1900.5,7.25,8.5\n",
     "id first": "ID,x,y,z\n" + each(ROWS, "{1},{0}"),
     "id first and no header": each(ROWS, "{1},{0}"),
+    "numbers inside a note": "x,y,z,note\n" + each(ROWS, "{},was 1 2 3 4 5"),
     "name first": each(SPACED, "P{1} {0}"),
     "name with a hash first": "name,x,y,z\n" + each(ROWS, "#{1},{0}"),
     "pandas": ",x,y,z\n" + each(ROWS, "{1},{0}"),
