@@ -116,8 +116,8 @@ def _evidence(rows: Collection[list[str]]) -> tuple[bool, int, int]:
     """For a separator: a first row that it splits into axes, then rows that could be points, then numbers."""
     counts = [count for row in rows if (count := _count_numbers(row)) >= 3]
     has_header = any(names_axes(row) for row in islice(rows, 1) if len(row) >= 3)
-    # A title may mention the axes too, but is then not as wide as the points.
-    fits = any(len(row) == len(next(iter(rows))) for row in rows if _count_numbers(row) >= 3)
+    # A title may mention the axes too, so the same separator must also give points that fit under it.
+    fits = any(len(row) <= len(next(iter(rows))) for row in rows if _count_numbers(row) >= 3)
     return has_header and fits, len(counts), sum(counts)
 
 

@@ -127,6 +127,15 @@ def test_arrays_hold_a_cloud_whole_with_its_mesh(write):
     np.testing.assert_equal(plain(npz.from_arrays(stored)), plain(cloud))
 
 
+@pytest.mark.parametrize(
+    "name", ["a\n1;2;3\n4;5;6\n7;8;9\nb", "a\n1,2,3\n4,5,6\n7,8,9\nb", "1 2 3 4 5 6 7 8 9", "Total"]
+)
+def test_a_name_never_passes_for_rows_of_a_table(tmp_path, name):
+    save(Cloud(np.eye(3), [1, 1, 1], {1: name}), tmp_path / "a.csv")
+    back = load(tmp_path / "a.csv")
+    assert (back.points.tolist(), back.label_names) == (np.eye(3).tolist(), {1: name})
+
+
 def test_names_stay_text_in_a_spreadsheet(tmp_path):
     risky = ["=1+1", "+A1", "-2+3", "@SUM(1)", "\t=1", "1-2", "007"]
     save(Cloud(np.zeros((7, 3)), np.arange(1, 8), dict(enumerate(risky, 1))), tmp_path / "a.csv")
