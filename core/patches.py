@@ -1,111 +1,115 @@
-"""A triangle surface through the points of a filled patch.
+"""A triangle surface through the generated points of a cloud.
 
-A patch is an open, noisy sheet, and often two sheets close together, as in the wing of a hip bone. Methods that need
-the normals to point one way fail on those. Here each node of a grid fits a plane to the points nearest it; a grid edge
-is cut where its ends lie on opposite sides of the sheet, which needs no orientation; and each cut edge gives a quad.
+Generated points are noisy, and often form two walls close together, as in the wing of a hip bone, so normals fitted to
+them alone cannot be trusted. The whole structure is wrapped instead, which gives a surface that faces outwards and has
+no holes; that is drawn onto the points, and all but the patch is cut away.
 """
 
 from __future__ import annotations
 
-import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import breadth_first_order, connected_components
-from scipy.spatial import KDTree
+from typing import Any
 
+import numpy as np
+import trimesh
+from scipy import ndimage
+from scipy.sparse import csr_array
+from scipy.spatial import KDTree
+from skimage.measure import marching_cubes
+
+from .cloud import Cloud
 from .errors import MedPointsError
 
-_NEIGHBOURS = 12
-_MOST_POINTS = 50_000
+_NEIGHBOURS = 16
+_MOST_POINTS = 100_000
+_MOST_CELLS = 400_000
+_BALL_RADII = (2.2, 3.5, 6.0)
+"""In cells. A ball is rolled over the outside; the smallest that does not fall in through a gap is used."""
 _CRUMB_SHARE = 0.02
-_MARGIN = 4.37
-"""In cells. Not whole, or a flat patch would pass exactly through the nodes."""
 
 
-def triangulate(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(V, 3) vertices in the coordinates of `points`, and (T, 3) triangles, wound one way on each sheet."""
-    points = np.unique(points, axis=0)
-    if len(points) <= _NEIGHBOURS:
-        raise MedPointsError(f"A surface needs more than {_NEIGHBOURS} distinct points; the patch has {len(points)}.")
-    points = np.random.default_rng(0).permutation(points)[:_MOST_POINTS]
-    origin = points.min(axis=0)
-    reach = np.median(KDTree(points).query(points, [_NEIGHBOURS + 1])[0])
-    step = reach * np.sqrt(np.pi / _NEIGHBOURS)
-    vertices, quads = _surface_net((points - origin) / step + _MARGIN)
-    triangles = np.concatenate([quads[:, [0, 1, 2]], quads[:, [0, 2, 3]]])
-    if not len(triangles):
-        raise MedPointsError("The patch's points do not lie on a surface.")
-    used, triangles = np.unique(_wound_sheets(vertices, triangles), return_inverse=True)
-    return (vertices[used] - _MARGIN) * step + origin, triangles.reshape(-1, 3)
+def patch_surface(cloud: Cloud) -> tuple[np.ndarray, np.ndarray]:
+    """(V, 3) vertices in the cloud's coordinates, and (T, 3) triangles that face out of the structure."""
+    generated = np.zeros(len(cloud), bool) if cloud.generated is None else cloud.generated
+    labels = np.zeros(len(cloud), np.int64) if cloud.labels is None else cloud.labels
+    parts = []
+    for label in np.unique(labels[generated]):
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(labels == label))[:_MOST_POINTS]
+        points, made_up = cloud.points[rows], generated[rows]
+        if len(np.unique(points[made_up], axis=0)) > _NEIGHBOURS:
+            part = _patch(points, made_up)
+            if not len(part.faces):
+                # The patch lies inside something else of the same label, as in an unsegmented torso.
+                part = _patch(points[made_up], made_up[made_up])
+            parts.append(part)
+    if not parts:
+        raise MedPointsError(f"A surface needs more than {_NEIGHBOURS} distinct generated points.")
+    surface: Any = trimesh.util.concatenate(parts)
+    return np.asarray(surface.vertices), np.asarray(surface.faces)
 
 
-def _surface_net(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Vertices and quads, for points that are about 1 apart and at least 4 from the axes' planes."""
-    shape = tuple(points.max(axis=0).astype(int) + 5)
-    strides = np.array([shape[1] * shape[2], shape[2], 1])
-    block = np.stack(np.meshgrid(*[np.arange(-2, 4)] * 3), axis=-1).reshape(-1, 3) @ strides
-    nodes = np.unique(np.unique(points.astype(np.int64) @ strides)[:, None] + block)
-    positions = np.stack(np.unravel_index(nodes, shape), axis=1).astype(float)
-    tree = KDTree(points)
-    # Each plane is fitted at the node's foot on its nearest sheet. At the node itself it could straddle two.
-    heights, normals = _planes(tree, tree.data[tree.query(positions)[1]], positions)
-    heights, normals = _planes(tree, positions - heights[:, None] * normals, positions)
-
-    cuts, cells = [], []
-    for axis in range(3):
-        ahead = np.minimum(np.searchsorted(nodes, nodes + strides[axis]), len(nodes) - 1)
-        far = heights[ahead] * np.where(np.einsum("ij,ij->i", normals, normals[ahead]) < 0, -1, 1)
-        # Midway between two sheets the height also changes sign, but by a jump longer than the edge.
-        cut = (nodes[ahead] == nodes + strides[axis]) & ((heights < 0) != (far < 0)) & (np.abs(heights - far) < 1.6)
-        where = positions[cut]
-        where[:, axis] += heights[cut] / (heights[cut] - far[cut])
-        inside = _among(tree, where)
-        u, v = strides[(axis + 1) % 3], strides[(axis + 2) % 3]
-        cuts.append(where[inside])
-        cells.append(nodes[cut][inside, None] - np.array([0, u, u + v, v]))
-
-    _, quads = np.unique(np.concatenate(cells), return_inverse=True)
-    corners, crossings = quads.ravel(), np.repeat(np.concatenate(cuts), 4, axis=0)
-    sums = np.stack([np.bincount(corners, crossings[:, axis]) for axis in range(3)], axis=1)
-    return sums / np.bincount(corners)[:, None], quads.reshape(-1, 4)
+def _patch(points: np.ndarray, made_up: np.ndarray) -> trimesh.Trimesh:
+    distinct = np.unique(points, axis=0)
+    reach = np.median(KDTree(distinct).query(distinct[:: len(distinct) // 500 + 1], _NEIGHBOURS + 1)[0], axis=0)[-1]
+    cell = reach * np.sqrt(np.pi / _NEIGHBOURS)
+    while np.prod(np.ptp(points, axis=0) / cell + 2 * _BALL_RADII[-1]) > _MOST_CELLS:
+        cell *= 1.1
+    origin = points.min(axis=0) - (_BALL_RADII[-1] + 2) * cell
+    points = (points - origin) / cell
+    tree, mesh = KDTree(points), _wrapping(points)
+    _keep(mesh, KDTree(points[made_up]).query(mesh.triangles_center, distance_upper_bound=5)[0] < 5)
+    if len(mesh.faces):
+        _draw_onto(mesh, tree)
+        averaging = _averaging(mesh.edges_unique, len(mesh.vertices))
+        shares = averaging @ (averaging @ made_up[tree.query(mesh.vertices, 7)[1]].mean(axis=1))
+        _keep(mesh, shares[mesh.faces].mean(axis=1) > 0.5)
+    if len(mesh.faces):
+        piece_of = trimesh.graph.connected_component_labels(mesh.face_adjacency, len(mesh.faces))
+        sizes = np.bincount(piece_of)
+        _keep(mesh, sizes[piece_of] >= _CRUMB_SHARE * sizes.max())
+        rim = mesh.edges[trimesh.grouping.group_rows(mesh.edges_sorted, require_count=1)].reshape(-1, 2)
+        # The cut follows the triangles' edges, and leaves a saw's teeth.
+        along_rim, averaging = (_averaging(edges, len(mesh.vertices)) for edges in (rim, mesh.edges_unique))
+        vertices, on_rim = np.asarray(mesh.vertices), np.isin(np.arange(len(mesh.vertices)), rim)[:, None]
+        for _ in range(2):
+            vertices = np.where(on_rim, along_rim @ vertices, averaging @ vertices)
+        mesh.vertices = vertices * cell + origin
+    return mesh
 
 
-def _planes(tree: KDTree, feet: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each position's height over the plane of the points nearest its foot, and that plane's normal."""
-    distances, rows = (np.asarray(each) for each in tree.query(feet, _NEIGHBOURS))
-    weights = 1.05 - np.square(distances / distances[:, -1:])
-    weights /= weights.sum(axis=1, keepdims=True)
-    centres = np.einsum("nk,nki->ni", weights, tree.data[rows])
-    spread = tree.data[rows] - centres[:, None]
-    normals = np.linalg.eigh((spread * weights[..., None]).transpose(0, 2, 1) @ spread)[1][..., 0]
-    return np.einsum("ij,ij->i", positions - centres, normals), normals
+def _wrapping(points: np.ndarray) -> trimesh.Trimesh:
+    """The surface that a ball touches as it rolls over the outside of the points, which are counted in cells."""
+    empty = np.ones(np.ceil(points.max(axis=0) + _BALL_RADII[-1] + 3).astype(int), bool)
+    empty[tuple(np.rint(points).astype(int).T)] = False
+    clearance, depths = np.asarray(ndimage.distance_transform_edt(empty)), []
+    for radius in _BALL_RADII:
+        room = np.asarray(ndimage.label(clearance > radius)[0])  # pyright: ignore[reportIndexIssue]
+        depths.append(np.asarray(ndimage.distance_transform_edt(room != room[0, 0, 0])) - radius)
+    volumes = [(depth > 0).sum() for depth in depths]
+    depth = next(depth for depth, volume in zip(depths, volumes, strict=True) if volume >= 0.75 * volumes[-1])
+    # A little outside the points, so that a wall one cell thick survives the smoothing.
+    vertices, faces, _, _ = marching_cubes(ndimage.gaussian_filter(depth, 1.0), -0.7, gradient_direction="ascent")
+    return trimesh.Trimesh(vertices, faces, process=False)
 
 
-def _among(tree: KDTree, positions: np.ndarray) -> np.ndarray:
-    """Which positions have points all round them. Past the patch's rim, the nearest points all lie to one side."""
-    distances, rows = (np.asarray(each) for each in tree.query(positions, _NEIGHBOURS))
-    drift = np.linalg.norm(tree.data[rows].mean(axis=1) - positions, axis=1)
-    return (distances[:, 0] < 0.6) | (drift < 0.55 * distances[:, -1])
+def _draw_onto(mesh: trimesh.Trimesh, tree: KDTree) -> None:
+    """Move each vertex along its normal to the middle of the points near it, as its neighbours move."""
+    averaging = _averaging(mesh.edges_unique, len(mesh.vertices))
+    normals = averaging @ (averaging @ mesh.vertex_normals)
+    for _ in range(4):
+        vertices = averaging @ mesh.vertices
+        heights = np.einsum("nki,ni->nk", tree.data[tree.query(vertices, _NEIGHBOURS)[1]] - vertices[:, None], normals)
+        # Points far along the normal belong to the other wall.
+        weights = np.exp(-0.5 * np.square(heights)) + 1e-9
+        moves = np.clip((weights * heights).sum(axis=1) / weights.sum(axis=1), -1, 1)
+        mesh.vertices = vertices + normals * (averaging @ moves)[:, None]
 
 
-def _wound_sheets(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    """The triangles without stray crumbs, each sheet wound one way and facing away from the patch's middle."""
-    starts, ends = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
-    edges = np.minimum(starts, ends) * len(vertices) + np.maximum(starts, ends)
-    order = np.argsort(edges, kind="stable")
-    shared = edges[order[1:]] == edges[order[:-1]]
-    one, other = order[:-1][shared], order[1:][shared]
-    # 1 joins two triangles that are wound alike, and 2 two that are not.
-    links = coo_array((1 + (starts[one] == starts[other]), (one // 3, other // 3)), shape=(len(triangles),) * 2)
-    links = (links + links.T).tocsr()
-    _, sheet_of = connected_components(links, directed=False)
-    sizes = np.bincount(sheet_of)
-    sheets = []
-    for sheet in np.flatnonzero(sizes >= _CRUMB_SHARE * sizes.max()):
-        walk, parents = breadth_first_order(links, int(np.argmax(sheet_of == sheet)), directed=False)
-        flipped = np.zeros(len(triangles), bool)
-        for child, link in zip(walk[1:], links[walk[1:], parents[walk[1:]]], strict=True):
-            flipped[child] = flipped[parents[child]] ^ (link == 2)
-        faces = np.where(flipped[walk, None], triangles[walk, ::-1], triangles[walk])
-        outward = np.linalg.det(vertices[faces] - vertices.mean(axis=0)).sum() >= 0
-        sheets.append(faces if outward else faces[:, ::-1])
-    return np.concatenate(sheets)
+def _averaging(edges: np.ndarray, count: int) -> csr_array:
+    """The matrix that gives each vertex the mean of itself and those that these edges join it to."""
+    rows, columns = np.concatenate([edges, edges[:, ::-1], np.arange(count).repeat(2).reshape(-1, 2)]).T
+    return csr_array((1 / np.bincount(rows)[rows], (rows, columns)), shape=(count, count))
+
+
+def _keep(mesh: trimesh.Trimesh, faces: np.ndarray) -> None:
+    mesh.update_faces(faces)
+    mesh.remove_unreferenced_vertices()

@@ -156,11 +156,7 @@ class Fill:
         placement = Placement(cloud.points, before.matrix, before.own_spacing, normals)
         return replace(layer, cloud=cloud, placement=placement.moved_for(cloud))
 
-    def generated_cloud(self) -> Cloud:
+    def with_only_this_flagged(self) -> Cloud:
+        """The filled cloud, for cutting this patch out of it without those of earlier fills."""
         whole = self.completion.cloud
-        return whole.subset(np.arange(len(whole) - len(self.completion.generated), len(whole)))
-
-
-def generated_part(cloud: Cloud) -> Cloud | None:
-    """Every accepted fill of a cloud."""
-    return cloud.subset(cloud.generated) if cloud.generated is not None and cloud.generated.any() else None
+        return whole.replace(generated=np.arange(len(whole)) >= len(whole) - len(self.completion.generated))

@@ -63,7 +63,7 @@ def load_workspace(path: Path, progress: Progress = silent) -> Workspace:
                 progress(place / len(manifest["layers"]), "Reading the clouds")
                 prefix = f"{place}/"
                 arrays = {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
-                look = {key: frozenset(v) if isinstance(v, list) else v for key, v in entry["look"].items()}
+                look: Any = {key: frozenset(v) if isinstance(v, list) else v for key, v in entry["look"].items()}
                 layers.append(Layer.of(from_arrays(arrays), entry["source"], Look(**look)))
             return Workspace(tuple(layers), range(len(layers) or 1)[manifest["active"]], dict(manifest["view"]))
     except OSError as error:

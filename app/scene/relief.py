@@ -32,7 +32,8 @@ class Relief:
 
     def survey(self, picture: Picture, camera: Camera, clip: Clip | None, size: Size, top: float, depth: float) -> None:
         """`top` is how far the near plane lies in front of the focus, and `depth` how far behind it the far one is."""
-        scale, found, spacing = camera.pixels_per_unit(size), [np.empty((3, 0))], 0.0
+        scale, spacing = camera.pixels_per_unit(size), 0.0
+        found: list[np.ndarray] = [np.empty((3, 0))]
         # Small dots hide nothing, so they cast no shade.
         for dots in (each for each in picture.dots.values() if each.size >= 1):
             placement, stride = dots.placement.preview, len(dots.placement.preview) // _MOST_POINTS + 1

@@ -7,11 +7,12 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ...core import formats
 from ...core.atomic import atomic_path
 from ...core.cloud import Cloud
 from ...core.errors import MedPointsError
-from ..document.fill import generated_part
 from ..widgets import dialogs
 from ..workers.worker import Job
 
@@ -58,21 +59,21 @@ class Exports:
             self._write(path, lambda: formats.save_colour_table(cloud, path))
 
     def patch(self) -> None:
-        patch = self.current_patch()
-        if path := self._ask("Export the patch's points", f"{patch.name}_generated_patch", _KINDS):
-            self.save_cloud(patch, path)
+        cloud = self._patched_cloud()
+        if path := self._ask("Export the patch's points", f"{cloud.name}_generated_patch", _KINDS):
+            self._write(path, lambda: formats.save(cloud.subset(np.asarray(cloud.generated)), path))
 
     def patch_surface(self) -> None:
-        patch = self.current_patch()
-        if path := self._ask("Export the patch's surface", f"{patch.name}_generated_patch", {".stl": "STL surface"}):
-            self.save_surface(patch, path)
+        cloud = self._patched_cloud()
+        if path := self._ask("Export the patch's surface", f"{cloud.name}_generated_patch", {".stl": "STL surface"}):
+            self.save_surface(cloud, path)
 
-    def save_surface(self, patch: Cloud, path: Path) -> None:
+    def save_surface(self, cloud: Cloud, path: Path) -> None:
         def write() -> None:
-            from ...core.patches import triangulate
+            from ...core.patches import patch_surface
 
             # A guessed frame in the header would make Slicer turn the patch away from the untagged bone.
-            formats.save_surface(*triangulate(patch.points), path, None if "frame" in patch.inferred else patch.frame)
+            formats.save_surface(*patch_surface(cloud), path, None if "frame" in cloud.inferred else cloud.frame)
 
         self._write(path, write)
 
@@ -99,14 +100,14 @@ class Exports:
                 tool.accept_shown()
         return self._document.active.cloud if self._document.active else None
 
-    def current_patch(self) -> Cloud:
-        """The previewed fill, or failing that every accepted one."""
+    def _patched_cloud(self) -> Cloud:
+        """A cloud whose generated points are the previewed fill, or failing that every accepted one."""
         tool, layer = self._window.fill_tool, self._document.active
         if tool.fill and tool.has_preview:
-            return tool.fill.generated_cloud()
-        if layer is None or (patch := generated_part(layer.cloud)) is None:
+            return tool.fill.with_only_this_flagged()
+        if layer is None or layer.cloud.generated is None or not layer.cloud.generated.any():
             raise MedPointsError("There is no patch yet. Press M, and click the part to fill.")
-        return patch
+        return layer.cloud
 
     def _ask(self, title: str, stem: str, kinds: dict[str, str]) -> Path | None:
         return dialogs.file_to_save(self._window, self._context.settings, title, stem, kinds)

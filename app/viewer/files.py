@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -32,7 +33,8 @@ class Files:
 
     @property
     def recent(self) -> list[Path]:
-        return [Path(name) for name in self._context.settings.value(_RECENT, [], list)]
+        # As JSON, because QSettings reads a list of one name back as a list of its letters.
+        return [Path(name) for name in json.loads(self._context.settings.value(_RECENT, "[]", str))]
 
     def forget_recent(self) -> None:
         self._context.settings.remove(_RECENT)
@@ -117,12 +119,11 @@ class Files:
     def _open_workspace(self, path: Path) -> None:
         def loaded(workspace: Workspace) -> None:
             self._remember(path)
-            was_current = path == self.workspace_path
             before = self._document.unsaved
 
             def show() -> None:
                 # Saving first has made this very file newer than what was just read from it.
-                if not (was_current and before and not self._document.unsaved):
+                if not (path == self.workspace_path and before and not self._document.unsaved):
                     self.show_workspace(workspace, path)
 
             self.unless_work_is_lost(show)
@@ -185,4 +186,4 @@ class Files:
 
     def _remember(self, path: Path) -> None:
         paths = [path, *(other for other in self.recent if other != path)]
-        self._context.settings.setValue(_RECENT, [str(each) for each in paths[:_MOST_RECENT]])
+        self._context.settings.setValue(_RECENT, json.dumps([str(each) for each in paths[:_MOST_RECENT]]))

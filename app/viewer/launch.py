@@ -107,7 +107,7 @@ def _start_log(path: Path) -> None:
     logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("medpoints").setLevel(logging.INFO)
     logging.captureWarnings(True)
-    faulthandler.enable(handler.stream)
+    faulthandler.enable(handler.stream or sys.stderr)
 
 
 def _finish(window: Window, status: int) -> int:

@@ -83,7 +83,9 @@ class Menus:
         submenus: dict[str, dict[str, Callable[[QMenu], None]]] = {
             "RECENT": {"Open recent": self._fill_recent},
             "PANELS": {
-                "Panels": lambda menu: menu.addActions([dock.toggleViewAction() for dock in self._window.docks])
+                "Panels": lambda menu: menu.addActions(
+                    filter(None, (dock.toggleViewAction() for dock in self._window.docks))
+                )
             },
             "WEIGHTS": {f"{title} model": partial(models.fill_weights_menu, task) for task, title in TASKS.items()},
             "DEVICE": {"Device": models.fill_device_menu},

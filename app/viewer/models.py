@@ -71,7 +71,8 @@ class Models:
     def segment(self) -> None:
         layer, engine = self._document.active, self._context.engine("segment")
         if layer and not self._context.inference.is_running(kind := f"segment {id(layer.cloud)} {engine}"):
-            work, done = partial(engine.segment, layer.cloud), partial(self._segmented, layer)
+            # Without the notices that have been shown, so that all that come back are news, even if repeated.
+            work, done = partial(engine.segment, layer.cloud.replace(notices=())), partial(self._segmented, layer)
             self._context.inference.submit(Job(f"Segmenting {layer.cloud.name}", work, done, kind=kind))
 
     def fill_device_menu(self, menu: QMenu) -> None:
@@ -88,7 +89,7 @@ class Models:
             self._context.tell(f"{before.cloud.name} changed while it was being segmented. Press S to start again.")
             return
         self._document.edit("Segment", edits.segmented(layer, cloud))
-        self._context.tell(*(notice for notice in cloud.notices if notice not in before.cloud.notices))
+        self._context.tell(*cloud.notices)
         news, guesses = cloud.inferred - before.cloud.inferred, []
         if "frame" in news:
             guesses.append(f"the frame is {cloud.frame}")

@@ -76,7 +76,7 @@ def _steps(window: Window, scratch: Path) -> Iterator[str]:
     cloud = active().cloud
     _require(cloud.generated is not None and cloud.generated.any(), "No points were generated.")
     window.exports.save_cloud(cloud, scratch / "export.ply")
-    window.exports.save_surface(window.exports.current_patch(), scratch / "patch.stl")
+    window.exports.save_surface(cloud, scratch / "patch.stl")
     yield "Exporting"
     exported = formats.load(scratch / "export.ply")
     _require(np.array_equal(exported.points, cloud.points), "The exported points differ.")

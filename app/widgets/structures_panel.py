@@ -80,8 +80,8 @@ class StructuresPanel(QWidget):
         self.view.setRootIsDecorated(False)
         self.view.setUniformRowHeights(True)
         self.view.setSelectionMode(QTreeView.SelectionMode.ExtendedSelection)
-        self.view.clicked.connect(lambda index: context.structure_chosen.emit(self.rows.structures[index.row()].name))
-        self.view.doubleClicked.connect(self.isolate)
+        self.view.clicked.connect(self._announce)
+        self.view.doubleClicked.connect(lambda index: index in self.view.selectedIndexes() and self.isolate())
         self._header = stretch_first_column(self.view)
         self._header.setSectionsClickable(True)
         self._header.setSortIndicatorShown(True)
@@ -167,6 +167,11 @@ class StructuresPanel(QWidget):
     def _hide(self, labels: frozenset[int]) -> None:
         if layer := self._document.active:
             self._document.restyle(layer.with_hidden(labels))
+
+    def _announce(self, index: QModelIndex) -> None:
+        # A click on a tick box selects nothing, and must not change what the brush paints.
+        if index in self.view.selectedIndexes():
+            self._context.structure_chosen.emit(self.rows.structures[index.row()].name)
 
     def _select(self, name: str) -> None:
         for place, structure in enumerate(self.rows.structures):

@@ -5,8 +5,8 @@ import trimesh
 from medpoints.app.document.fill import Fill, Masks
 from medpoints.app.document.layer import Layer
 from medpoints.app.document.picture import Picture
-from medpoints.core import Completion, MedPointsError, Sphere
-from medpoints.core.patches import triangulate
+from medpoints.core import Cloud, Completion, MedPointsError, Sphere
+from medpoints.core.patches import patch_surface
 
 
 def lifted(cloud, removed, by):
@@ -44,40 +44,48 @@ def test_an_accepted_fill_stays_marked_through_the_next(cloud):
     layer = Layer.of(cloud)
     for _ in range(2):
         fill = Fill.measured(layer, None, lifted(layer.cloud, np.arange(30) < 3, 0.25))
-        assert fill.generated_cloud().generated.tolist() == [True] * 3
+        assert fill.with_only_this_flagged().generated.tolist() == [False] * 27 + [True] * 3
         layer = fill.accepted(layer)
     assert layer.cloud.generated.sum() == 6
     assert layer.placement.points is layer.cloud.points
 
 
-def cap(count, noise, radius=30.0):
-    """Points on the top quarter, by area, of a ball."""
-    random = np.random.default_rng(0)
-    z, angle = random.uniform(0.5, 1, count), random.uniform(0, 2 * np.pi, count)
-    ring = np.sqrt(1 - z**2)
-    return radius * np.stack([ring * np.cos(angle), ring * np.sin(angle), z], axis=1) + random.normal(
-        0, noise, (count, 3)
-    )
+def ball(radii, count=6000):
+    directions = np.random.default_rng(0).normal(size=(count, 3))
+    return radii * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def surface(points, chosen, noise, others=None, offset=0):
+    """Of the chosen points, shaken and taken for generated."""
+    generated = points[chosen] + np.random.default_rng(1).normal(0, noise, points[chosen].shape)
+    kept = points[~chosen] if others is None else np.concatenate([points[~chosen], others])
+    vertices, triangles = patch_surface(Cloud(kept + offset).with_generated(generated + offset))
+    return trimesh.Trimesh(vertices - offset, triangles, process=False)
 
 
 def test_a_noisy_patch_becomes_one_smooth_outward_sheet():
-    offset = np.array([1e6, -200, 50])
-    vertices, triangles = triangulate(cap(1500, 0.25) + offset)
-    mesh = trimesh.Trimesh(vertices - offset, triangles, process=False)
-    assert np.abs(np.linalg.norm(mesh.vertices, axis=1) - 30).mean() < 0.15
+    points = ball(30)
+    mesh = surface(points, points[:, 2] > 15, 1.0, offset=np.array([1e6, -200, 50]))
+    assert np.abs(np.linalg.norm(mesh.vertices, axis=1) - 30).mean() < 0.4
     assert mesh.area == pytest.approx(np.pi * 30**2, rel=0.1)
-    assert mesh.body_count == 1
-    assert mesh.euler_number >= -1
+    assert (mesh.body_count, mesh.euler_number, mesh.is_winding_consistent) == (1, 1, True)
     assert ((mesh.face_normals * mesh.triangles_center).sum(axis=1) > 0).mean() > 0.99
 
 
-def test_two_close_sheets_stay_apart():
-    vertices, _ = triangulate(np.concatenate([cap(1500, 0.1), cap(1500, 0.1, radius=34)]))
-    radii = np.linalg.norm(vertices, axis=1)
-    assert (np.abs(np.abs(radii - 32) - 2) < 0.6).mean() > 0.95
-    assert 0.4 < (radii > 32).mean() < 0.65
+def test_the_two_walls_of_a_thin_plate_stay_apart_and_face_out():
+    points = ball(np.array([40, 40, 3]))
+    mesh = surface(points, np.hypot(points[:, 0], points[:, 1]) < 20, 0.2)
+    assert mesh.body_count == 2
+    assert np.abs(mesh.vertices[:, 2]).mean() == pytest.approx(2.8, abs=0.3)
+    assert (np.sign(mesh.face_normals[:, 2]) == np.sign(mesh.triangles_center[:, 2])).mean() > 0.995
+
+
+def test_a_patch_inside_other_unlabelled_anatomy_still_has_a_surface():
+    points = ball(20, 2000)
+    mesh = surface(points, points[:, 2] > 10, 0.2, others=ball(45, 10_000))
+    assert np.abs(np.linalg.norm(mesh.vertices, axis=1) - 20).mean() < 0.5
 
 
 def test_too_few_points_make_no_surface():
-    with pytest.raises(MedPointsError, match="distinct points"):
-        triangulate(np.ones((100, 3)))
+    with pytest.raises(MedPointsError, match="distinct generated points"):
+        patch_surface(Cloud(ball(30)).with_generated(np.ones((100, 3))))

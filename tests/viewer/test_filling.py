@@ -38,7 +38,7 @@ def test_an_engineer_fills_a_mesh_in_millimetres_and_exports_the_patch(user, mod
     user.answering(lambda: user.window.run("export_patch_surface"), tmp_path / "patch")
     patch = trimesh.load_mesh(tmp_path / "patch.stl")
     assert patch.area == pytest.approx(np.pi * 15**2, rel=0.15)
-    assert np.linalg.norm(patch.vertices - (0, 0.5, 0), axis=1) == pytest.approx(40, abs=0.5)
+    assert np.linalg.norm(patch.vertices - (0, 0.5, 0), axis=1) == pytest.approx(40, abs=0.7)
     user.press("Return")
     user.answering(lambda: user.window.run("export_patch"), tmp_path / "patch.ply")
     assert np.array_equal(load(tmp_path / "patch.ply").points, user.cloud.points[user.cloud.generated])

@@ -1,5 +1,5 @@
 import numpy as np
-from PyQt6.QtCore import QPointF, Qt
+from PyQt6.QtCore import QPoint, QPointF, Qt
 
 from medpoints.core import Cloud, load, save
 
@@ -90,6 +90,17 @@ def test_a_click_chooses_a_structure_to_hide_or_rename(user, balls):
     user.click(SPLEEN)
     user.press("X")
     assert np.array_equal(user.document.active.shown, balls.labels == 1)
+
+
+def test_hiding_a_structure_does_not_change_what_the_brush_paints(user, balls):
+    user.show(balls)
+    user.press("B")
+    view = user.window.structures.view
+    for row, across in ((0, 70), (1, 10)):
+        place = view.visualRect(view.model().index(row, 0))
+        user.qtbot.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(across, place.center().y()))
+    assert user.document.active.hidden == {2}
+    assert user.stage.tool.target.currentText() == "liver"
 
 
 def test_a_late_segmentation_never_overwrites_an_edit(user, models, balls):

@@ -57,6 +57,10 @@ class FillTool(Tool):
         self.unit_prompt = UnitPrompt(context)
         self.find_button = button("Find and fill holes", self.find_holes)
         self.outcome, self.errors = label(), Table()
+        self.errors.setToolTip(
+            "From each generated point to the nearest removed one, and the other way.\n"
+            "Where the mask covers damage, the first is how far the fill stands from the broken surface."
+        )
         self.truth = Choice(self._send)
         self._truth_row = QWidget()
         column(self._truth_row, form({"Measure against": self.truth}), margin=0)

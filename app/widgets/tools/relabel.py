@@ -86,6 +86,7 @@ class _RelabelTool(Tool):
         self.stage.refresh()
 
     def _announce(self) -> None:
+        self.stage.setFocus()  # or the next shortcut would be typed into the name
         self.context.structure_chosen.emit(self.target.currentText().strip())
 
     def _aim_at(self, name: str) -> None:
