@@ -29,7 +29,8 @@ class Dots:
         return replace(self, colours=with_alpha(self.colours[:, :3], shown))
 
     def as_backdrop(self, shown: np.ndarray) -> Dots:
-        return replace(self.showing(shown), size=0.1, backdrop=True)
+        """Specks, dulled towards a grey that stands back in either theme."""
+        return replace(self, colours=with_alpha(self.colours[:, :3] // 3 + 48, shown), size=0.1, backdrop=True)
 
 
 @dataclass(frozen=True, eq=False)

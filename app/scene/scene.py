@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import deque
 from dataclasses import dataclass, field
 
 from vtkmodules.vtkRenderingCore import vtkRenderer
@@ -15,6 +16,8 @@ from .relief import Relief
 
 _DISC_SPACINGS = 2.7
 """A disc's diameter in point spacings: enough for randomly spread points to close their surface."""
+LONGEST_FRAME_SECONDS = 1.0
+"""Where a frame of every point would hold the window up for longer, as without a graphics card, clouds stay thinned."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class View:
     point_size: float = 1.0
     shading: bool = True
     moving: bool = False
+    every_point: bool = False
+    """At rest, however long that takes."""
 
 
 class Scene:
@@ -33,10 +38,18 @@ class Scene:
         self._renderer = renderer
         self._relief = Relief()
         self._discs: dict[tuple[str, Placement], Discs] = {}
+        self.share_drawn = 1.0
+        self._seconds_per_point: deque[float] = deque(maxlen=8)
 
     @property
     def points_drawn(self) -> int:
         return sum(len(discs.placement) for discs in self._discs.values() if discs.actor.GetVisibility())
+
+    def time_thinned_frame(self, seconds: float) -> bool:
+        """Learn how fast this machine draws. True while another frame is needed to tell."""
+        self._seconds_per_point.append(seconds / self.points_drawn)
+        # The first frame also uploads the points and compiles the shaders; the third draws what the second decided.
+        return len(self._seconds_per_point) <= 2
 
     def show(self, picture: Picture, view: View, size: Size, pixel_ratio: float) -> None:
         assert threading.current_thread() is threading.main_thread(), "OpenGL belongs to the GUI thread"
@@ -52,8 +65,12 @@ class Scene:
         self._relief.survey(picture, camera, view.clip, size, top, depth)
         scale = camera.pixels_per_unit(size) * pixel_ratio
         lens = Lens([side * pixel_ratio for side in size], pixel_ratio, scale, depth)
+        total = sum(len(dots.placement) for dots in picture.dots.values() if dots.size)
+        timings = self._seconds_per_point
+        affordable = len(timings) >= 2 and min(timings) * total < LONGEST_FRAME_SECONDS
+        thin = view.moving or not (affordable or view.every_point)
         for name, dots in picture.dots.items():
-            placement = dots.placement.preview if view.moving else dots.placement
+            placement = dots.placement.preview if thin else dots.placement
             if not dots.size:
                 continue
             if (name, placement) not in self._discs:
@@ -70,6 +87,7 @@ class Scene:
                 shaded=view.shading and dots.size >= 1,
                 skip_buried=view.moving and view.point_size >= 1,
             )
+        self.share_drawn = self.points_drawn / total if total else 1.0
 
     def _aim(self, picture: Picture, camera: Camera, size: Size) -> tuple[float, float]:
         """Point VTK's camera. Returns its near plane's height over the focus, and the depth from there to the far."""

@@ -122,6 +122,11 @@ def commands_of(window: Window) -> dict[str, Command]:
         "shading": Command(
             "Depth shading", lambda: stage.set_view(shading=not stage.view.shading), checked=lambda: stage.view.shading
         ),
+        "every_point": Command(
+            "Draw every point, however slow",
+            lambda: stage.set_view(every_point=not stage.view.every_point),
+            checked=lambda: stage.view.every_point,
+        ),
         "dark": theme("dark"),
         "light": theme("light"),
         "reset_layout": Command("Reset the layout", window.reset_layout),
@@ -135,7 +140,9 @@ def commands_of(window: Window) -> dict[str, Command]:
 MENUS = {
     "&File": "open open_folder RECENT open_sample close_cloud | save save_as | quit",
     "&Edit": "undo redo | isolate hide show_all search",
-    "&View": f"fit {' '.join(f'face_{side}' for side in _SIDES)} | clip shading | dark light | PANELS reset_layout",
+    "&View": (
+        "fit face_A face_P face_L face_R face_S face_I | clip shading every_point | dark light | PANELS reset_layout"
+    ),
     "&Tools": f"{' '.join(_TOOLS)} | smaller larger accept escape",
     "&Models": "identify segment find_holes | open_weights WEIGHTS | DEVICE",
     "E&xport": (

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from PyQt6.QtCore import QEvent, QPointF, Qt
+from PyQt6.QtCore import QEvent, QPointF, Qt, QTimer
 from PyQt6.QtGui import QKeyEvent, QMouseEvent, QNativeGestureEvent, QPainter, QWheelEvent
 from PyQt6.QtWidgets import QGridLayout, QWidget
 from pyvistaqt import QtInteractor
@@ -59,9 +60,17 @@ class _Canvas(QtInteractor):
 
     def paintGL(self) -> None:
         # Here, so that any number of changes between two frames cost one update of the scene.
-        if isinstance(pane := self.parent(), Pane):
-            pane.update_scene()
+        pane = self.parent()
+        if not isinstance(pane, Pane) or self.render_window is None:
+            super().paintGL()
+            return
+        pane.update_scene()
+        start = time.perf_counter()
         super().paintGL()
+        if pane.scene.share_drawn < 1:
+            self.render_window.WaitForCompletion()
+            if pane.scene.time_thinned_frame(time.perf_counter() - start):
+                QTimer.singleShot(0, pane.redraw)
 
 
 class _Glass(QWidget):
@@ -113,7 +122,10 @@ class Pane(QWidget):
     def update_scene(self) -> None:
         theme = self._stage.theme
         self.canvas.renderer.set_background(theme.view_bottom, top=theme.view_top)
+        share = self.scene.share_drawn
         self.scene.show(self.picture, self._stage.view, self.extent, self.devicePixelRatioF())
+        if share != self.scene.share_drawn:
+            QTimer.singleShot(0, self.glass.update)  # the caption may have been painted before this frame
 
     def paint_overlay(self, painter: QPainter) -> None:
         stage, picture, layer = self._stage, self.picture, self._stage.document.active
@@ -124,8 +136,12 @@ class Pane(QWidget):
         pointer = self.pointer(self._hover) if self._hover is not None and not stage.camera_moving else None
         for mark in (*picture.marks, *stage.tool.cursor_marks(pointer)):
             overlay.mark(mark)
-        if picture.caption:
-            overlay.caption(picture.caption)
+        thinned = self.scene.share_drawn < 1 and not stage.view.moving
+        if captions := [
+            *filter(None, [picture.caption]),
+            *[f"Drawing {self.scene.share_drawn:.0%} of the points"] * thinned,
+        ]:
+            overlay.caption("  ·  ".join(captions))
         if picture.key:
             overlay.key(picture.key)
         overlay.scale_bar(layer)

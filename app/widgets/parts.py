@@ -126,6 +126,7 @@ class Table(QTreeWidget):
             for column in range(1, len(headings)):
                 heading.setTextAlignment(column, RIGHT)
         header, count = stretch_first_column(self), self.topLevelItemCount()
+        header.setMinimumSectionSize(self.fontMetrics().horizontalAdvance("00.0 mm") + 12)
         self.setFixedHeight(header.sizeHint().height() + self.sizeHintForRow(0) * min(count, self._most_rows) + 6)
         self.setVisible(count > 0)
 
@@ -134,7 +135,6 @@ def stretch_first_column(view: QTreeView) -> QHeaderView:
     header = view.header()
     assert header is not None
     header.setStretchLastSection(False)
-    header.setMinimumSectionSize(view.fontMetrics().horizontalAdvance("000,000") + 14)
     header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
     header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
     return header

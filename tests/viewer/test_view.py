@@ -4,6 +4,7 @@ from PyQt6.QtCore import QPointF, Qt
 from PyQt6.QtGui import QImage
 
 from medpoints.app.document import placement
+from medpoints.app.scene import scene
 from medpoints.app.widgets.overlay import marker_spots
 from medpoints.core import Cloud, load
 
@@ -90,6 +91,7 @@ def test_the_ruler_measures_between_clouds_in_different_frames(user, balls):
 
 def test_a_large_cloud_is_thinned_only_while_moving_and_edited_whole(user, balls, monkeypatch):
     monkeypatch.setattr(placement, "PREVIEW_POINTS", 500)
+    monkeypatch.setattr(scene, "LONGEST_FRAME_SECONDS", np.inf)
     user.show(balls)
     user.stage.move_camera(user.stage.view.camera)
     user.drawn()
@@ -100,6 +102,18 @@ def test_a_large_cloud_is_thinned_only_while_moving_and_edited_whole(user, balls
     user.stage.keep_moving()
     user.drag((95, 0, 45), (5, 0, 45), (5, 0, -45), (95, 0, -45))
     assert (user.cloud.labels == 2).all()
+
+
+def test_a_slow_machine_keeps_a_large_cloud_thinned_unless_asked(user, balls, monkeypatch):
+    monkeypatch.setattr(placement, "PREVIEW_POINTS", 500)
+    monkeypatch.setattr(scene, "LONGEST_FRAME_SECONDS", 0)
+    user.show(balls)
+    for _ in range(3):
+        user.drawn()
+    assert user.pane.scene.points_drawn == 500
+    user.window.run("every_point")
+    user.drawn()
+    assert user.pane.scene.points_drawn == 3000
 
 
 def test_a_screenshot_has_the_points_and_the_theme(user, balls, tmp_path):

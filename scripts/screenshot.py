@@ -1,0 +1,62 @@
+"""Makes the pictures in docs/images from the real window and the shipped models.
+
+xvfb-run -a -s "-screen 0 1600x1000x24" python scripts/screenshot.py
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from medpoints.app.viewer.launch import prepare_process, start_application
+
+IMAGES = Path(__file__).parent.parent / "docs" / "images"
+
+
+def main(home: Path) -> None:
+    prepare_process()
+    application = start_application()
+    from PyQt6.QtCore import QPointF
+
+    from medpoints.app.viewer.folders import Folders
+    from medpoints.app.viewer.self_test import wait_for_jobs
+    from medpoints.app.viewer.window import Window
+
+    window = Window(Folders.under(home))
+    stage = window.stage
+
+    def run(*commands: str) -> None:
+        for command in commands:
+            window.run(command)
+            wait_for_jobs(window)
+
+    def save(name: str) -> None:
+        wait_for_jobs(window)
+        window.messages.dismiss(*window.messages.cards)
+        stage.screenshot()
+        application.processEvents()
+        window.grab().save(str(IMAGES / f"{name}.png"))
+
+    window.resize(1360, 800)
+    window.show()
+    window.models.start()
+    run("open_sample", "scans")
+    stage.set_view(camera=stage.view.camera.orbited(15, 5))
+    save("scans")
+    run("inspect", "segment")
+    save("viewer")
+
+    run("fill")
+    layer, pane = window.context.document.layers[0], stage.panes[0]
+    hits = (pane.pointer(QPointF(x, y)).hit for x in range(0, pane.width(), 10) for y in range(0, pane.height(), 10))
+    liver = [hit for hit in hits if hit and layer.describe(hit.row).startswith("liver")]
+    middle = np.median([hit.world for hit in liver], axis=0)
+    window.fill_tool.place(min(liver, key=lambda hit: np.linalg.norm(hit.world - middle)))
+    save("fill")
+    window.shut_down()
+    window.join()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))
