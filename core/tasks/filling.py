@@ -6,7 +6,6 @@ import torch
 from ..inputs.geometry import Placement, plain_view, some
 from ..inputs.holes import neighbourhood_radius
 from ..inputs.masks import Gap, gap_view, nearby
-from ..kernels.cpu.neighbours import nearest
 from ..models import Model
 from ..networks.completers import QUERIES, Patches, patch_places
 from .sampling import batched, nearest_of
@@ -14,7 +13,7 @@ from .sampling import batched, nearest_of
 _VIEWS = 4
 _MOST_NEARBY = 2500
 """A denser cloud is thinned to this many points near the gap, about the most that training showed the model."""
-_COARSE_PER_PATCH = 10
+_OVERLAP = 1.12  # patches drawn a little larger than they were trained leave fewer slivers between them
 
 
 def fill(model: Model, kept: np.ndarray, gap: Gap) -> np.ndarray:
@@ -40,26 +39,14 @@ def _from_patches(model: Model, kept: np.ndarray, gap: Gap, rng: np.random.Gener
     )
 
     # Enough for the largest gap that the model can expect, since how many are wanted is known only afterwards.
-    per_patch = max(_COARSE_PER_PATCH, int(np.ceil(4 * surrounding / (_VIEWS * QUERIES))))
-    places = patch_places(_VIEWS, per_patch, torch.Generator().manual_seed(0)).to(model.device)
+    per_patch = max(8, int(np.ceil(4 * surrounding / (_VIEWS * QUERIES))))
+    places = _OVERLAP * patch_places(_VIEWS, per_patch, torch.Generator().manual_seed(0)).to(model.device)
     patches: Patches = model.network(*batched(views, model.device), places)
     wanted = round(surrounding * patches.log_share.mean().exp().item())
     drawn = [placement.undo(points) for placement, points in zip(placements, patches.points.cpu().numpy(), strict=True)]
 
-    local = Placement(gap.centre, gap.radius)
-    candidates = local.apply(rng.permutation(np.concatenate(drawn)))
-    points = local.undo(_agreed(candidates[: 2 * wanted], candidates[: _VIEWS * QUERIES * _COARSE_PER_PATCH]))
-    return points[_is_missing(points, kept[nearby(clearance)], gap, 0.25)][:wanted]
-
-
-def _agreed(points: np.ndarray, guides: np.ndarray) -> np.ndarray:
-    """The points moved onto the plane of their nearest guides, which merges the views' surfaces into their mean."""
-    around = guides[nearest(guides, guides, 24)]
-    centres = around.mean(1)
-    spread = around - centres[:, None]
-    normals = np.linalg.eigh(spread.transpose(0, 2, 1) @ spread)[1][..., 0]
-    owner = nearest(guides, points, 1)[:, 0]
-    return points - normals[owner] * ((points - centres[owner]) * normals[owner]).sum(1, keepdims=True)
+    candidates = rng.permutation(np.concatenate(drawn))
+    return candidates[_is_missing(candidates, kept[nearby(clearance)], gap, 0.25)][:wanted]
 
 
 def _from_whole(model: Model, kept: np.ndarray, gap: Gap, rng: np.random.Generator) -> np.ndarray:

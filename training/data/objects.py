@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
 
+from ...core.inputs.geometry import Placement, some
 from ...core.surfaces import sample_triangles
 from .sampler import pick
-from .warps import deformed, roughened, turned
+from .warps import deformed, roughened, sliced, turned
 
 Rng = np.random.Generator
 _SIDE = 25
@@ -18,32 +20,52 @@ _GRID = np.concatenate([_CORNERS[:, None] + offsets for offsets in ([0, 1, _SIDE
 
 def not_anatomy(count: int, rng: Rng) -> np.ndarray:
     """`count` shuffled points with a size of order 1."""
-    if rng.random() < 0.1:
+    chance = rng.random()
+    if chance < 0.06:
         return pick((_filled, _curves), rng)(count, rng).astype(np.float32)
-    parts = [pick(_SURFACES, rng)(rng) for _ in range(pick((1, 1, 1, 2, 3, 5, 9), rng))]
-    askew, vertices, triangles = rng.random() < 0.4, [], []
-    for corners, faces in parts:
-        corners = corners[:, rng.permutation(3)]
-        corners = corners * np.exp(rng.normal(0, pick((0, 0.3, 0.9), rng), 3) + rng.normal(0, 0.4))
-        triangles.append(faces + sum(map(len, vertices)))
-        vertices.append((turned(corners, rng) if askew else corners) + rng.normal(0, 0.8, 3))
-    points = sample_triangles(np.concatenate(vertices), np.concatenate(triangles), 2 * count, rng)[0].astype(np.float32)
-    if len(parts) > 1 and rng.random() < 0.3:  # a figurine rather than a machine part
-        points = deformed(points, (4, 1.5), rng, strain=0.15)
+    points = (_figurine if chance < 0.22 else _assembly)(2 * count, rng).astype(np.float32)
+    points = Placement.by_spread(points).apply(points)
     if rng.random() < 0.3:
         return _scanned(points, count, rng)
-    return roughened(points[:count], pick((0, 0, 0, 0.01), rng), rng)
+    return roughened(points[:count], pick((0, 0, 0, 0, 0.005, 0.02), rng), rng)
+
+
+def _assembly(count: int, rng: Rng) -> np.ndarray:
+    """One primitive, or many: joined as in a machine or a vehicle, or set apart as in a room or on a shelf."""
+    askew, spread = rng.random() < 0.3, np.array([pick((0, 0.4, 0.8, 0.8, 3), rng) for _ in range(3)])
+    alike, vertices, triangles = pick(_SURFACES, rng) if rng.random() < 0.3 else None, [], []
+    for _ in range(pick((1, 1, 1, 2, 2, 3, 5, 8, 14), rng)):
+        corners, faces = (alike or pick(_SURFACES, rng))(rng)
+        corners = corners[:, rng.permutation(3)]
+        corners = corners * np.exp(rng.normal(0, pick((0, 0, 0.3, 0.8), rng), 3) + rng.normal(0, 0.4))
+        triangles.append(faces + sum(map(len, vertices)))
+        vertices.append((turned(corners, rng) if askew else corners) + rng.normal(size=3) * spread)
+    points = sample_triangles(np.concatenate(vertices), np.concatenate(triangles), count, rng)[0].astype(np.float32)
+    return deformed(points, (5, 2), rng, strain=0.12) if len(vertices) > 1 and rng.random() < 0.25 else points
+
+
+def _figurine(count: int, rng: Rng) -> np.ndarray:
+    """The outside of a body with a head and limbs, all ellipsoids: smooth like an organ, yet none."""
+    limbs = rng.integers(2, 8)
+    centres = np.concatenate([np.zeros((1, 3)), rng.normal(0, 0.65, (limbs, 3))])
+    radii = np.concatenate([rng.uniform(0.6, 1.3, (1, 3)), rng.uniform(0.12, 0.5, (limbs, 3))])
+    radii[1:, 0] *= rng.uniform(1, 2.5, limbs)
+    maps = radii[..., None] * Rotation.from_quat(rng.normal(size=(limbs + 1, 4))).as_matrix()
+    areas = radii.prod(1) ** (2 / 3)
+    directions, owners = rng.normal(size=(2 * count, 3)), rng.choice(limbs + 1, 2 * count, p=areas / areas.sum())
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    points = centres[owners] + np.einsum("nd,nde->ne", directions, maps[owners])
+    depths = np.square((points - centres[:, None]) @ np.linalg.inv(maps)) @ np.ones(3)
+    return deformed(some(points[depths.min(0) > 0.999], count, rng).astype(np.float32), (3, 0.8), rng, strain=0.12)
 
 
 def _scanned(points: np.ndarray, count: int, rng: Rng) -> np.ndarray:
     """The half that faces a range scanner, perhaps in scan lines."""
     axis = rng.integers(3)
-    points = points[np.sort(np.argsort(points[:, axis])[:count])]
+    points = points[np.sort(np.argsort(points @ (np.eye(3)[axis] + rng.normal(0, 0.3, 3)))[:count])]
     if rng.random() < 0.5:
-        lines = points[:, axis - 1]
-        step = np.ptp(lines) / rng.uniform(12, 60) + 1e-6
-        lines[:] = np.rint(lines / step) * step
-    return roughened(points, rng.uniform(0, 0.02), rng)
+        points = sliced(points, axis - 1, np.ptp(points[:, axis - 1]) / rng.uniform(12, 60) + 1e-6)
+    return roughened(points, rng.uniform(0, 0.03), rng)
 
 
 def _revolved(radius: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -63,9 +85,13 @@ def _superquadric(rng: Rng) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _vase(rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    """Cones, cups, bottles and chess pieces."""
     profile = rng.uniform(0.1, 1, rng.integers(2, 8))
-    profile[[0, -1]] *= rng.random(2) < 0.5
-    return _revolved(np.interp(_V, np.linspace(0, 1, len(profile)), profile + 0.01), 2 * _V - 1)
+    radius = np.interp(_V, np.linspace(0, 1, len(profile)), profile)
+    ends = np.array([0, 1])[rng.random(2) < 0.7]
+    return _revolved(
+        np.where(np.isin(_V, ends), 0, radius), np.clip(2 * _V - 1, -0.92, 0.92) * pick((0.5, 1, 2, 4), rng)
+    )
 
 
 def _torus(rng: Rng) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +106,9 @@ def _terrain(rng: Rng) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _polyhedron(rng: Rng) -> tuple[np.ndarray, np.ndarray]:
-    corners = rng.normal(0, 0.7, (rng.integers(4, 14), 3))
+    corners = rng.normal(0, 0.7, (rng.integers(4, 24), 3))
+    if rng.random() < 0.5:
+        corners /= np.linalg.norm(corners, axis=1, keepdims=True)
     return corners, ConvexHull(corners).simplices
 
 
@@ -108,6 +136,7 @@ _SURFACES: tuple[Callable[[Rng], tuple[np.ndarray, np.ndarray]], ...] = (
     _vase,
     _torus,
     _terrain,
+    _polyhedron,
     _polyhedron,
     _prism,
 )

@@ -34,5 +34,12 @@ def roughened(points: np.ndarray, noise: float, rng: np.random.Generator) -> np.
     return points + np.float32(noise) * rng.standard_normal(points.shape, np.float32)
 
 
+def sliced(points: np.ndarray, axis: int, step: float) -> np.ndarray:
+    """On parallel planes, as contours and scan lines are."""
+    points = points.copy()
+    points[:, axis] = np.rint(points[:, axis] / step) * step
+    return points
+
+
 def turned(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return points @ Rotation.from_quat(rng.normal(size=4)).as_matrix().astype(np.float32)

@@ -9,7 +9,7 @@ from ...core.inputs.geometry import Placement, plain_view, some
 from ...core.inputs.shapes import DENSE_POINTS, SEVERAL, shape_view
 from ..data.damage import hole
 from ..data.objects import not_anatomy
-from ..data.warps import roughened, turned
+from ..data.warps import roughened, sliced, turned
 from .base import Batch, Sample, Task, Verdict
 
 
@@ -41,14 +41,16 @@ class Classification(Task):
 
     def _anything(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
         chance = rng.random() if self.sampler.augment else 1
-        if chance < 0.1:
-            return not_anatomy(size, rng) * np.float32(np.exp(rng.uniform(1.5, 5))), self.class_names.index(UNKNOWN)
         if chance < 0.14:
+            return not_anatomy(size, rng) * np.float32(np.exp(rng.uniform(1.5, 5))), self.class_names.index(UNKNOWN)
+        if chance < 0.18:
             points, kinds = self.sampler.scene(size, rng, closed=False)
             counts = np.bincount(kinds)
             return points, self.class_names.index(SEVERAL) if counts.max() < 0.9 * size else int(counts.argmax())
-        damaged = chance < 0.22
+        damaged = chance < 0.25
         points, kind = self.sampler.shape(2 * size if damaged else size, rng, whole_class=0.6, cut_off=0.3)
         if damaged:
             points = some(points[~hole(points, rng.uniform(0.02, 0.35), rng)], size, rng)
-        return (roughened(points, rng.uniform(0, 0.6), rng) if 0.2 < chance < 0.3 else points), kind
+        if 0.32 < chance < 0.36:
+            points = sliced(points, 2, rng.uniform(1, 5))
+        return (roughened(points, rng.uniform(0, 0.6), rng) if 0.23 < chance < 0.32 else points), kind
