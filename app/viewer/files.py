@@ -109,7 +109,7 @@ class Files:
         if not at_risk:
             then()
             return
-        detail = f"The changes to {', '.join(at_risk)} are in no file."
+        detail = f"The changes to {', '.join(at_risk)} have not been saved."
         answer = dialogs.ask(self._window, "Save your work first?", detail, "Save workspace", "Discard")
         if answer == "Discard":
             then()

@@ -47,8 +47,10 @@ class Messages(QWidget):
         self.hide()
 
     def add(self, text: str, is_error: bool) -> None:
-        for card in [card for card in self.cards if card.text == text]:
-            self.dismiss(card)
+        repeats = [card for card in self.cards if card.text == text]
+        if repeats and is_error:
+            return  # an error in painting would otherwise cause a repaint, and itself, for ever
+        self.dismiss(*repeats)
         if len(self.cards) == _MOST:
             self.dismiss(min(self.cards, key=lambda card: card.is_error))
         self.cards.append(_Card(text, is_error, self))

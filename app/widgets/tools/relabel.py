@@ -101,7 +101,7 @@ class BrushTool(_RelabelTool):
     def __init__(self, context: Context, stage: Stage) -> None:
         super().__init__(context, stage)
         self._stroke: tuple[Layer, np.ndarray, Dots] | None = None
-        self._last = np.zeros(2)
+        self._last, self._colour = np.zeros(2), (0, 0, 0)
         self.radius = slider(4, 150, 24, stage.refresh_cursor)
         self.lay_out_with({"Size": self.radius})
 
@@ -131,6 +131,7 @@ class BrushTool(_RelabelTool):
         self.document.activate(layer.key)
         self._stroke = layer, np.zeros(len(layer.cloud), bool), layer.drawing[0]
         self._last = np.array([pointer.x, pointer.y])
+        self._colour = edits.colour_for(layer.cloud, self.target.currentText())
         self.drag(pointer)
         return True
 
@@ -140,13 +141,12 @@ class BrushTool(_RelabelTool):
         layer, painted, dots = self._stroke
         own, here = Picture({"own": dots}), np.array([pointer.x, pointer.y])
         colours = dots.colours.copy()
-        colour = edits.colour_for(layer.cloud, self.target.currentText())
         # A quick hand moves further between two events than the brush is wide.
         steps = int(np.linalg.norm(here - self._last) / self.radius.value() * 2) + 1
         for x, y in np.linspace(self._last, here, steps + 1)[1:]:
             if hit := pointer.picker.pick(own, x, y):
                 rows = pointer.picker.in_ball(dots, hit.world, self.radius.value())
-                painted[rows], colours[rows, :3] = True, colour
+                painted[rows], colours[rows, :3] = True, self._colour
         self._last, self._stroke = here, (layer, painted, replace(dots, colours=colours))
         self.stage.keep_moving()
         self.stage.refresh()
