@@ -59,9 +59,8 @@ def inference(data: Dataset) -> None:
     scene, large = (merged(body, count, RNG)[0].astype(float) for count in (65_536, 655_360))
     usual, tenfold = (seconds(lambda points=points: segment(Cloud(points)), 3) for points in (scene, large))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(
-        f"| segment, 655,360 points | {tenfold:.3f} s, {peak:.1f} GB | 65,536 points | {usual:.2f} s | {tenfold / usual:.1f}× as long |"
-    )
+    ratio = f"{tenfold / usual:.1f}× as long"
+    print(f"| segment, 655,360 points | {tenfold:.3f} s, {peak:.1f} GB | 65,536 points | {usual:.2f} s | {ratio} |")
     atlases = [KDTree(merged(subject.structures(), 30_000, RNG)[0]) for subject in data.split("train").subjects]
     compare("segment, 65,536 points", usual, "atlas transfer", seconds(lambda: atlas_transfer(scene, atlases), 1))
 

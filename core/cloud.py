@@ -107,7 +107,7 @@ class Cloud:
         return {"points": self.points[chosen], "fields": {k: v[chosen] for k, v in self.fields.items()}, **arrays}
 
     def _drop_non_finite(self) -> None:
-        finite = np.isfinite(self.points).all(axis=1)
+        finite = np.asarray(np.isfinite(self.points).all(axis=1))
         if not finite.any():
             raise MedPointsError("There are no finite points.")
         for name, values in self._rows(finite).items():

@@ -64,8 +64,7 @@ class Model:
                 tensors = {name: file.get_tensor(name).float() for name in file.keys()}  # noqa: SIM118 - not a dict
             config = ModelConfig.from_dict(json.loads(metadata["config"]))
             class_names = tuple(json.loads(metadata["class_names"]))
-            # On the meta device, a damaged configuration takes no memory before the tensors contradict it.
-            with torch.device("meta"):
+            with torch.random.fork_rng(devices=[]):  # opening a file must not move a caller's seeded random numbers
                 network = build_network(config, len(class_names))
             network.load_state_dict(tensors, assign=True)
             model = cls(config, class_names, network, float(metadata["temperature"]), json.loads(metadata["about"]))

@@ -78,7 +78,7 @@ class RunConfig:
         return replace(self, **changes)
 
     def to_toml(self) -> str:
-        values = {"version": FORMAT_VERSION} | asdict(self)
+        values: dict[str, Any] = {"version": FORMAT_VERSION} | asdict(self)
         encoder = values.pop("encoder")
         return "".join([*_assignments(values), "\n[encoder]\n", *_assignments(encoder)])
 

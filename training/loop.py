@@ -125,7 +125,8 @@ class Run:
                 optimiser.step()
             optimiser.zero_grad()
         with torch.no_grad():
-            torch._foreach_lerp_(list(self.average.network.parameters()), weights, max(10 / (step + 10), 0.004))
+            for average, weight in zip(self.average.network.parameters(), weights, strict=True):
+                average.lerp_(weight, max(10 / (step + 10), 0.004))
         return loss.detach()
 
     def _report_loss(self, losses: list[torch.Tensor], done: float) -> None:
@@ -169,7 +170,8 @@ class _Batches(IterableDataset):
 
 
 def _accelerator(config: RunConfig, folder: Path) -> Accelerator:
-    bfloat16 = has_fast_bfloat16(PartialState().device) if config.precision == "auto" else config.precision == "bf16"
+    device = PartialState().device or torch.device("cpu")
+    bfloat16 = has_fast_bfloat16(device) if config.precision == "auto" else config.precision == "bf16"
     return Accelerator(
         mixed_precision="bf16" if bfloat16 else "no",
         log_with="tensorboard" if find_spec("tensorboard") else None,

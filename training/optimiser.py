@@ -15,7 +15,7 @@ class Muon(torch.optim.Optimizer):
     Torch has one from 2.9 on, but it takes the matrices one at a time, and ours are small and many.
     """
 
-    def __init__(self, parameters: list[nn.Parameter], lr: float, weight_decay: float) -> None:
+    def __init__(self, parameters: list[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9})
 
     @torch.no_grad()

@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...core import MedPointsError
 from . import files, models
-from .reporting import fail
 
 _TRAINING_COMMANDS = {
     "prepare": "Turn label maps or named meshes into a data set for training.",
@@ -40,15 +38,9 @@ def _common(
 
 
 def _hand_to_training(context: typer.Context) -> None:
-    try:
-        from ...training.cli import main
+    from ...training.cli import main
 
-        status = main([str(context.info_name), *context.args])
-    except ModuleNotFoundError as error:
-        fail(f"This command needs {error.name}. Install the training extra: pip install 'medpoints[training]'")
-    except MedPointsError as error:
-        fail(str(error))
-    raise typer.Exit(status)
+    raise typer.Exit(main([str(context.info_name), *context.args]))
 
 
 def doctor() -> None:

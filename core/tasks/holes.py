@@ -34,7 +34,7 @@ class _Rim:
         """The two sides of a pierced plate overlap, and the two stumps of a severed tube face each other."""
         between = other.centre - self.centre
         distance = float(np.linalg.norm(between))
-        facing = min(self.heading @ between, -other.heading @ between) > _FACING * distance
+        facing = min(float(self.heading @ between), float(-other.heading @ between)) > _FACING * distance
         return distance < self.radius + other.radius or (facing and distance < 30 * max(self.radius, other.radius))
 
 

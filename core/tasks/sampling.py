@@ -48,7 +48,8 @@ def sample_of(cloud: Cloud, count: int) -> np.ndarray:
 def nearest_of(points: np.ndarray, queries: np.ndarray) -> np.ndarray:
     """The index of each query's nearest point. Both are centred first, as float32 is too coarse far from 0."""
     centre, size = points[0], float(np.ptp(points, axis=0).max()) or 1.0
-    return nearest(*(((part - centre) / size).astype(np.float32) for part in (points, queries)), 1)[:, 0]
+    points, queries = (((part - centre) / size).astype(np.float32) for part in (points, queries))
+    return nearest(points, queries, 1)[:, 0]
 
 
 def batched(views: Sequence[View], device: torch.device) -> tuple[Tensor, Tensor]:

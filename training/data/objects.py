@@ -61,7 +61,7 @@ def _figurine(count: int, rng: Rng) -> np.ndarray:
 
 def _scanned(points: np.ndarray, count: int, rng: Rng) -> np.ndarray:
     """The half that faces a range scanner, perhaps in scan lines."""
-    axis = rng.integers(3)
+    axis = int(rng.integers(3))
     points = points[np.sort(np.argsort(points @ (np.eye(3)[axis] + rng.normal(0, 0.3, 3)))[:count])]
     if rng.random() < 0.5:
         points = sliced(points, axis - 1, np.ptp(points[:, axis - 1]) / rng.uniform(12, 60) + 1e-6)

@@ -125,6 +125,6 @@ def _structures(subject: Subject) -> tuple[Structure, ...]:
         for field in ("points", "normals")
     )
     return tuple(
-        Structure(entry["name"], entry["kind"], entry["area"], *arrays, np.array(entry["low"]), np.array(entry["high"]))
-        for entry, *arrays in zip(subject.entries, points, normals, strict=True)
+        Structure(entry["name"], entry["kind"], entry["area"], own, outward, *np.array([entry["low"], entry["high"]]))
+        for entry, own, outward in zip(subject.entries, points, normals, strict=True)
     )

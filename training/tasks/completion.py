@@ -76,4 +76,4 @@ def _gap(points: np.ndarray, rng: np.random.Generator) -> tuple[Gap, np.ndarray]
         if len(rim) >= 12:
             return Gap.within(rim[: int(len(rim) * rng.uniform(0.6, 1))]), gone
     sphere = mask(points, share, rng, off_surface=rng.random() < 0.35)
-    return Gap(np.float32(sphere.centre), sphere.radius), sphere.contains(points)
+    return Gap(np.array(sphere.centre, np.float32), sphere.radius), sphere.contains(points)

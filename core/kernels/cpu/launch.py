@@ -23,7 +23,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Part of a kernel. Without reference counting a call costs nothing, but it may not allocate."""
-    return njit(error_model="numpy", forceinline=True, _nrt=False)(function)
+    options: dict[str, Any] = {"forceinline": True, "_nrt": False}
+    return njit(error_model="numpy", **options)(function)
 
 
 def fits(tensor: torch.Tensor) -> bool:
