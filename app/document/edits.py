@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .structures import UNLABELLED, Labelling, colours_of
 
 
 def segmented(layer: Layer, cloud: Cloud) -> Layer:
-    return layer.with_cloud(cloud).with_look(
+    return replace(layer.with_cloud(cloud), segmented_here=True).with_look(
         visible=True, colouring=PREDICTION, hidden_predicted=frozenset(), doubt_below=None
     )
 

@@ -37,6 +37,7 @@ class Layer:
     look: Look = Look()
     source: str = ""
     key: int = 0
+    segmented_here: bool = False
 
     @classmethod
     def of(cls, cloud: Cloud, source: str = "", look: Look | None = None) -> Layer:
@@ -48,6 +49,11 @@ class Layer:
     def with_cloud(self, cloud: Cloud) -> Layer:
         """For a cloud of the same points."""
         return replace(self, cloud=cloud, placement=self.placement.moved_for(cloud))
+
+    @property
+    def to_segment(self) -> Cloud:
+        """The cloud without a prediction made in this window, which would come back as the file's own labels."""
+        return self.cloud.replace(labels=None, label_names={}) if self.segmented_here else self.cloud
 
     def with_look(self, **changes: Any) -> Layer:
         return replace(self, look=replace(self.look, **changes))

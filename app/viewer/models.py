@@ -72,7 +72,7 @@ class Models:
         layer, engine = self._document.active, self._context.engine("segment")
         if layer and not self._context.inference.is_running(kind := f"segment {id(layer.cloud)} {engine}"):
             # Without the notices that have been shown, so that all that come back are news, even if repeated.
-            work, done = partial(engine.segment, layer.cloud.replace(notices=())), partial(self._segmented, layer)
+            work, done = partial(engine.segment, layer.to_segment.replace(notices=())), partial(self._segmented, layer)
             self._context.inference.submit(Job(f"Segmenting {layer.cloud.name}", work, done, kind=kind))
 
     def fill_device_menu(self, menu: QMenu) -> None:

@@ -124,3 +124,9 @@ def test_a_structure_is_copied_with_its_own_points(document, cloud):
     part = edits.extracted(document.active, {3})
     assert part.cloud.name == "case liver"
     assert np.array_equal(part.cloud.points, cloud.points[20:])
+
+
+def test_segmenting_twice_does_not_make_the_first_prediction_the_files_labels(predicted):
+    from_a_file = Layer.of(predicted.replace(reference_labels=None, reference_names={}))
+    assert from_a_file.to_segment.labels is not None
+    assert edits.segmented(from_a_file, from_a_file.cloud).to_segment.labels is None

@@ -120,7 +120,7 @@ class CompareTool(Tool):
                 if task == "complete":
                     fills = [Fill.measured(layer, sphere, e.complete(layer.cloud, sphere, half)) for e, half in runs]
                     return of_fills(layer, fills, titles)
-                clouds = [None if e.model == _FILE_LABELS else e.segment(layer.cloud, half) for e, half in runs]
+                clouds = [None if e.model == _FILE_LABELS else e.segment(layer.to_segment, half) for e, half in runs]
                 return of_segmentations(layer, clouds, titles)
 
             self._show(None, "")
