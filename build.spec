@@ -1,10 +1,13 @@
-# `pyinstaller build.spec` makes dist/MedPoints: the viewer and the command line, with whichever torch is installed.
+# `pyinstaller build.spec` makes dist/MedPoints: the viewer, with whichever torch is installed.
+import pkgutil
 import shutil
+import subprocess
 import sys
 from importlib.metadata import distributions, packages_distributions, version
 from pathlib import Path
 
 import torch
+import vtkmodules
 from PyInstaller.utils.hooks import collect_data_files, copy_metadata
 
 root, stage = Path(SPECPATH), Path(workpath) / "stage"
@@ -15,33 +18,43 @@ for folder in ("app", "core", "resources", "training"):
     shutil.copytree(root / folder, stage / "medpoints" / folder, ignore=shutil.ignore_patterns("__pycache__"))
 (stage / "medpoints" / "__init__.py").touch()
 
-unused = ["accelerate", "hypothesis", "IPython", "mambapy", "pyarrow", "pymeshlab", "pytest", "tensorboard", "tkinter"]
+# pyvista can import any of VTK by name, so PyInstaller would take it all. These are what the viewer and the readers use,
+# with whatever they import. A module that is missing here fails the self-test.
+VTK_ROOTS = """ChartsCore CommonColor FiltersGeometry FiltersPython IOImage IOLegacy IOXML InteractionStyle
+InteractionWidgets ParallelCore PythonContext2D RenderingAnnotation RenderingContextOpenGL2 RenderingFreeType
+RenderingLabel RenderingMatplotlib RenderingOpenGL2 RenderingUI RenderingVolumeOpenGL2 ViewsContext2D""".split()
+probe = "".join(f"import vtkmodules.vtk{name}\n" for name in VTK_ROOTS) + "import sys; print(*sys.modules)"
+loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
+vtk = {f"vtkmodules.{module.name}" for module in pkgutil.iter_modules(vtkmodules.__path__) if module.name[:3] == "vtk"}
+
+unused = """accelerate hypothesis IPython mambapy pyarrow pymeshlab pytest sympy tensorboard tkinter torch._dynamo
+torch._inductor torch.onnx vtk vtkmodules.all""".split()
 analysis = Analysis(
-    [root / "packaging" / "launch.py"],
+    [stage / "medpoints" / "app" / "viewer" / "__main__.py"],
     pathex=[stage],
     datas=[
         *((folder, f"medpoints/resources/{folder.name}") for folder in (stage / "medpoints/resources").glob("*/")),
         *copy_metadata("medpoints"),
         *collect_data_files("highdicom"),
     ],
-    excludes=unused + ([] if torch.version.cuda else ["triton"]),
+    hiddenimports=sorted(vtk.intersection(loaded)),
+    excludes=[*unused, *vtk.difference(loaded), *([] if torch.version.cuda else ["triton"])],
     # Triton compiles a kernel from its source text.
     module_collection_mode={"medpoints.core.kernels.gpu": "py"},
 )
-# Torch's own test programs and C++ headers.
+surplus = ("torch/bin/", "torch/include/", "torch/test/", "PyQt6/Qt6/translations/", "skimage/data/")
 for contents in (analysis.binaries, analysis.datas):
     contents[:] = [
         entry
         for entry in contents
-        if not Path(entry[0]).as_posix().startswith(("torch/test/", "torch/include/", "torch/bin/test_"))
+        if not Path(entry[0]).as_posix().startswith(surplus) or entry[0].endswith(("torch_shm_manager", ".pyi"))
     ]
 
-archive, icon = PYZ(analysis.pure), root / "resources" / "icons" / "medpoints.png"
-programs = [
-    EXE(archive, analysis.scripts, exclude_binaries=True, name=name, console=console, icon=str(icon))
-    for name, console in (("medpoints", True), ("medpoints-viewer", False))
-]
-collected = COLLECT(*programs, analysis.binaries, analysis.datas, name="MedPoints")
+icon = root / "resources" / "icons" / "medpoints.png"
+program = EXE(
+    PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="medpoints-viewer", console=False, icon=str(icon)
+)
+collected = COLLECT(program, analysis.binaries, analysis.datas, name="MedPoints")
 
 bundle = Path(DISTPATH) / "MedPoints"
 licences = bundle / "licences"
@@ -62,12 +75,15 @@ for library in distributions():
 if sys.platform == "linux":
     for file in (icon, root / "packaging" / "medpoints.desktop", root / "packaging" / "add-to-menu"):
         shutil.copy(file, bundle)
+    # Symbols are a fifth of the size. Libraries that a wheel vendors in `*.libs` were patched in a way that strip breaks.
+    for file in bundle.rglob("*.so*"):
+        if not file.is_symlink() and not file.parent.name.endswith(".libs"):
+            subprocess.run(["strip", "--strip-unneeded", file], capture_output=True)
 if sys.platform == "darwin":
     application = BUNDLE(
         collected,
         name="MedPoints.app",
         icon=str(icon),
         version=version("medpoints"),
-        info_plist={"CFBundleExecutable": "medpoints-viewer", "LSBackgroundOnly": False},
     )
     shutil.copytree(licences, Path(DISTPATH) / "MedPoints.app" / "Contents" / "Resources" / "licences")

@@ -141,7 +141,7 @@ class Run:
             return
         position, batches = self.position, send_to_device(self.validation, self.accelerator.device)
         score = self.judge.validate(self.average, batches)  # pyright: ignore[reportArgumentType]
-        best = position.best_score is None or score > position.best_score
+        best = position.best_score is None or score >= position.best_score
         self.report(f"      step {position.step}  val {self.judge.score_name}: {score:.4f}{'  (best)' * best}")
         self.accelerator.log({"val": score}, position.step)
         if best:

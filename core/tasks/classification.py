@@ -5,18 +5,13 @@ import numpy as np
 from ..anatomy import UNKNOWN
 from ..cloud import Cloud
 from ..devices import DeviceChoice, run_on
-from ..frames import to_ras
-from ..inputs.geometry import Placement, View, plain_view
-from ..inputs.shapes import DENSE_POINTS, SEVERAL, shape_view
-from ..models import Model, ModelChoice, load_model
+from ..inputs.shapes import SEVERAL
+from ..models import ModelChoice, load_model
 from ..progress import Progress, silent
 from ..results import Prediction, Ranking
-from .sampling import batched, sample_of
+from .naming import shape_probabilities
 from .segmentation import segment
 
-_VIEWS = 12
-_RADII_IN_MM = (9, 600)
-"""The RMS radii, from an adrenal gland's to a whole body's, at which an undeclared unit is probably the millimetre."""
 _NOT_ANATOMY = "This does not look like any structure that the model knows."
 _SHARES = "This cloud holds several structures. The figures are each one's share of the points."
 
@@ -36,29 +31,6 @@ def classify(
         notices += (_SHARES,) * (probabilities[UNKNOWN] < 1)
     probabilities.pop(SEVERAL, None)
     return _ranking(probabilities, notices)
-
-
-def shape_inputs(model: Model, cloud: Cloud, points: np.ndarray, count: int) -> list[View]:
-    """`count` views of the cloud's shuffled sample `points`, each of other points. The first begins the sample."""
-    rng, size = np.random.default_rng(0), model.config.input_points
-    placement = Placement.by_spread(points).turned(to_ras(cloud.frame or "RAS"))
-    upright = placement.apply(points)
-    rolled = [np.roll(upright, -size * number, axis=0)[:DENSE_POINTS] for number in range(count)]
-    if not model.config.descriptors:
-        return [plain_view(dense[:size], Placement.in_box(upright)) for dense in rolled]
-    # A size that is only assumed goes to some of the views, so that a wrong one cannot carry the vote alone.
-    assumed = _RADII_IN_MM[0] < placement.size < _RADII_IN_MM[1]
-    units = [cloud.mm_per_unit or (1.0 if assumed and number % 3 else None) for number in range(count)]
-    return [
-        shape_view(dense, size, unit and unit * placement.size, rng) for dense, unit in zip(rolled, units, strict=True)
-    ]
-
-
-def shape_probabilities(model: Model, cloud: Cloud) -> dict[str, float]:
-    points = cloud.points[sample_of(cloud, 2 * DENSE_POINTS)]
-    views = shape_inputs(model, cloud, points, _VIEWS if model.config.descriptors else 1)
-    logits = model.network(*batched(views, model.device)) / model.temperature
-    return dict(zip(model.class_names, logits.softmax(-1).mean(0).tolist(), strict=True))
 
 
 def _shares(segmented: Cloud, class_names: list[str]) -> dict[str, float]:

@@ -12,7 +12,7 @@ from ..errors import MedPointsError
 from ..inputs.scenes import DENSE_POINTS
 from ..models import Model, ModelChoice, load_model, task_of
 from ..results import LevelView
-from .classification import shape_inputs
+from .naming import shape_inputs
 from .sampling import batched, sample_of
 from .segmentation import pose_for, scene_input
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from ..anatomy import UNKNOWN
 from ..cloud import Cloud
 from ..frames import ROTATED_FRAMES, to_ras
 from ..inputs.frame import DENSE_POINTS, ROTATIONS, frame_view, read_guess
 from ..inputs.geometry import Placement, mean
 from ..models import load_model
+from .naming import shape_probabilities
 from .sampling import batched
 
 _UNITS = {1.0: 1.8, 10.0: 1.5, 1000.0: 1.6}
@@ -50,7 +52,8 @@ def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, fit: Calla
     scores, anatomy, radius_mm = _guess(sample, device)
     estimate = radius_mm / Placement.by_spread(sample).size
     scale = scale or _unit_near(estimate, cloud.points)
-    if not anatomy:
+    # One organ hardly shows which way up it is, and nor does an object. The classifier knows single shapes better.
+    if not (anatomy and scores.max() > np.log(0.5)) and not _is_named(cloud, device):
         return Pose(frame or "RAS", scale or 1.0, False, False)
     scores = scores + [1.0 * (name in _USUAL_FRAMES) for name in ROTATED_FRAMES]
     likely = [i for i in np.argsort(-scores)[:_MOST_CANDIDATES] if scores[i] > scores.max() - _CANDIDATE_MARGIN]
@@ -73,6 +76,11 @@ def _guess(sample: np.ndarray, device: torch.device) -> tuple[np.ndarray, bool, 
     frames = np.einsum("vij,tjk,fik->tvf", turns, turns, turns).argmax(1)
     scores = np.take_along_axis(guess.frames.log_softmax(1).numpy(), frames, axis=1).mean(0)
     return scores, bool(guess.anatomy.mean() > 0), float(guess.log_radius.mean().exp())
+
+
+def _is_named(cloud: Cloud, device: torch.device) -> bool:
+    probabilities = shape_probabilities(load_model("classify", None, device), cloud)
+    return probabilities[UNKNOWN] < max(probabilities.values())
 
 
 def _unit_near(estimate: float, points: np.ndarray) -> float | None:

@@ -11,8 +11,8 @@ from ...core.inputs.geometry import Placement, some
 from ...core.inputs.masks import Gap
 from ...core.inputs.scenes import DENSE_POINTS
 from ...core.models import Model
-from ...core.tasks.classification import shape_probabilities
 from ...core.tasks.filling import fill, whole_shape
+from ...core.tasks.naming import shape_probabilities
 from ...core.tasks.pose import Pose
 from ...core.tasks.sampling import FEWEST_POINTS
 from ...core.tasks.segmentation import class_probabilities

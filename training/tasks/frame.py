@@ -22,7 +22,7 @@ class FrameFinding(Task):
         return ()
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
-        chance = rng.random() if self.sampler.augment else 1
+        chance = rng.random()
         if chance < _NOT_ANATOMY:
             points = not_anatomy(size, rng)
         elif chance < 0.38:

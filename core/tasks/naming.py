@@ -1,0 +1,42 @@
+"""What the classifier makes of a cloud. Identifying asks it, and so does segmenting, when in doubt."""
+
+import numpy as np
+
+from ..anatomy import UNKNOWN
+from ..cloud import Cloud
+from ..frames import to_ras
+from ..inputs.geometry import Placement, View, plain_view
+from ..inputs.shapes import DENSE_POINTS, shape_view
+from ..models import Model
+from .sampling import batched, sample_of
+
+_VIEWS = 12
+_RADII_IN_MM = (9, 300)
+"""The RMS radii, from an adrenal gland's to a spine's, of which the model has learnt what they mean."""
+_LEAST_CREDIBLE = 0.35
+
+
+def shape_probabilities(model: Model, cloud: Cloud) -> dict[str, float]:
+    points = cloud.points[sample_of(cloud, 2 * DENSE_POINTS)]
+    views = shape_inputs(model, cloud, points, _VIEWS if model.config.descriptors else 1)
+    probabilities = (model.network(*batched(views, model.device)) / model.temperature).softmax(-1).mean(0).cpu()
+    best = probabilities.max().item()
+    if UNKNOWN in model.class_names and best < _LEAST_CREDIBLE:
+        # A shape unlike all that the model has met, made-up objects included, spreads its votes thinly.
+        probabilities = probabilities / 2
+        probabilities[model.class_names.index(UNKNOWN)] += 0.5
+    return dict(zip(model.class_names, probabilities.tolist(), strict=True))
+
+
+def shape_inputs(model: Model, cloud: Cloud, points: np.ndarray, count: int) -> list[View]:
+    """`count` views of the cloud's shuffled sample `points`, each of other points. The first begins the sample."""
+    rng, size = np.random.default_rng(0), model.config.input_points
+    placement = Placement.by_spread(points).turned(to_ras(cloud.frame or "RAS"))
+    upright = placement.apply(points)
+    rolled = [np.roll(upright, -size * number, axis=0)[:DENSE_POINTS] for number in range(count)]
+    if not model.config.descriptors:
+        return [plain_view(dense[:size], Placement.in_box(upright)) for dense in rolled]
+    # An undeclared unit is taken for the millimetre. The size goes to only some views, in case that is wrong.
+    radius = placement.size * (cloud.mm_per_unit or 1)
+    telling = _RADII_IN_MM[0] < radius < _RADII_IN_MM[1]
+    return [shape_view(dense, size, radius if telling and n % 3 else None, rng) for n, dense in enumerate(rolled)]
