@@ -16,7 +16,8 @@ class Muon(torch.optim.Optimizer):
     """
 
     def __init__(self, parameters: list[Tensor], lr: float, weight_decay: float) -> None:
-        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9})
+        # As a group, which may be empty in a very narrow network, whereas a bare list may not.
+        super().__init__([{"params": parameters}], {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
