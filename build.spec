@@ -20,15 +20,18 @@ for folder in ("app", "core", "resources", "training"):
 
 # pyvista can import any of VTK by name, so PyInstaller would take it all. These are what the viewer and the readers use,
 # with whatever they import. A module that is missing here fails the self-test.
-VTK_ROOTS = """ChartsCore CommonColor FiltersGeometry FiltersPython IOImage IOLegacy IOXML InteractionStyle
-InteractionWidgets ParallelCore PythonContext2D RenderingAnnotation RenderingContextOpenGL2 RenderingFreeType
-RenderingLabel RenderingMatplotlib RenderingOpenGL2 RenderingUI RenderingVolumeOpenGL2 ViewsContext2D""".split()
+VTK_ROOTS = """ChartsCore CommonColor FiltersGeometry FiltersPython IOImage IOLegacy IOXML ImagingMath
+ImagingSources InteractionStyle InteractionWidgets ParallelCore PythonContext2D RenderingAnnotation RenderingContextOpenGL2
+RenderingFreeType RenderingLabel RenderingMatplotlib RenderingOpenGL2 RenderingUI RenderingVolumeOpenGL2 ViewsContext2D""".split()
 probe = "".join(f"import vtkmodules.vtk{name}\n" for name in VTK_ROOTS) + "import sys; print(*sys.modules)"
 loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
 vtk = {f"vtkmodules.{module.name}" for module in pkgutil.iter_modules(vtkmodules.__path__) if module.name[:3] == "vtk"}
 
-unused = """accelerate hypothesis IPython mambapy pyarrow pymeshlab pytest sympy tensorboard tkinter torch._dynamo
-torch._inductor torch.onnx vtk vtkmodules.all""".split()
+unused = """accelerate hypothesis IPython mambapy PIL.AvifImagePlugin pyarrow pymeshlab pytest skimage.feature
+skimage.filters skimage.io skimage.morphology skimage.restoration sympy tensorboard tkinter torch._dynamo torch._inductor
+torch.distributed.checkpoint torch.distributed.elastic torch.distributed.pipelining torch.distributed.tensor torch.onnx
+torch.testing._internal.common_methods_invocations torch.testing._internal.distributed torch.testing._internal.opinfo
+vtk vtkmodules.all""".split()
 analysis = Analysis(
     [stage / "medpoints" / "app" / "viewer" / "__main__.py"],
     pathex=[stage],
@@ -42,13 +45,18 @@ analysis = Analysis(
     # Triton compiles a kernel from its source text.
     module_collection_mode={"medpoints.core.kernels.gpu": "py"},
 )
-surplus = ("torch/bin/", "torch/include/", "torch/test/", "PyQt6/Qt6/translations/", "skimage/data/")
+
+
+def is_wanted(name):
+    if name.startswith("torch/") and name.endswith(".py"):
+        # Torch's hook adds its source beside its bytecode. Only its settings modules read their own.
+        return "config" in name
+    surplus = ("torch/bin/", "torch/include/", "torch/test/", "PyQt6/Qt6/translations/", "skimage/data/")
+    return not name.startswith(surplus) or name.endswith(("torch_shm_manager", ".pyi"))
+
+
 for contents in (analysis.binaries, analysis.datas):
-    contents[:] = [
-        entry
-        for entry in contents
-        if not Path(entry[0]).as_posix().startswith(surplus) or entry[0].endswith(("torch_shm_manager", ".pyi"))
-    ]
+    contents[:] = [entry for entry in contents if is_wanted(Path(entry[0]).as_posix())]
 
 icon = root / "resources" / "icons" / "medpoints.png"
 program = EXE(

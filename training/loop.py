@@ -43,8 +43,10 @@ class Run:
             config.require_resumable(folder)
         elif (folder / BEST).exists():
             raise MedPointsError(f"{folder} holds a model but no checkpoint to resume. Choose a new folder.")
-        self.accelerator = _accelerator(config, folder)
+        self.accelerator = _accelerator(folder)
         self.report = report if self.accelerator.is_main_process else lambda line: None
+        fast = has_fast_bfloat16(self.accelerator.device)
+        self.bfloat16 = config.precision == "bf16" or (config.precision == "auto" and fast)
         torch.manual_seed(config.seed)
 
         data, fold = Dataset.read(Path(config.data)), config.fold or None
@@ -114,7 +116,8 @@ class Run:
 
     def _step(self, network: nn.Module, batch: Any, done: float) -> torch.Tensor:
         step = self.position.step
-        loss = self.task.loss(network, batch)
+        with torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.bfloat16):
+            loss = self.task.loss(network, batch)
         self.accelerator.backward(loss)
         weights = list(self.model.network.parameters())
         sound = nn.utils.clip_grad_norm_(weights, 1.0, foreach=True).isfinite()
@@ -169,11 +172,9 @@ class _Batches(IterableDataset):
             yield self.task.batch(self.config.batch_size, np.random.default_rng([self.config.seed, self.rank, step]))
 
 
-def _accelerator(config: RunConfig, folder: Path) -> Accelerator:
-    device = PartialState().device or torch.device("cpu")
-    bfloat16 = has_fast_bfloat16(device) if config.precision == "auto" else config.precision == "bf16"
+def _accelerator(folder: Path) -> Accelerator:
     return Accelerator(
-        mixed_precision="bf16" if bfloat16 else "no",
+        mixed_precision="no",  # accelerate allows one choice a process, and bfloat16 needs no more than autocast
         log_with="tensorboard" if find_spec("tensorboard") else None,
         project_dir=folder,
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
