@@ -139,6 +139,6 @@ def _evaluate(
     # Any other fold's test subjects were among those that it was trained on.
     fold = fold or loaded.about.get("settings", {}).get("fold") or None
     scores = evaluate(loaded, Dataset.read(data).split(split, fold))
-    _say(json.dumps(scores.summary()) if as_json else scores.tables())
     if out:
         scores.write(out)
+    _say(json.dumps(scores.summary()) if as_json else scores.tables())
