@@ -106,7 +106,7 @@ def _terrain(rng: Rng) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _polyhedron(rng: Rng) -> tuple[np.ndarray, np.ndarray]:
-    corners = rng.normal(0, 0.7, (rng.integers(4, 24), 3))
+    corners = rng.normal(0, 0.7, (rng.integers(4, pick((14, 24, 120), rng)), 3))
     if rng.random() < 0.5:
         corners /= np.linalg.norm(corners, axis=1, keepdims=True)
     return corners, ConvexHull(corners).simplices

@@ -12,6 +12,9 @@ from ..data.objects import not_anatomy
 from ..data.warps import roughened, sliced, turned
 from .base import Batch, Sample, Task, Verdict
 
+_SPECK_MM = 4
+"""Below this radius a structure is a few voxels at a scan's edge: a faceted ball, whatever its class."""
+
 
 class Classification(Task):
     score_name = "accuracy"
@@ -49,6 +52,8 @@ class Classification(Task):
             return points, self.class_names.index(SEVERAL) if counts.max() < 0.9 * size else int(counts.argmax())
         damaged = chance < 0.25
         points, kind = self.sampler.shape(2 * size if damaged else size, rng, whole_class=0.6, cut_off=0.3)
+        if self.sampler.augment and Placement.by_spread(points).size < _SPECK_MM:
+            return points, self.class_names.index(UNKNOWN)
         if damaged:
             points = some(points[~hole(points, rng.uniform(0.02, 0.35), rng)], size, rng)
         if 0.32 < chance < 0.36:
