@@ -28,7 +28,7 @@ loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split
 vtk = {f"vtkmodules.{module.name}" for module in pkgutil.iter_modules(vtkmodules.__path__) if module.name[:3] == "vtk"}
 
 unused = """accelerate hypothesis IPython mambapy PIL.AvifImagePlugin pyarrow pymeshlab pytest skimage.feature
-skimage.filters skimage.io skimage.morphology skimage.restoration sympy tensorboard tkinter torch._dynamo torch._inductor
+skimage.filters.rank skimage.io skimage.morphology skimage.restoration sympy tensorboard tkinter torch._dynamo torch._inductor
 torch.distributed.checkpoint torch.distributed.elastic torch.distributed.pipelining torch.distributed.tensor torch.onnx
 torch.testing._internal.common_methods_invocations torch.testing._internal.distributed torch.testing._internal.opinfo
 vtk vtkmodules.all""".split()
@@ -52,6 +52,7 @@ def is_wanted(name):
         # Torch's hook adds its source beside its bytecode. Only its settings modules read their own.
         return "config" in name
     surplus = ("torch/bin/", "torch/include/", "torch/test/", "PyQt6/Qt6/translations/", "skimage/data/")
+    surplus += tuple(f"matplotlib/mpl-data/{part}/" for part in ("fonts/afm", "fonts/pdfcorefonts", "sample_data"))
     return not name.startswith(surplus) or name.endswith(("torch_shm_manager", ".pyi"))
 
 

@@ -12,7 +12,7 @@ from .frames import checked_frame
 
 Colour = tuple[int, int, int]
 
-_PER_POINT_TYPES = {
+PER_POINT_TYPES = {
     "labels": np.int64,
     "reference_labels": np.int64,
     "confidence": np.float32,
@@ -56,7 +56,7 @@ class Cloud:
         if points.ndim != 2 or points.shape[1] != 3:
             raise MedPointsError(f"Points must have the shape (N, 3), not {points.shape}.")
         self._set("points", points)
-        for name, dtype in _PER_POINT_TYPES.items():
+        for name, dtype in PER_POINT_TYPES.items():
             if (values := getattr(self, name)) is not None:
                 self._set(
                     name, _per_point(name, values, dtype, (len(points), 3) if name == "colours" else (len(points),))
@@ -77,6 +77,14 @@ class Cloud:
     def __repr__(self) -> str:
         return f"<Cloud {self.name!r}: {len(self):,} points, {len(self.label_names)} named labels, frame {self.frame}>"
 
+    @property
+    def declared_frame(self) -> str | None:
+        return None if "frame" in self.inferred else self.frame
+
+    @property
+    def declared_unit(self) -> float | None:
+        return None if "mm_per_unit" in self.inferred or self.mm_per_unit is None else float(self.mm_per_unit)
+
     def replace(self, **changes: Any) -> Cloud:
         return replace(self, **changes)
 
@@ -94,7 +102,7 @@ class Cloud:
             blank = np.zeros((len(points), *values.shape[1:]), values.dtype)
             return np.concatenate([values, blank + np.nan if values.dtype.kind == "f" else blank])
 
-        arrays = {name: padded(values) for name in _PER_POINT_TYPES if (values := getattr(self, name)) is not None}
+        arrays = {name: padded(values) for name in PER_POINT_TYPES if (values := getattr(self, name)) is not None}
         earlier = np.zeros(len(self), bool) if self.generated is None else self.generated
         arrays["generated"] = np.concatenate([earlier, np.ones(len(points), bool)])
         if self.labels is not None and labels is not None:
@@ -103,7 +111,7 @@ class Cloud:
         return self.replace(points=np.concatenate([self.points, points]), fields=fields, mesh=None, **arrays)
 
     def _rows(self, chosen: np.ndarray) -> dict[str, Any]:
-        arrays = {name: values[chosen] for name in _PER_POINT_TYPES if (values := getattr(self, name)) is not None}
+        arrays = {name: values[chosen] for name in PER_POINT_TYPES if (values := getattr(self, name)) is not None}
         return {"points": self.points[chosen], "fields": {k: v[chosen] for k, v in self.fields.items()}, **arrays}
 
     def _drop_non_finite(self) -> None:

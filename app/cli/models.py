@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
 
 from ...core import Cloud, Sphere
@@ -104,7 +105,9 @@ def complete(
     radius: Annotated[
         float | None, typer.Option(callback=positive, help="The mask's radius, in the file's units.")
     ] = None,
-    fraction: Annotated[float | None, typer.Option(help="The share of the points to mask, such as 0.2.")] = None,
+    fraction: Annotated[
+        float | None, typer.Option(help="The share of the structure's points to mask, such as 0.2.")
+    ] = None,
     force: Force = False,
     model: Model = None,
     device: Device = None,
@@ -126,7 +129,11 @@ def complete(
         cloud = open_input(path, frame, mm_per_unit, threshold)
         region = None
         if centre is not None:
-            region = Sphere.holding(cloud.points, centre, fraction) if fraction else Sphere(centre, radius or 0)
+            region = (
+                Sphere.holding(_structure_at(cloud, centre), centre, fraction)
+                if fraction
+                else Sphere(centre, radius or 0)
+            )
         from ...core.tasks.completion import complete
 
         _mention_unused_card(device)
@@ -137,6 +144,13 @@ def complete(
         outputs.write(path, result.cloud)
 
     run_or_exit([file], fill)
+
+
+def _structure_at(cloud: Cloud, centre: tuple[float, float, float]) -> np.ndarray:
+    """The points that a mask there applies to: in a labelled cloud, only those of the nearest structure."""
+    if cloud.labels is None:
+        return cloud.points
+    return cloud.points[cloud.labels == cloud.labels[Sphere(centre, 1).distances(cloud.points).argmin()]]
 
 
 @cache

@@ -73,7 +73,7 @@ class Exports:
             from ...core.patches import patch_surface
 
             # A guessed frame in the header would make Slicer turn the patch away from the untagged bone.
-            formats.save_surface(*patch_surface(cloud), path, None if "frame" in cloud.inferred else cloud.frame)
+            formats.save_surface(*patch_surface(cloud), path, cloud.declared_frame)
 
         self._write(path, write)
 

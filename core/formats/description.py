@@ -24,14 +24,6 @@ def check_version(version: Any) -> None:
         )
 
 
-def declared_frame(cloud: Cloud) -> str | None:
-    return None if "frame" in cloud.inferred else cloud.frame
-
-
-def declared_unit(cloud: Cloud) -> float | None:
-    return None if "mm_per_unit" in cloud.inferred or cloud.mm_per_unit is None else float(cloud.mm_per_unit)
-
-
 def slicer_space(frame: str | None) -> str | None:
     return frame if frame in ("RAS", "LPS") else None
 
@@ -47,8 +39,8 @@ def describe(cloud: Cloud) -> Description:
     colours = label_colours(cloud)
     return {
         "version": VERSION,
-        "frame": declared_frame(cloud),
-        "mm_per_unit": declared_unit(cloud),
+        "frame": cloud.declared_frame,
+        "mm_per_unit": cloud.declared_unit,
         "label_names": {int(label): name for label, name in cloud.label_names.items()},
         "label_colours": {int(label): bytes(map(int, colour)).hex() for label, colour in colours.items() if label},
         "reference_names": {int(label): name for label, name in cloud.reference_names.items()},

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import Cloud, Mesh
+from ..cloud import PER_POINT_TYPES, Cloud, Mesh
 from ..surfaces import POINTS_FOR_ONE_STRUCTURE, sample_mesh
 from .alignment import to_frame
 
@@ -43,8 +43,7 @@ def join(parts: list[Cloud] | list[Mesh] | list[Cloud | Mesh], notices: list[str
         pairs = zip(columns, clouds, strict=True)
         return np.concatenate([np.broadcast_to(blank, (len(c), *blank.shape)) if v is None else v for v, c in pairs])
 
-    per_point = ("labels", "reference_labels", "confidence", "generated", "colours")
-    values: dict[str, Any] = {name: stacked([getattr(cloud, name) for cloud in clouds]) for name in per_point}
+    values: dict[str, Any] = {name: stacked([getattr(cloud, name) for cloud in clouds]) for name in PER_POINT_TYPES}
     values |= {name: merged(name) for name in ("label_names", "label_colours", "reference_names")}
     field_names = dict.fromkeys(name for cloud in clouds for name in cloud.fields)
     fields = {name: stacked([cloud.fields.get(name) for cloud in clouds]) for name in field_names}

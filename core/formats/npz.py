@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import Cloud, Mesh
+from ..cloud import PER_POINT_TYPES, Cloud, Mesh
 from ..errors import MedPointsError
 from .checks import DEFLATE_RATIO
 from .columns import find, take_points, to_geometry
@@ -16,7 +16,6 @@ from .description import VERSION, described
 from .npy import point_columns, read_array
 
 _DESCRIPTION = "medpoints"
-_PER_POINT = ("labels", "reference_labels", "confidence", "generated", "colours")
 _POINT_ARRAYS = ("points", "xyz", "vertices", "verts", "coords", "coord", "coordinates", "positions", "pos", "pc")
 
 
@@ -36,7 +35,7 @@ def to_arrays(cloud: Cloud) -> dict[str, np.ndarray]:
         "contour_points": cloud.mesh and cloud.mesh.contour_points,
     }
     arrays = {_DESCRIPTION: np.array(json.dumps(description)), "points": cloud.points}
-    arrays |= {name: values for name in _PER_POINT if (values := getattr(cloud, name)) is not None}
+    arrays |= {name: values for name in PER_POINT_TYPES if (values := getattr(cloud, name)) is not None}
     for index, values in enumerate(map(np.asarray, cloud.fields.values())):
         arrays[f"field_{index}"] = values.astype(str) if values.dtype.hasobject else values
     if (mesh := cloud.mesh) is not None:
@@ -50,7 +49,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> Cloud:
     """The cloud that `to_arrays` was given, in this release or an earlier one."""
     description = json.loads(str(arrays[_DESCRIPTION]))
     values = described(description)
-    values.update((name, arrays[name]) for name in _PER_POINT if name in arrays)
+    values.update((name, arrays[name]) for name in PER_POINT_TYPES if name in arrays)
     surface = {name.removeprefix("mesh_"): arrays[name] for name in arrays if name.startswith("mesh_")}
     if surface:
         vertices, corners, sizes = from_arrays(surface), surface["corners"], surface["face_sizes"]

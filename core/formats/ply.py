@@ -15,7 +15,7 @@ from ..cloud import Cloud, Mesh
 from ..errors import MedPointsError
 from .checks import check_count, check_holds, truncated
 from .columns import Columns, labels_among, take_points, to_geometry
-from .description import Description, declared_frame, slicer_space, space_in, to_lines
+from .description import Description, slicer_space, space_in, to_lines
 from .export_columns import numeric_columns
 from .names import with_medpoints_labels
 
@@ -60,7 +60,7 @@ def write(geometry: Cloud | Mesh, path: Path) -> None:
     row = np.dtype([(name, column.dtype.newbyteorder("<")) for name, column in columns.items()])
 
     lines = ["ply", "format binary_little_endian 1.0"]
-    if space := slicer_space(declared_frame(cloud)):
+    if space := slicer_space(cloud.declared_frame):
         lines.append(f"comment SPACE={space}")
     lines += [f"comment {_OUR_COMMENT}{line}" for line in to_lines(description)]
     lines.append(f"element vertex {len(cloud)}")

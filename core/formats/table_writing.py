@@ -10,7 +10,7 @@ import numpy as np
 
 from ..cloud import Cloud
 from ..palette import label_colours
-from .description import VERSION, declared_frame, declared_unit
+from .description import VERSION
 from .export_columns import unused
 
 VERSION_COLUMN = "medpoints_format"
@@ -52,7 +52,7 @@ def write(cloud: Cloud, path: Path) -> None:
             title = unused(name if table.shape[1] == 1 else f"{name}_{index}", {*map(str.casefold, columns), *_OURS})
             columns[title] = column if column.dtype.kind in "biuf" else _texts(column.astype(str), str)
     # The same in every row, so that they survive sorting and filtering.
-    constants = {"frame": declared_frame(cloud), "mm_per_unit": declared_unit(cloud), VERSION_COLUMN: VERSION}
+    constants = {"frame": cloud.declared_frame, "mm_per_unit": cloud.declared_unit, VERSION_COLUMN: VERSION}
     columns |= {name: np.broadcast_to(value, len(cloud)) for name, value in constants.items() if value is not None}
 
     # Excel needs a byte-order mark to read names beyond ASCII. Some scripts trip over it, so only those files get one.

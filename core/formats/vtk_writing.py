@@ -11,7 +11,7 @@ from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 from ..cloud import Cloud, Mesh
-from .description import declared_frame, slicer_space
+from .description import slicer_space
 from .export_columns import numeric_columns
 from .vtk_reading import DESCRIPTION_ARRAY, complaints_of_vtk
 
@@ -36,7 +36,7 @@ def write(geometry: Cloud | Mesh, path: Path) -> None:
     for name, values in columns.items():
         data.GetPointData().AddArray(_array(name, values))
     data.GetPointData().SetActiveScalars("label" if "label" in columns else "RGB")
-    for name, text in (("SPACE", slicer_space(declared_frame(cloud))), (DESCRIPTION_ARRAY, json.dumps(description))):
+    for name, text in (("SPACE", slicer_space(cloud.declared_frame)), (DESCRIPTION_ARRAY, json.dumps(description))):
         if text:
             note = vtkStringArray()
             note.SetName(name)

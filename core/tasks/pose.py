@@ -36,19 +36,12 @@ class Pose:
         return Placement(mean(points), unit_mm / self.scale, to_ras(self.frame))
 
 
-def declared(cloud: Cloud) -> tuple[str | None, float | None]:
-    return (
-        None if "frame" in cloud.inferred else cloud.frame,
-        None if "mm_per_unit" in cloud.inferred else cloud.mm_per_unit,
-    )
-
-
 def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, fit: Callable[[Pose], float]) -> Pose:
     """The declared frame and unit, or else those that the frame model finds in the `sample` of the cloud's points.
 
     Where that model hesitates between frames, `fit`, the segmenter's mean confidence in a pose, helps to decide.
     """
-    frame, scale = declared(cloud)
+    frame, scale = cloud.declared_frame, cloud.declared_unit
     scores, anatomy, radius_mm = _guess(sample, device)
     estimate = radius_mm / Placement.by_spread(sample).size
     scale = scale or _unit_near(estimate, cloud.points)

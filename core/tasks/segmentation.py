@@ -13,7 +13,7 @@ from ..inputs.geometry import Placement, View, plain_view
 from ..inputs.scenes import DENSE_POINTS, UNIT_MM, scene_descriptors, scene_view
 from ..models import Model, ModelChoice, load_model
 from ..progress import Progress, silent
-from .pose import Pose, declared, find_pose
+from .pose import Pose, find_pose
 from .sampling import batched, nearest_of, sample_of
 
 NOT_ANATOMY = "This does not look like anatomy, so no point was labelled."
@@ -79,7 +79,7 @@ def _segment(cloud: Cloud, choice: ModelChoice, progress: Progress, device: torc
         # The frame model knows only the shipped classes, so it has no say on what someone else's model was taught.
         if choice is None:
             return cloud.with_notice(NOT_ANATOMY)
-        if not all(declared(cloud)):
+        if not (cloud.declared_frame and cloud.declared_unit):
             cloud = cloud.with_notice(_TAKEN_AS_IT_IS)
     confidence, kinds = (tensor.numpy() for tensor in class_probabilities(model, points, pose, progress).max(-1))
     progress(0.95, "Labelling every point")
@@ -110,7 +110,7 @@ def _unlabelled(cloud: Cloud) -> Cloud:
 
 
 def _with_pose(cloud: Cloud, pose: Pose) -> Cloud:
-    frame, scale = declared(cloud)
+    frame, scale = cloud.declared_frame, cloud.declared_unit
     inferred = {"frame": frame is None, "mm_per_unit": scale is None and pose.measured}
     return cloud.replace(
         frame=pose.frame,
