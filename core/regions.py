@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 
 from .errors import MedPointsError
 
+PAPER_SHARE = 0.2
+"""The share of a structure's points that the paper masks."""
+
 
 @dataclass(frozen=True, init=False)
 class Sphere:

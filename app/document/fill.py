@@ -17,7 +17,6 @@ from .picture import Dots, Key, Picture, solid
 from .placement import Placement, length_text
 from .surface import normals_of, spread_rows
 
-PAPER_SHARE = 0.2
 REMOVED_COLOUR = (255, 255, 255)
 _ERROR_RAMP = "turbo"
 _SHARE_POINTS = 20_000

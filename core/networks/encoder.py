@@ -55,8 +55,12 @@ class Encoder(nn.Module):
     def forward(self, xyz: Tensor, features: Tensor) -> list[Stage]:
         stages = [Stage(xyz, self.stem(features))]
         for level in self.levels:
-            stages.append(level(stages[-1]))
+            stages.append(level(stages[-1], *self.shared()))
         return stages
+
+    def shared(self) -> tuple[nn.Module | None, ...]:
+        """The layers that every level is handed beside its stage."""
+        return ()
 
 
 class PointSSMEncoder(Encoder):
@@ -69,11 +73,8 @@ class PointSSMEncoder(Encoder):
             _Level(width, level, config) for width, level in zip(self.channels, config.levels, strict=False)
         )
 
-    def forward(self, xyz: Tensor, features: Tensor) -> list[Stage]:
-        stages = [Stage(xyz, self.stem(features))]
-        for level in self.levels:
-            stages.append(level(stages[-1], self.position))
-        return stages
+    def shared(self) -> tuple[nn.Module | None, ...]:
+        return (self.position,)
 
 
 class _Level(nn.Module):

@@ -31,22 +31,21 @@ def whole_shape(model: Model, kept: np.ndarray, gap: Gap) -> np.ndarray:
 
 def _from_patches(model: Model, kept: np.ndarray, gap: Gap, rng: np.random.Generator) -> np.ndarray:
     clearance = gap.clearance(kept)
-    surrounding = int(nearby(clearance).sum())
-    shown = rng.random(len(kept)) < _MOST_NEARBY / surrounding
-    count = min(model.config.input_points, int(shown.sum()))
-    views, placements = zip(
-        *(gap_view(kept[shown], gap, clearance[shown], count, rng) for _ in range(_VIEWS)), strict=True
-    )
+    around = kept[nearby(clearance)]
+    shown = rng.random(len(kept)) < _MOST_NEARBY / len(around)
+    kept, clearance = kept[shown], clearance[shown]
+    count = min(model.config.input_points, len(kept))
+    views, placements = zip(*(gap_view(kept, gap, clearance, count, rng) for _ in range(_VIEWS)), strict=True)
 
     # Enough for the largest gap that the model can expect, since how many are wanted is known only afterwards.
-    per_patch = max(8, int(np.ceil(4 * surrounding / (_VIEWS * QUERIES))))
+    per_patch = max(8, int(np.ceil(4 * len(around) / (_VIEWS * QUERIES))))
     places = _OVERLAP * patch_places(_VIEWS, per_patch, torch.Generator().manual_seed(0)).to(model.device)
     patches: Patches = model.network(*batched(views, model.device), places)
-    wanted = round(surrounding * patches.log_share.mean().exp().item())
+    wanted = round(len(around) * patches.log_share.mean().exp().item())
     drawn = [placement.undo(points) for placement, points in zip(placements, patches.points.cpu().numpy(), strict=True)]
 
     candidates = rng.permutation(np.concatenate(drawn))
-    return candidates[_is_missing(candidates, kept[nearby(clearance)], gap, 0.25)][:wanted]
+    return candidates[_is_missing(candidates, around, gap, 0.25)][:wanted]
 
 
 def _from_whole(model: Model, kept: np.ndarray, gap: Gap, rng: np.random.Generator) -> np.ndarray:

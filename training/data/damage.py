@@ -4,9 +4,7 @@ import numpy as np
 
 from ...core.inputs.holes import RIM_WIDTH
 from ...core.kernels.cpu.neighbours import nearest
-from ...core.regions import Sphere
-
-PAPER_SHARE = 0.2
+from ...core.regions import PAPER_SHARE, Sphere
 
 
 def random_share(rng: np.random.Generator) -> float:

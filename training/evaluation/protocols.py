@@ -11,13 +11,14 @@ from ...core.inputs.geometry import Placement, some
 from ...core.inputs.masks import Gap
 from ...core.inputs.scenes import DENSE_POINTS
 from ...core.models import Model
+from ...core.regions import PAPER_SHARE
 from ...core.tasks.filling import fill, whole_shape
 from ...core.tasks.naming import shape_probabilities
 from ...core.tasks.pose import Pose
 from ...core.tasks.sampling import FEWEST_POINTS
 from ...core.tasks.segmentation import class_probabilities
 from .. import metrics
-from ..data.damage import PAPER_SHARE, mask
+from ..data.damage import mask
 from ..data.prepared import Dataset, Structure
 from ..data.sampler import merged
 from .scores import Scores

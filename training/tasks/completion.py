@@ -11,7 +11,8 @@ from ...core.inputs.geometry import Placement, plain_view, some
 from ...core.inputs.holes import neighbourhood_radius
 from ...core.inputs.masks import Gap, gap_view, nearby
 from ...core.networks.completers import Patches, patch_places
-from ..data.damage import PAPER_SHARE, hole, is_rim, mask, random_share
+from ...core.regions import PAPER_SHARE
+from ..data.damage import hole, is_rim, mask, random_share
 from ..data.warps import roughened
 from ..losses import chamfer, density_aware_chamfer
 from .base import Batch, Sample, Task, Verdict

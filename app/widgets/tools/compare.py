@@ -6,9 +6,9 @@ from functools import partial
 
 from ....core.cloud import Cloud
 from ....core.progress import Progress
-from ....core.regions import Sphere
+from ....core.regions import PAPER_SHARE, Sphere
 from ...document.comparison import Comparison, of_fills, of_rankings, of_segmentations
-from ...document.fill import PAPER_SHARE, Fill, Masks
+from ...document.fill import Fill, Masks
 from ...document.picture import Mark, Picture
 from ...workers.models import TASKS, Engine
 from ...workers.worker import Job

@@ -8,8 +8,8 @@ import numpy as np
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QDoubleSpinBox, QWidget
 
-from ....core.regions import Sphere
-from ...document.fill import PAPER_SHARE, Masks
+from ....core.regions import PAPER_SHARE, Sphere
+from ...document.fill import Masks
 from ...document.layer import Layer
 from ..parts import Choice, column, form, row, set_quietly, slider
 
