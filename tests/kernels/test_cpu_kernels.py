@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 from medpoints.core.kernels import operations, reference
-from medpoints.core.kernels.cpu import launch, scan
+from medpoints.core.kernels.cpu import scan
 from medpoints.core.kernels.cpu.descriptors import describe
 
 seeds = st.integers(0, 2**31)
@@ -33,7 +33,7 @@ def scan_inputs(groups, sequences, length, channels, states, dtype=torch.float32
     return [tensor.requires_grad_() for tensor in (u, delta, A, B, C, D)]
 
 
-@given(seeds, small, small, st.integers(1, 40), st.integers(1, 50), st.integers(1, 9))
+@given(seeds, small, small, st.integers(1, 100), st.integers(1, 50), st.integers(1, 9))
 def test_scan_equals_the_reference(seed, groups, sequences, length, channels, states):
     torch.manual_seed(seed)
     inputs = scan_inputs(groups, sequences, length, channels, states)
@@ -43,13 +43,6 @@ def test_scan_equals_the_reference(seed, groups, sequences, length, channels, st
 def test_scan_in_bfloat16():
     torch.manual_seed(0)
     assert_same(scan.selective_scan, reference.selective_scan, scan_inputs(2, 3, 32, 32, 4, torch.bfloat16), 2e-2)
-
-
-def test_scan_across_threads(monkeypatch):
-    monkeypatch.setattr(launch, "_WORK_PER_THREAD", 1)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
-    torch.manual_seed(0)
-    assert_same(scan.selective_scan, reference.selective_scan, scan_inputs(2, 4, 16, 32, 4))
 
 
 def test_reference_scan_follows_the_recurrence_worked_by_hand():

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .activations import sigmoid
 from .lanes import WIDTH, load, spread, store
-from .launch import kernel, launch, thread_count
+from .launch import launch, share_count, shared_kernel
 
 Array = np.ndarray
 TAPS = 4
@@ -19,21 +19,21 @@ class SortedConvolution(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, orders: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.save_for_backward(x, orders, weight, bias)
         y = x.new_empty(len(orders), *x.shape)
-        ctx.threads = thread_count(len(x), 8 * y.numel())
-        launch(_forward, len(x), ctx.threads, x, orders, weight, bias, y)
+        ctx.shares = share_count(len(x), 8 * y.numel())
+        launch(_forward, len(x), ctx.shares, x, orders, weight, bias, y)
         return y
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         x, orders, weight, bias = ctx.saved_tensors
         dx = x.new_empty(x.shape)
-        dweight, dbias = (tensor.new_zeros(ctx.threads, *tensor.shape) for tensor in (weight, bias))
-        launch(_backward, len(x), ctx.threads, x, orders, weight, bias, gradients[0], dx, dweight, dbias)
+        dweight, dbias = (tensor.new_zeros(ctx.shares, *tensor.shape) for tensor in (weight, bias))
+        launch(_backward, len(x), ctx.shares, x, orders, weight, bias, gradients[0], dx, dweight, dbias)
         return dx, None, dweight.sum(0), dbias.sum(0)
 
 
-@kernel
-def _forward(thread: int, start: int, stop: int, x: Array, orders: Array, w: Array, bias: Array, y: Array) -> None:
+@shared_kernel
+def _forward(share: int, start: int, stop: int, x: Array, orders: Array, w: Array, bias: Array, y: Array) -> None:
     groups, _, length, channels = y.shape
     for s in range(start, stop):
         for g in range(groups):
@@ -47,9 +47,9 @@ def _forward(thread: int, start: int, stop: int, x: Array, orders: Array, w: Arr
                     x0, x1, x2 = x1, x2, x3
 
 
-@kernel
+@shared_kernel
 def _backward(
-    thread: int, start: int, stop: int,
+    share: int, start: int, stop: int,
     x: Array, orders: Array, w: Array, bias: Array, dy: Array, dx: Array, dw: Array, dbias: Array,
 ) -> None:  # fmt: skip
     groups, _, length, channels = dy.shape
@@ -70,8 +70,8 @@ def _backward(
                     d0, d1, d2, d3, db = d0 + d * x0, d1 + d * x1, d2 + d * x2, d3 + d * x3, db + d
                     x0, x1, x2 = x1, x2, x3
                 for tap, d in enumerate((d0, d1, d2, d3)):
-                    store(dw, (thread, g, tap, c), load(dw, (thread, g, tap, c)) + d)
-                store(dbias, (thread, g, c), load(dbias, (thread, g, c)) + db)
+                    store(dw, (share, g, tap, c), load(dw, (share, g, tap, c)) + d)
+                store(dbias, (share, g, c), load(dbias, (share, g, c)) + db)
                 for t in range(length):
                     row = orders[g, s, t]
                     d = load(summed, (row, 0)) + w3 * load(dz, (t, 0)) + w2 * load(dz, (t + 1, 0))

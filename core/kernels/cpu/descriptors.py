@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .launch import kernel, launch, thread_count
+from .launch import launch, share_count, shared_kernel
 from .neighbours import nearest
 
 Array = np.ndarray
@@ -19,15 +19,13 @@ def describe(points: Array, queries: Array, spacing: float) -> Array:
     """
     index = nearest(points, queries, min(_SCALES[-1], len(points)))
     out = np.empty((len(queries), DESCRIPTOR_SIZE), np.float32)
-    launch(
-        _describe, len(queries), thread_count(len(queries), 200 * len(queries)), points, queries, index, spacing, out
-    )
+    launch(_describe, len(queries), share_count(len(queries), 200 * len(queries)), points, queries, index, spacing, out)
     return out
 
 
-@kernel
+@shared_kernel
 def _describe(
-    thread: int, start: int, stop: int, points: Array, queries: Array, index: Array, spacing: float, out: Array
+    share: int, start: int, stop: int, points: Array, queries: Array, index: Array, spacing: float, out: Array
 ) -> None:
     for q in range(start, stop):
         sx = sy = sz = sxx = syy = szz = sxy = sxz = syz = 0.0

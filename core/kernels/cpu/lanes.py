@@ -85,6 +85,16 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @_typed
+def load_one(_: Any, array: Any, index: Any) -> Any:
+    """Sixteen copies of float32 `array[index]`, without numba's test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _repeated(builder, builder.load(_address(context, builder, signature, values, _FLOAT)), WIDTH)
+
+    return _lanes(array, index), generate
+
+
+@_typed
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         stored = values[2]
@@ -128,6 +138,35 @@ def total(_: Any, values: Any) -> Any:
         return _call(builder, name, _FLOAT, _FLOAT(-0.0), vector, fastmath=("reassoc",))
 
     return _lanewise(types.float32, (values,), emit)
+
+
+@_typed
+def store_totals(_: Any, array: Any, index: Any, four: Any) -> Any:
+    """The totals of `four_lanes`, from `array[index]` on. Folding them together halves the work of four `total`s."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def folded(a: Any, b: Any, width: int) -> Any:
+            halves = (ir.VectorType(_INT, width)(list(range(first, 2 * width, 2))) for first in (0, 1))
+            return builder.fadd(*(builder.shuffle_vector(a, b, half) for half in halves))
+
+        a, b, c, d = (builder.load(builder.gep(values[2], [_INT(i)])) for i in range(4))
+        sums = folded(folded(a, b, WIDTH), folded(c, d, WIDTH), WIDTH)
+        for width in (8, 4):
+            sums = folded(sums, sums, width)
+        builder.store(sums, _address(context, builder, signature, values, sums.type), align=4)
+
+    return types.none(array, index, four), generate
+
+
+@_typed
+def four_lanes(_: Any) -> Any:
+    """Room for four values, zero at first. Indexed only in loops over `range(4)`, they stay in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.ArrayType(_FLOATS, 4), zfill=True)
+        return builder.bitcast(room, _FLOATS.as_pointer())
+
+    return types.CPointer(_lanes)(), generate
 
 
 @_typed

@@ -11,14 +11,23 @@ import torch
 from numba import njit
 
 from .lanes import WIDTH
+from .team import new_ledger, openmp, with_team
 
-# Below about this many multiply-adds, waking a thread takes longer than the work.
-_WORK_PER_THREAD = 1_000_000
+# Below about this many multiply-adds, handing work to another thread takes longer than doing it.
+_WORK_PER_SHARE = 100_000
+# With more shares than threads, a slow or busy core holds nobody up.
+_SHARES_PER_THREAD = 4
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compiled once and kept on disk. It releases the GIL, so that our threads and the GUI's can run."""
+    """Compiled once and kept on disk. It releases the GIL, so that the GUI's thread can run."""
     return njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+def shared_kernel(function: Callable[..., None]) -> Any:
+    """A kernel `(share, start, stop, *arguments)` that does the jobs from `start` to `stop`, for `launch`."""
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return kernel(with_team(njit(error_model="numpy", **options)(function)))
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -32,19 +41,24 @@ def fits(tensor: torch.Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16) and tensor.shape[-1] % WIDTH == 0
 
 
-def thread_count(jobs: int, work: int) -> int:
-    """Torch's setting is the only one, so that the two never ask for more cores than there are."""
-    return max(1, min(torch.get_num_threads(), jobs, work // _WORK_PER_THREAD))
+def share_count(jobs: int, work: int) -> int:
+    """Into how many shares to cut the jobs. A sum kept by share is the same whichever thread took which."""
+    threads = torch.get_num_threads()
+    return max(1, min(_SHARES_PER_THREAD * threads if threads > 1 else 1, jobs, work // _WORK_PER_SHARE))
 
 
-def launch(function: Any, jobs: int, threads: int, *arguments: Any) -> None:
-    """Share `range(jobs)` among calls of `function(thread, start, stop, *arguments)`, with tensors as arrays."""
+def launch(function: Any, jobs: int, shares: int, *arguments: Any) -> None:
+    """Run a `shared_kernel` over `range(jobs)` on as many threads as torch uses, with tensors as arrays."""
+    threads, ledger = torch.get_num_threads(), new_ledger()
     arrays = [_array(argument) if isinstance(argument, torch.Tensor) else argument for argument in arguments]
-    shares = [(thread, jobs * thread // threads, jobs * (thread + 1) // threads) for thread in range(threads)]
-    others = [_pool(os.getpid()).submit(function, *share, *arrays) for share in shares[1:]]
-    function(*shares[0], *arrays)
+    # Always the whole team, as torch asks for: GNU OpenMP ends the threads that a smaller one leaves out.
+    call = (openmp() if shares > 1 else 0, threads, ledger, shares, jobs, *arrays)
+    others = [] if openmp() else [_pool(os.getpid()).submit(function, *call) for _ in range(min(threads, shares) - 1)]
+    function(*call)
     for other in others:
         other.result()
+    if ledger[1]:
+        raise MemoryError(f"The kernel {function.__qualname__} could not allocate its scratch arrays.")
 
 
 def _array(tensor: torch.Tensor) -> np.ndarray:

@@ -22,7 +22,7 @@ from .lanes import (
     store,
     where_less,
 )
-from .launch import helper, kernel, launch, thread_count
+from .launch import helper, kernel, launch, share_count, shared_kernel
 
 Array = np.ndarray
 MOST_NEIGHBOURS = 32
@@ -37,15 +37,15 @@ def nearest(points: Array, queries: Array, k: int) -> Array:
     order = _morton_order(points)
     # Queries in curve order visit the same leaves one after another, which suits the cache and the branch predictor.
     visits = order if queries is points else _morton_order(queries)
-    threads = thread_count(len(queries), 1000 * len(queries))
-    launch(_search, len(queries), threads, *_build(points, order), order, queries, visits, index)
+    shares = share_count(len(queries), 1000 * len(queries))
+    launch(_search, len(queries), shares, *_build(points, order), order, queries, visits, index)
     return index
 
 
 def smallest(distances: Array, k: int) -> Array:
     """(Q, k) columns of the smallest entries in each row of float32 `distances`, whose width is a multiple of 16."""
     index = np.empty((len(distances), k), np.int64)
-    launch(_select, len(distances), thread_count(len(distances), distances.size), distances, index)
+    launch(_select, len(distances), share_count(len(distances), distances.size), distances, index)
     return index
 
 
@@ -131,9 +131,9 @@ def _gap(nodes: Array, node: int, axis: int, position: float) -> Any:
     return where_less(gap, 0.0, 0.0, gap)
 
 
-@kernel
+@shared_kernel
 def _search(
-    thread: int, start: int, stop: int,
+    share: int, start: int, stop: int,
     leaves: Array, nodes: Array, first_child: Array, order: Array, queries: Array, visits: Array, index: Array,
 ) -> None:  # fmt: skip
     k, leaf_count = index.shape[1], len(leaves)
@@ -180,8 +180,8 @@ def _search(
             index[query, j] = min(best[j] & 0xFFFFFFFF, len(order) - 1)  # in bounds even for a query that is NaN
 
 
-@kernel
-def _select(thread: int, start: int, stop: int, distances: Array, index: Array) -> None:
+@shared_kernel
+def _select(share: int, start: int, stop: int, distances: Array, index: Array) -> None:
     k = index.shape[1]
     best = np.empty(MOST_NEIGHBOURS, np.int64)
     bits = distances.view(np.int32)

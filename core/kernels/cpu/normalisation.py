@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .lanes import WIDTH, load, spread, store, total, where_less
-from .launch import helper, kernel, launch, thread_count
+from .launch import helper, launch, share_count, shared_kernel
 
 Array = np.ndarray
 EPSILON = 1e-5
@@ -19,8 +19,8 @@ class RootMeanSquare(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor) -> Tensor:
         rows = x.reshape(-1, x.shape[-1])
         y, scales = rows.new_empty(rows.shape), torch.empty(len(rows))
-        ctx.threads = thread_count(len(rows), x.numel())
-        launch(_forward, len(rows), ctx.threads, rows, y, scales)
+        ctx.shares = share_count(len(rows), x.numel())
+        launch(_forward, len(rows), ctx.shares, rows, y, scales)
         ctx.save_for_backward(y, scales)
         return y.view(x.shape)
 
@@ -28,12 +28,12 @@ class RootMeanSquare(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> Tensor:
         y, scales = ctx.saved_tensors
         dx = torch.empty_like(y)
-        launch(_backward, len(y), ctx.threads, y, scales, gradients[0].reshape(y.shape), dx)
+        launch(_backward, len(y), ctx.shares, y, scales, gradients[0].reshape(y.shape), dx)
         return dx.view(gradients[0].shape)
 
 
-@kernel
-def _forward(thread: int, start: int, stop: int, x: Array, y: Array, scales: Array) -> None:
+@shared_kernel
+def _forward(share: int, start: int, stop: int, x: Array, y: Array, scales: Array) -> None:
     channels = x.shape[1]
     for row in range(start, stop):
         squares = spread(0.0)
@@ -44,8 +44,8 @@ def _forward(thread: int, start: int, stop: int, x: Array, y: Array, scales: Arr
             store(y, (row, c), load(x, (row, c)) * scale)
 
 
-@kernel
-def _backward(thread: int, start: int, stop: int, y: Array, scales: Array, dy: Array, dx: Array) -> None:
+@shared_kernel
+def _backward(share: int, start: int, stop: int, y: Array, scales: Array, dy: Array, dx: Array) -> None:
     channels = y.shape[1]
     for row in range(start, stop):
         products = spread(0.0)
@@ -60,16 +60,16 @@ class LeakyGroupNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, groups: int, weight: Tensor, bias: Tensor) -> Tensor:
         y, moments = x.new_empty(x.shape), torch.empty(len(x), 2, x.shape[2])
-        ctx.threads, ctx.groups = thread_count(len(x), 4 * x.numel()), groups
-        launch(_group_forward, len(x), ctx.threads, x, groups, weight, bias, y, moments)
+        ctx.shares, ctx.groups = share_count(len(x), 4 * x.numel()), groups
+        launch(_group_forward, len(x), ctx.shares, x, groups, weight, bias, y, moments)
         ctx.save_for_backward(x, weight, bias, moments)
         return y
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, bias, moments = ctx.saved_tensors
-        dx, daffine = x.new_empty(x.shape), torch.zeros(ctx.threads, 2, x.shape[2])
-        launch(_group_backward, len(x), ctx.threads, x, ctx.groups, weight, bias, moments, gradients[0], dx, daffine)
+        dx, daffine = x.new_empty(x.shape), torch.zeros(ctx.shares, 2, x.shape[2])
+        launch(_group_backward, len(x), ctx.shares, x, ctx.groups, weight, bias, moments, gradients[0], dx, daffine)
         return dx, None, *daffine.sum(0)
 
 
@@ -86,9 +86,9 @@ def _average_in_groups(sums: Array, row: int, groups: int, length: int) -> None:
             sums[row, c] = summed
 
 
-@kernel
+@shared_kernel
 def _group_forward(
-    thread: int, start: int, stop: int, x: Array, groups: int, weight: Array, bias: Array, y: Array, moments: Array
+    share: int, start: int, stop: int, x: Array, groups: int, weight: Array, bias: Array, y: Array, moments: Array
 ) -> None:
     _, length, channels = x.shape
     sums = np.empty((2, channels), np.float32)
@@ -116,9 +116,9 @@ def _standard(x: Array, moments: Array, s: int, t: int, c: int) -> Any:
     return (load(x, (s, t, c)) - load(moments, (s, 0, c))) * load(moments, (s, 1, c))
 
 
-@kernel
+@shared_kernel
 def _group_backward(
-    thread: int, start: int, stop: int,
+    share: int, start: int, stop: int,
     x: Array, groups: int, weight: Array, bias: Array, moments: Array, dy: Array, dx: Array, daffine: Array,
 ) -> None:  # fmt: skip
     _, length, channels = x.shape
@@ -134,7 +134,7 @@ def _group_backward(
                 store(sums, (1, c), load(sums, (1, c)) + d)
         for row in range(2):
             for c in range(0, channels, WIDTH):
-                store(daffine, (thread, row, c), load(daffine, (thread, row, c)) + load(sums, (row, c)))
+                store(daffine, (share, row, c), load(daffine, (share, row, c)) + load(sums, (row, c)))
                 store(sums, (row, c), load(sums, (row, c)) * load(weight, (c,)))
             _average_in_groups(sums, row, groups, length)
         for t in range(length):

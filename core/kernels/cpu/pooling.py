@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .lanes import WIDTH, load, spread, store, where_equal, where_less
-from .launch import kernel, launch, thread_count
+from .launch import launch, share_count, shared_kernel
 
 Array = np.ndarray
 
@@ -19,13 +19,13 @@ class WeightedSum(torch.autograd.Function):
         ctx.shape = values.shape
         out = values.new_empty(*index.shape[:2], values.shape[-1])
         ctx.work = out.numel() * index.shape[-1]
-        launch(_sum_forward, index.shape[1], thread_count(index.shape[1], ctx.work), values, index, weights, out)
+        launch(_sum_forward, index.shape[1], share_count(index.shape[1], ctx.work), values, index, weights, out)
         return out
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         dvalues, clouds = torch.zeros(ctx.shape), ctx.shape[0]
-        launch(_sum_backward, clouds, thread_count(clouds, ctx.work), *ctx.saved_tensors, gradients[0], dvalues)
+        launch(_sum_backward, clouds, share_count(clouds, ctx.work), *ctx.saved_tensors, gradients[0], dvalues)
         return dvalues, None, None
 
 
@@ -35,8 +35,8 @@ class EdgeMax(torch.autograd.Function):
         out = values.new_empty(*index.shape[:2], values.shape[-1])
         winners = torch.empty(out.shape, dtype=torch.bfloat16)  # which holds whole numbers up to 256 exactly
         ctx.work = 3 * out.numel() * index.shape[-1]
-        threads = thread_count(index.shape[1], ctx.work)
-        launch(_max_forward, index.shape[1], threads, values, index, offsets, slopes, out, winners)
+        shares = share_count(index.shape[1], ctx.work)
+        launch(_max_forward, index.shape[1], shares, values, index, offsets, slopes, out, winners)
         ctx.save_for_backward(index, offsets, winners)
         ctx.shape = values.shape
         return out
@@ -45,13 +45,13 @@ class EdgeMax(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         clouds, _, channels = ctx.shape
         dvalues, dslopes = torch.zeros(ctx.shape), torch.zeros(clouds, 3, channels)
-        threads = thread_count(clouds, ctx.work)
-        launch(_max_backward, clouds, threads, *ctx.saved_tensors, gradients[0], dvalues, dslopes)
+        shares = share_count(clouds, ctx.work)
+        launch(_max_backward, clouds, shares, *ctx.saved_tensors, gradients[0], dvalues, dslopes)
         return dvalues, None, None, dslopes.sum(0)
 
 
-@kernel
-def _sum_forward(thread: int, start: int, stop: int, values: Array, index: Array, weights: Array, out: Array) -> None:
+@shared_kernel
+def _sum_forward(share: int, start: int, stop: int, values: Array, index: Array, weights: Array, out: Array) -> None:
     for b in range(len(index)):
         for q in range(start, stop):
             for c in range(0, out.shape[2], WIDTH):
@@ -61,8 +61,8 @@ def _sum_forward(thread: int, start: int, stop: int, values: Array, index: Array
                 store(out, (b, q, c), summed)
 
 
-@kernel
-def _sum_backward(thread: int, start: int, stop: int, index: Array, weights: Array, dout: Array, dv: Array) -> None:
+@shared_kernel
+def _sum_backward(share: int, start: int, stop: int, index: Array, weights: Array, dout: Array, dv: Array) -> None:
     for b in range(start, stop):
         for q in range(index.shape[1]):
             for j in range(index.shape[2]):
@@ -71,9 +71,9 @@ def _sum_backward(thread: int, start: int, stop: int, index: Array, weights: Arr
                     store(dv, (b, row, c), load(dv, (b, row, c)) + load(dout, (b, q, c)) * weight)
 
 
-@kernel
+@shared_kernel
 def _max_forward(
-    thread: int, start: int, stop: int,
+    share: int, start: int, stop: int,
     values: Array, index: Array, offsets: Array, slopes: Array, out: Array, winners: Array,
 ) -> None:  # fmt: skip
     for b in range(len(index)):
@@ -91,9 +91,9 @@ def _max_forward(
                 store(winners, (b, q, c), winner)
 
 
-@kernel
+@shared_kernel
 def _max_backward(
-    thread: int, start: int, stop: int,
+    share: int, start: int, stop: int,
     index: Array, offsets: Array, winners: Array, dout: Array, dv: Array, dslopes: Array,
 ) -> None:  # fmt: skip
     for b in range(start, stop):

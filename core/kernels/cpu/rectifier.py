@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .lanes import WIDTH, load, store, where_less
-from .launch import kernel, launch, thread_count
+from .launch import launch, share_count, shared_kernel
 
 Array = np.ndarray
 
@@ -17,8 +17,8 @@ class Rectifier(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, bias: Tensor) -> Tensor:
         y = x.new_empty(x.shape)
         rows = y.view(-1, len(bias))
-        ctx.threads = thread_count(len(rows), x.numel())
-        launch(_forward, len(rows), ctx.threads, x.reshape(rows.shape), bias, rows)
+        ctx.shares = share_count(len(rows), x.numel())
+        launch(_forward, len(rows), ctx.shares, x.reshape(rows.shape), bias, rows)
         ctx.save_for_backward(y)
         return y
 
@@ -26,23 +26,23 @@ class Rectifier(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         (y,) = ctx.saved_tensors
         rows = y.view(-1, y.shape[-1])
-        dx, dbias = torch.empty_like(rows), torch.zeros(ctx.threads, rows.shape[1])
-        launch(_backward, len(rows), ctx.threads, rows, gradients[0].reshape(rows.shape), dx, dbias)
+        dx, dbias = torch.empty_like(rows), torch.zeros(ctx.shares, rows.shape[1])
+        launch(_backward, len(rows), ctx.shares, rows, gradients[0].reshape(rows.shape), dx, dbias)
         return dx.view(y.shape), dbias.sum(0)
 
 
-@kernel
-def _forward(thread: int, start: int, stop: int, x: Array, bias: Array, y: Array) -> None:
+@shared_kernel
+def _forward(share: int, start: int, stop: int, x: Array, bias: Array, y: Array) -> None:
     for row in range(start, stop):
         for c in range(0, x.shape[1], WIDTH):
             z = load(x, (row, c)) + load(bias, (c,))
             store(y, (row, c), where_less(z, 0.0, 0.0, z))
 
 
-@kernel
-def _backward(thread: int, start: int, stop: int, y: Array, dy: Array, dx: Array, dbias: Array) -> None:
+@shared_kernel
+def _backward(share: int, start: int, stop: int, y: Array, dy: Array, dx: Array, dbias: Array) -> None:
     for row in range(start, stop):
         for c in range(0, y.shape[1], WIDTH):
             d = where_less(0.0, load(y, (row, c)), load(dy, (row, c)), 0.0)
             store(dx, (row, c), d)
-            store(dbias, (thread, c), load(dbias, (thread, c)) + d)
+            store(dbias, (share, c), load(dbias, (share, c)) + d)

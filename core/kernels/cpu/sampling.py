@@ -3,7 +3,7 @@
 import numpy as np
 
 from .lanes import WIDTH, load, spread, store, where_less
-from .launch import kernel, launch, thread_count
+from .launch import launch, share_count, shared_kernel
 
 Array = np.ndarray
 
@@ -11,12 +11,12 @@ Array = np.ndarray
 def farthest_points(points: Array, count: int) -> Array:
     """(B, count) indices into float32 `points` (B, N, 3), from index 0 on. None repeats, even where points do."""
     index = np.empty((len(points), count), np.int64)
-    launch(_sample, len(points), thread_count(len(points), points.size * count), points, index)
+    launch(_sample, len(points), share_count(len(points), points.size * count), points, index)
     return index
 
 
-@kernel
-def _sample(thread: int, start: int, stop: int, points: Array, index: Array) -> None:
+@shared_kernel
+def _sample(share: int, start: int, stop: int, points: Array, index: Array) -> None:
     size = points.shape[1]
     padded = (size + WIDTH - 1) // WIDTH * WIDTH
     axes, gaps = np.zeros((3, padded), np.float32), np.empty(padded, np.float32)

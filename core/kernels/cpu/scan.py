@@ -1,4 +1,9 @@
-"""The selective scan, fused. No state outlives a call: the backward pass works each one out again."""
+"""The selective scan, fused.
+
+It takes 32 steps, sixteen channels and four states at a time, so that the states stay in registers and all else in the
+cache. A neighbour sequence is one such chunk. Only the states between a longer one's chunks are kept for the backward
+pass, which works out the rest again.
+"""
 
 from typing import Any
 
@@ -8,114 +13,179 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .activations import LOG2_E, sigmoid, softplus
-from .lanes import WIDTH, exp2, load, spread, store, total
-from .launch import kernel, launch, thread_count
+from .lanes import WIDTH, exp2, four_lanes, load, load_one, spread, store, store_totals
+from .launch import helper, launch, share_count, shared_kernel
 
 Array = np.ndarray
+CHUNK = 32
+_TILE = 4
+# What `work` (blocks of channels, CHUNK, 5, WIDTH) holds for each step.
+_STEP, _DRIVE, _OUT, _DSTEP, _DDRIVE = range(5)
 
 
 def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor) -> Tensor:
     channels = u.shape[-1]
+    if idle_states := -A.shape[-1] % _TILE:
+        A, B, C = (pad(tensor, (0, idle_states)) for tensor in (A, B, C))
     A = A.transpose(1, 2)
     if spare := -channels % WIDTH:
         u, delta, A, D = (pad(tensor, (0, spare)) for tensor in (u, delta, A, D))
-    y: Any = _Scan.apply(u, delta.to(u.dtype), *(tensor.float().contiguous() for tensor in (A, B, C, D)))
+    inputs = u, delta.to(u.dtype), *(tensor.float().contiguous() for tensor in (A, B, C, D))
+    y: Any = _Scan.apply(*inputs, torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs))
     return y[..., :channels] if spare else y
 
 
 class _Scan(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor) -> Tensor:
-        ctx.save_for_backward(u, delta, A, B, C, D)
-        y = u.new_empty(u.shape)
-        ctx.jobs = u.shape[0] * u.shape[1]
-        ctx.threads = thread_count(ctx.jobs, 4 * u.numel() * A.shape[1])
-        launch(_forward, ctx.jobs, ctx.threads, u, delta, A * LOG2_E, B, C, D, y)
+    def forward(ctx: Any, u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, keep: bool) -> Tensor:
+        groups, sequences, length, _ = u.shape
+        ctx.jobs = groups * sequences
+        ctx.shares = share_count(ctx.jobs, 4 * u.numel() * A.shape[1])
+        y, carried = u.new_empty(u.shape), A.new_empty(ctx.jobs, keep * ((length - 1) // CHUNK), *A.shape[1:])
+        launch(_forward, ctx.jobs, ctx.shares, u, delta, A, B, C, D, carried, y)
+        ctx.save_for_backward(u, delta, A, B, C, D, carried)
         return y
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
-        u, delta, A, B, C, D = ctx.saved_tensors
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        u, delta, A, B, C, D, _ = saved = ctx.saved_tensors
         du, ddelta, dB, dC = (tensor.new_empty(tensor.shape) for tensor in (u, delta, B, C))
-        dA, dD = (tensor.new_zeros(ctx.threads, *tensor.shape) for tensor in (A, D))
-        launch(_backward, ctx.jobs, ctx.threads, u, delta, A, B, C, D, gradients[0], du, ddelta, dA, dB, dC, dD)
-        return du, ddelta, dA.sum(0), dB, dC, dD.sum(0)
+        dA, dD = (tensor.new_zeros(ctx.shares, *tensor.shape) for tensor in (A, D))
+        launch(_backward, ctx.jobs, ctx.shares, *saved, gradients[0], du, ddelta, dA, dB, dC, dD)
+        return du, ddelta, dA.sum(0), dB, dC, dD.sum(0), None
 
 
-@kernel
+@helper
+def _begin_step(u: Array, delta: Array, place: Any, work: Array, t: int) -> Any:
+    """In a loop of its own: softplus is a long chain of dependent steps, and there many of them overlap."""
+    x, step, block = load(u, place), softplus(load(delta, place)), place[3] // WIDTH
+    store(work, (block, t, _STEP, 0), step)
+    store(work, (block, t, _DRIVE, 0), step * x)
+    return x
+
+
+@helper
+def _add(array: Array, index: Any, value: Any) -> None:
+    store(array, index, load(array, index) + value)
+
+
+@shared_kernel
 def _forward(
-    thread: int, start: int, stop: int, u: Array, delta: Array, A2: Array, B: Array, C: Array, D: Array, y: Array
-) -> None:
+    share: int, start: int, stop: int,
+    u: Array, delta: Array, A: Array, B: Array, C: Array, D: Array, carried: Array, y: Array,
+) -> None:  # fmt: skip
     _, sequences, length, channels = u.shape
-    states = A2.shape[1]
-    state = np.empty((channels // WIDTH, states, WIDTH), np.float32)
-    steps = np.empty((length, channels), np.float32)
+    states, blocks = A.shape[1], channels // WIDTH
+    state, work = np.empty((states, channels), np.float32), np.empty((blocks, CHUNK, 3, WIDTH), np.float32)
+    h, rates = four_lanes(), four_lanes()
     for job in range(start, stop):
         g, s = divmod(job, sequences)
-        state[:] = 0
-        # Its own loop: softplus is a long chain of dependent steps, and here many of them overlap.
-        for t in range(length):
-            for c in range(0, channels, WIDTH):
-                store(steps, (t, c), softplus(load(delta, (g, s, t, c))))
-        for t in range(length):
-            for block in range(channels // WIDTH):
+        for first in range(0, length, CHUNK):
+            steps, keep = min(CHUNK, length - first), first // CHUNK < carried.shape[1]
+            for t in range(steps):
+                for block in range(blocks):
+                    x = _begin_step(u, delta, (g, s, first + t, block * WIDTH), work, t)
+                    store(work, (block, t, _OUT, 0), x * load(D, (g, block * WIDTH)))
+            for block in range(blocks):
                 c = block * WIDTH
-                x, step = load(u, (g, s, t, c)), load(steps, (t, c))
-                drive, out = step * x, x * load(D, (g, c))
-                for n in range(states):
-                    h = exp2(step * load(A2, (g, n, c))) * load(state, (block, n, 0)) + drive * B[g, s, t, n]
-                    store(state, (block, n, 0), h)
-                    out += h * C[g, s, t, n]
-                store(y, (g, s, t, c), out)
+                for tile in range(0, states, _TILE):
+                    for n in range(_TILE):
+                        rates[n] = load(A, (g, tile + n, c)) * LOG2_E
+                        h[n] = load(state, (tile + n, c)) if first else spread(0.0)
+                    for t in range(steps):
+                        step, drive = load(work, (block, t, _STEP, 0)), load(work, (block, t, _DRIVE, 0))
+                        out = load(work, (block, t, _OUT, 0))
+                        for n in range(_TILE):
+                            place = (g, s, first + t, tile + n)
+                            h[n] = exp2(step * rates[n]) * h[n] + drive * load_one(B, place)
+                            out += h[n] * load_one(C, place)
+                        store(work, (block, t, _OUT, 0), out)
+                    for n in range(_TILE):
+                        store(state, (tile + n, c), h[n])
+                        if keep:
+                            store(carried, (job, first // CHUNK, tile + n, c), h[n])
+            for t in range(steps):
+                for block in range(blocks):
+                    store(y, (g, s, first + t, block * WIDTH), load(work, (block, t, _OUT, 0)))
 
 
-@kernel
+@shared_kernel
 def _backward(
-    thread: int, start: int, stop: int,
-    u: Array, delta: Array, A: Array, B: Array, C: Array, D: Array, dy: Array,
+    share: int, start: int, stop: int,
+    u: Array, delta: Array, A: Array, B: Array, C: Array, D: Array, carried: Array, dy: Array,
     du: Array, ddelta: Array, dA: Array, dB: Array, dC: Array, dD: Array,
 ) -> None:  # fmt: skip
     _, sequences, length, channels = u.shape
-    states = A.shape[1]
-    history = np.zeros((length + 1, states, WIDTH), np.float32)
-    decays = np.empty((length, states, WIDTH), np.float32)
-    steps = np.empty((length, WIDTH), np.float32)
-    carried = np.empty((states, WIDTH), np.float32)
+    states, blocks = A.shape[1], channels // WIDTH
+    dlater, work = np.empty((states, channels), np.float32), np.empty((blocks, CHUNK, 5, WIDTH), np.float32)
+    decays, history = np.empty((2, CHUNK, _TILE, WIDTH), np.float32)
     # dB and dC sum over channels. Adding lanes together is slow, so it is done once, after the last block.
-    sums = np.empty((length, states, 2, WIDTH), np.float32)
+    sums = np.zeros((CHUNK, 2, _TILE, WIDTH), np.float32)
+    h, dh, rates, drates = four_lanes(), four_lanes(), four_lanes(), four_lanes()
     for job in range(start, stop):
         g, s = divmod(job, sequences)
-        sums[:] = 0
-        for c in range(0, channels, WIDTH):
-            for t in range(length):
-                store(steps, (t, 0), softplus(load(delta, (g, s, t, c))))
-            for t in range(length):
-                step = load(steps, (t, 0))
-                drive, step2 = step * load(u, (g, s, t, c)), step * LOG2_E
-                for n in range(states):
-                    decay = exp2(step2 * load(A, (g, n, c)))
-                    store(decays, (t, n, 0), decay)
-                    store(history, (t + 1, n, 0), decay * load(history, (t, n, 0)) + drive * B[g, s, t, n])
-            carried[:] = 0
-            dskip = spread(0.0)
-            for t in range(length - 1, -1, -1):
-                x, step, dout = load(u, (g, s, t, c)), load(steps, (t, 0)), load(dy, (g, s, t, c))
-                drive, ddrive, dstep = step * x, spread(0.0), spread(0.0)
-                for n in range(states):
-                    dh = load(carried, (n, 0)) + dout * C[g, s, t, n]
-                    store(sums, (t, n, 0, 0), load(sums, (t, n, 0, 0)) + dh * drive)
-                    store(sums, (t, n, 1, 0), load(sums, (t, n, 1, 0)) + dout * load(history, (t + 1, n, 0)))
-                    ddrive += dh * B[g, s, t, n]
-                    dprevious = dh * load(decays, (t, n, 0))
-                    store(carried, (n, 0), dprevious)
-                    dexponent = dprevious * load(history, (t, n, 0))
-                    dstep += dexponent * load(A, (g, n, c))
-                    store(dA, (thread, g, n, c), load(dA, (thread, g, n, c)) + dexponent * step)
-                store(du, (g, s, t, c), ddrive * step + dout * load(D, (g, c)))
-                store(ddelta, (g, s, t, c), (dstep + ddrive * x) * sigmoid(load(delta, (g, s, t, c))))
-                dskip += dout * x
-            store(dD, (thread, g, c), load(dD, (thread, g, c)) + dskip)
-        for t in range(length):
-            for n in range(states):
-                dB[g, s, t, n] = total(load(sums, (t, n, 0, 0)))
-                dC[g, s, t, n] = total(load(sums, (t, n, 1, 0)))
+        for first in range((length - 1) // CHUNK * CHUNK, -1, -CHUNK):
+            steps = min(CHUNK, length - first)
+            for t in range(steps):
+                for block in range(blocks):
+                    place = (g, s, first + t, block * WIDTH)
+                    x, dout = _begin_step(u, delta, place, work, t), load(dy, place)
+                    _add(dD, (share, g, block * WIDTH), dout * x)
+                    store(work, (block, t, _OUT, 0), dout)
+                    store(work, (block, t, _DSTEP, 0), spread(0.0))
+                    store(work, (block, t, _DDRIVE, 0), spread(0.0))
+            for tile in range(0, states, _TILE):
+                for block in range(blocks):
+                    c = block * WIDTH
+                    for n in range(_TILE):
+                        rates[n] = load(A, (g, tile + n, c)) * LOG2_E
+                        h[n] = load(carried, (job, first // CHUNK - 1, tile + n, c)) if first else spread(0.0)
+                    for t in range(steps):
+                        step, drive = load(work, (block, t, _STEP, 0)), load(work, (block, t, _DRIVE, 0))
+                        dout = load(work, (block, t, _OUT, 0))
+                        for n in range(_TILE):
+                            decay = exp2(step * rates[n])
+                            store(decays, (t, n, 0), decay)
+                            store(history, (t, n, 0), h[n])
+                            h[n] = decay * h[n] + drive * load_one(B, (g, s, first + t, tile + n))
+                            _add(sums, (t, 1, n, 0), dout * h[n])
+                    for n in range(_TILE):
+                        dh[n] = load(dlater, (tile + n, c)) if first + CHUNK < length else spread(0.0)
+                        drates[n] = load(dA, (share, g, tile + n, c))
+                    for t in range(steps - 1, -1, -1):
+                        step, drive = load(work, (block, t, _STEP, 0)), load(work, (block, t, _DRIVE, 0))
+                        dstep, ddrive = load(work, (block, t, _DSTEP, 0)), load(work, (block, t, _DDRIVE, 0))
+                        dout = load(work, (block, t, _OUT, 0))
+                        for n in range(_TILE):
+                            place = (g, s, first + t, tile + n)
+                            dstate = dh[n] + dout * load_one(C, place)
+                            _add(sums, (t, 0, n, 0), dstate * drive)
+                            ddrive += dstate * load_one(B, place)
+                            dh[n] = dstate * load(decays, (t, n, 0))
+                            dexponent = dh[n] * load(history, (t, n, 0))
+                            dstep += dexponent * rates[n]
+                            drates[n] = drates[n] + dexponent * step
+                        store(work, (block, t, _DSTEP, 0), dstep)
+                        store(work, (block, t, _DDRIVE, 0), ddrive)
+                    for n in range(_TILE):
+                        store(dlater, (tile + n, c), dh[n])
+                        store(dA, (share, g, tile + n, c), drates[n])
+                for t in range(steps):
+                    _drain(sums, t, 0, dB, (g, s, first + t, tile))
+                    _drain(sums, t, 1, dC, (g, s, first + t, tile))
+            for t in range(steps):
+                for block in range(blocks):
+                    place, ddrive = (g, s, first + t, block * WIDTH), load(work, (block, t, _DDRIVE, 0))
+                    skipped = load(work, (block, t, _OUT, 0)) * load(D, (g, block * WIDTH))
+                    store(du, place, ddrive * load(work, (block, t, _STEP, 0)) + skipped)
+                    dstep = load(work, (block, t, _DSTEP, 0)) * (1 / LOG2_E) + ddrive * load(u, place)
+                    store(ddelta, place, dstep * sigmoid(load(delta, place)))
+
+
+@helper
+def _drain(sums: Array, t: int, which: int, totals: Array, place: Any) -> None:
+    four = four_lanes()
+    for n in range(_TILE):
+        four[n] = load(sums, (t, which, n, 0))
+        store(sums, (t, which, n, 0), spread(0.0))
+    store_totals(totals, place, four)
