@@ -78,8 +78,9 @@ def training(data: Dataset) -> None:
     steppers = optimisers(network, "muon", 1e-3, 0)
 
     def step() -> None:
+        batch = task.batch(3, np.random.default_rng(1))
         with torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bfloat16(torch.device("cpu"))):
-            loss = task.loss(network, task.batch(3, np.random.default_rng(1)))
+            loss = task.loss(network, batch)
         loss.backward()
         for stepper in steppers:
             stepper.step()

@@ -1,4 +1,4 @@
-"""What `medpoints doctor` says: the device, the scan in use on it, and why."""
+"""What `medpoints doctor` says: the device, the back ends in use on it, and why."""
 
 import platform
 
@@ -7,7 +7,7 @@ import torch
 from ..resources import WEIGHTS
 from .devices import available_devices, describe_device, resolve_device, unused_card_notice
 from .errors import MedPointsError
-from .kernels.backends import LONG, scan_backend
+from .kernels.backends import LONG, product_backend, sampling_backend, scan_backend, search_backend
 from .models import Model
 
 
@@ -18,11 +18,16 @@ def report() -> list[str]:
         f"Device: {describe_device(device)}, the best of: {', '.join(available_devices())}",
         *filter(None, [unused_card_notice()]),
     ]
-    for kind, length in (("neighbour", 16), ("long", LONG)):
-        with torch.inference_mode():
-            backend = scan_backend(device, length)
-        reason = "the plain PyTorch loop" if backend.name == "reference" else "which matches the reference here"
-        lines += [f"Scan for {kind} sequences: {backend.name}, {reason}", *(f"  {why}" for why in backend.passed_over)]
+    with torch.inference_mode():
+        backends = {"Scan for neighbour sequences": scan_backend(device, 16)}
+        backends["Scan for long sequences"] = scan_backend(device, LONG)
+        if device.type == "cpu":
+            backends["Large matrix products"] = product_backend()
+        else:
+            backends |= {"Farthest-point sampling": sampling_backend(device), "Nearest points": search_backend(device)}
+    for job, backend in backends.items():
+        reason = "in plain PyTorch" if backend.name == "reference" else "which matches the reference here"
+        lines += [f"{job}: {backend.name}, {reason}", *(f"  {why}" for why in backend.passed_over)]
     for path in sorted(WEIGHTS.glob("*.safetensors")):
         try:
             weights = sum(tensor.numel() for tensor in Model.read(path).network.parameters())

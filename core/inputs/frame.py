@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from ..frames import ROTATED_FRAMES, to_ras
-from ..kernels.cpu.descriptors import DESCRIPTOR_SIZE, describe
-from .geometry import Placement, View
+from ..kernels.reference import DESCRIPTOR_SIZE
+from .geometry import Placement
+from .views import Surface, View
 
 FEATURES = 3 + DESCRIPTOR_SIZE
 DENSE_POINTS = 8192
@@ -28,7 +29,7 @@ class FrameGuess(NamedTuple):
 def frame_view(dense: np.ndarray, count: int) -> View:
     points = Placement.by_spread(dense).apply(dense)
     xyz = points[:count]
-    return View.of(xyz, 1.5 * xyz, describe(points, xyz, 0.09))
+    return View(xyz, 1.5 * xyz, Surface(points, xyz, 0.09))
 
 
 def read_guess(outputs: Tensor) -> FrameGuess:

@@ -3,22 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
-
-class View(NamedTuple):
-    """A network's input for one cloud: float32 positions (n, 3) and features (n, F)."""
-
-    xyz: np.ndarray
-    features: np.ndarray
-
-    @classmethod
-    def of(cls, xyz: np.ndarray, *features: np.ndarray | tuple[float, ...]) -> View:
-        """`features` are joined; one without a row a point is repeated for each."""
-        columns = [np.broadcast_to(part, (len(xyz), np.shape(part)[-1])) for part in features]
-        return cls(xyz, np.concatenate(columns, axis=1, dtype=np.float32))
+from ..kernels.cpu.launch import plain
+from ..kernels.cpu.points import moments, transformed
 
 
 @dataclass(frozen=True)
@@ -38,35 +27,30 @@ class Placement:
     @classmethod
     def by_spread(cls, points: np.ndarray) -> Placement:
         """Centred on the mean, with a root-mean-square radius of 1."""
-        centre = mean(points)
-        return cls(centre, float(np.linalg.norm(points - centre)) / len(points) ** 0.5)
+        centre, covariance = moments(plain(points))
+        return cls(centre.astype(points.dtype), float(covariance.trace()) ** 0.5)
 
     def turned(self, axes: np.ndarray) -> Placement:
         return Placement(self.centre, self.size, axes)
 
     def apply(self, points: np.ndarray) -> np.ndarray:
-        return ((points - self.centre) @ (self.axes.T / self.size).astype(points.dtype)).astype(np.float32)
+        return transformed(
+            plain(points), np.array(self.centre, float), np.divide(self.axes, self.size, order="C", dtype=float)
+        )
 
     def undo(self, points: np.ndarray) -> np.ndarray:
         return points @ self.axes * self.size + self.centre
 
 
 def mean(points: np.ndarray) -> np.ndarray:
-    """As a matrix product, which is ten times as fast as NumPy's mean down three columns."""
-    return np.ones(len(points), points.dtype) @ points / len(points)
+    return Placement.by_spread(points).centre
 
 
 def principal_axes(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Rows from the narrowest direction to the widest. Their signs are arbitrary, so they are drawn at random."""
-    centred = points - mean(points)
-    return np.linalg.eigh((centred.T @ centred).astype(float))[1].T * rng.choice([-1, 1], (3, 1))
+    return np.linalg.eigh(moments(plain(points))[1])[1].T * rng.choice([-1, 1], (3, 1))
 
 
 def some(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Exactly `count` of the points in random order, repeating them only if there are too few."""
     return points[np.resize(rng.choice(len(points), min(count, len(points)), replace=False), count)]
-
-
-def plain_view(points: np.ndarray, placement: Placement) -> View:
-    xyz = placement.apply(points)
-    return View(xyz, xyz)

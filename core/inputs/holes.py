@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..kernels.cpu.descriptors import DESCRIPTOR_SIZE, describe
 from ..kernels.cpu.neighbours import nearest
-from .geometry import Placement, View, mean
+from ..kernels.reference import DESCRIPTOR_SIZE
+from .geometry import Placement, mean
+from .views import Surface, View
 
 FEATURES = DESCRIPTOR_SIZE
 CLASS_NAMES = ("surface", "rim")
@@ -22,4 +23,4 @@ def neighbourhood_radius(points: np.ndarray) -> float:
 
 def surface_view(points: np.ndarray, radius: float) -> View:
     xyz = Placement(mean(points), radius).apply(points)
-    return View(xyz, describe(xyz, xyz, 0.75))
+    return View(xyz, Surface(xyz, xyz, 0.75))

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.cpu.descriptors import DESCRIPTOR_SIZE, describe
 from ..kernels.cpu.neighbours import nearest
-from .geometry import Placement, View, mean, principal_axes
+from ..kernels.reference import DESCRIPTOR_SIZE
+from .geometry import Placement, mean, principal_axes
+from .views import Surface, View
 
 FEATURES = 3 + DESCRIPTOR_SIZE + 3
 DENSE_POINTS = 4096
@@ -56,8 +57,8 @@ def gap_view(
     ranking = np.argsort(rng.standard_exponential(len(kept), np.float32) * (0.2 + clearance) ** 2)[:DENSE_POINTS]
     dense, chosen = placement.apply(kept[ranking]), np.resize(np.arange(min(count, len(ranking))), count)
     xyz, distance = dense[chosen], clearance[ranking[chosen], None]
-    descriptors = describe(dense, xyz, 0.09)
+    surface = Surface(dense, xyz, 0.09)
     # Far points only say which way the shape goes on; drawing them in keeps every input of order one.
     xyz = xyz * np.sqrt(2 / np.maximum(np.linalg.norm(xyz, axis=1, keepdims=True), 2))
     kind = (1.0 if gap.rim is None else -1.0,)
-    return View.of(xyz, 1.5 * xyz, descriptors, 3 * np.exp(-10 * distance), np.log(0.2 + distance), kind), placement
+    return View(xyz, 1.5 * xyz, surface, 3 * np.exp(-10 * distance), np.log(0.2 + distance), kind), placement

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..kernels.cpu.descriptors import DESCRIPTOR_SIZE, describe
-from .geometry import Placement, View, principal_axes
+from ..kernels.reference import DESCRIPTOR_SIZE
+from .geometry import Placement, principal_axes
+from .views import Surface, View
 
 FEATURES = 3 + DESCRIPTOR_SIZE + 5
 DENSE_POINTS = 4096
@@ -20,4 +21,4 @@ def shape_view(dense: np.ndarray, count: int, mm_per_unit: float | None, rng: np
     points = placement.apply(dense)
     size = (1.0, 2 * np.log(placement.size * mm_per_unit / 45)) if mm_per_unit else (-1.0, 0.0)
     xyz = points[:count]
-    return View.of(xyz, 1.5 * xyz, describe(points, xyz, 0.07), size, 1.5 * placement.axes[:, 2])
+    return View(xyz, 1.5 * xyz, Surface(points, xyz, 0.07), size, 1.5 * placement.axes[:, 2])

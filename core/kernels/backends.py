@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..errors import MedPointsError
 from . import reference
+from .cpu import products
 
 Kernel = Callable[..., Tensor]
 OVERRIDE = "MEDPOINTS_SCAN"
@@ -22,7 +23,7 @@ class Backend:
     """`passed_over` says, for each back end that would have been preferred, why it is not used."""
 
     name: str
-    scan: Kernel
+    run: Kernel
     passed_over: tuple[str, ...] = ()
 
 
@@ -72,40 +73,83 @@ def disagreement(scan: Kernel, inputs: list[Tensor], gradients: bool) -> float:
 
 
 @cache
-def sampler(device: torch.device) -> Kernel:
-    """Farthest-point sampling for a GPU."""
-    points = torch.randint(9, (2, 100, 3), generator=torch.Generator().manual_seed(0)).float().to(device)
-    try:
+def sampling_backend(device: torch.device) -> Backend:
+    """Farthest-point sampling off the CPU."""
+
+    def load(name: str) -> Kernel:
         from .gpu.triton_sampling import farthest_points
 
-        if device.type == "cuda" and torch.equal(farthest_points(points, 50), reference.farthest_points(points, 50)):
-            return farthest_points
-    except Exception:  # a missing or broken Triton, whose cause `medpoints doctor` gives for the scan
-        pass
-    return reference.farthest_points
+        return farthest_points
+
+    def error(sample: Kernel) -> float:
+        points = _on_a_grid(device)
+        return (sample(points, 50) != reference.farthest_points(points, 50)).float().mean().item()
+
+    return _first_sound(_triton_on(device), load, error, reference.farthest_points)
+
+
+@cache
+def search_backend(device: torch.device) -> Backend:
+    """The search for nearest points off the CPU."""
+
+    def load(name: str) -> Kernel:
+        from .gpu.triton_neighbours import nearest
+
+        return nearest
+
+    def error(search: Kernel) -> float:
+        points = _on_a_grid(device)
+        expected = (points[:, :9, None] - points[:, None]).square().sum(-1).argsort(stable=True)[..., :12]
+        return (search(points, points[:, :9], 12) != expected).float().mean().item()
+
+    return _first_sound(_triton_on(device), load, error, reference.nearest)
+
+
+@cache
+def product_backend() -> Backend:
+    """Large linear layers on the CPU, in float32 and without gradients."""
+
+    def error(linear: Kernel) -> float:
+        x, weight, bias = torch.linspace(-9, 9, 400).sin().view(25, 16).split([8, 16, 1])
+        return (linear(x, weight, bias[0], True) - reference.linear(x, weight, bias[0], True)).abs().max().item()
+
+    names = ["oneDNN"] * (torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available())
+    return _first_sound(names, lambda name: products.linear, error, reference.linear)
 
 
 @cache
 def _choose(device: torch.device, long: bool, gradients: bool, override: str) -> Backend:
+    def error(scan: Kernel) -> float:
+        with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+            # Longer than any back end's chunk, so that what one chunk hands to the next is checked too.
+            return disagreement(scan, random_scan_inputs((2, 2, 40, 16), 4, device), gradients)
+
     names = [override] if override else scan_names(device)[:: -1 if long else 1]
+    return _first_sound(names, load_scan, error, reference.selective_scan)
+
+
+def _first_sound(
+    names: list[str], load: Callable[[str], Kernel], error_of: Callable[[Kernel], float], plain: Kernel
+) -> Backend:
     passed_over = []
     for name in names:
-        if problem := _problem(name, device, gradients):
-            passed_over.append(f"{name} {problem}")
-        else:
-            return Backend(name, load_scan(name), tuple(passed_over))
-    return Backend("reference", reference.selective_scan, tuple(passed_over))
+        try:
+            if (error := error_of(kernel := load(name))) < 1e-3:
+                return Backend(name, kernel, tuple(passed_over))
+            passed_over.append(f"{name} disagrees with the reference (by {error:.1e})")
+        except (MedPointsError, torch.OutOfMemoryError):
+            raise
+        except ModuleNotFoundError as missing:
+            passed_over.append(f"{name} is not installed (there is no module {missing.name})")
+        except Exception as failure:  # a compiled extension can fail in any way, and none may stop the app
+            passed_over.append(f"{name} does not work here ({type(failure).__name__}: {str(failure).strip()[:200]})")
+    return Backend("reference", plain, tuple(passed_over))
 
 
-@cache
-def _problem(name: str, device: torch.device, gradients: bool) -> str | None:
-    try:
-        with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
-            error = disagreement(load_scan(name), random_scan_inputs((2, 2, 20, 16), 4, device), gradients)
-    except (MedPointsError, torch.OutOfMemoryError):
-        raise
-    except ModuleNotFoundError as missing:
-        return f"is not installed (there is no module {missing.name})"
-    except Exception as failure:  # a compiled extension can fail in any way, and none may stop the app
-        return f"does not work here ({type(failure).__name__}: {str(failure).strip()[:200]})"
-    return None if error < 1e-3 else f"disagrees with the reference (by {error:.1e})"
+def _triton_on(device: torch.device) -> list[str]:
+    return [name for name in scan_names(device) if name == "triton"]
+
+
+def _on_a_grid(device: torch.device) -> Tensor:
+    """Points whose distances are exact and often equal, so that a right answer is one to the last index."""
+    return torch.randint(9, (2, 300, 3), generator=torch.Generator().manual_seed(0)).float().to(device)

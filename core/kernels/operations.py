@@ -2,19 +2,18 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import rms_norm
 
 from . import reference
-from .backends import sampler, scan_backend
-from .cpu import convolution, neighbours, normalisation, pooling, rectifier, sampling
+from .backends import product_backend, sampling_backend, scan_backend, search_backend
+from .cpu import convolution, descriptors, morton, neighbours, normalisation, pooling, products, rectifier, sampling
 from .cpu.launch import fits
 
 
 def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor) -> Tensor:
-    return scan_backend(u.device, u.shape[2]).scan(u, delta, A, B, C, D)
+    return scan_backend(u.device, u.shape[2]).run(u, delta, A, B, C, D)
 
 
 def sorted_convolution(x: Tensor, orders: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -36,8 +35,21 @@ def gather(values: Tensor, index: Tensor) -> Tensor:
 
 
 def edge_max(values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor) -> Tensor:
-    function: Any = pooling.EdgeMax.apply if fits(values) else reference.edge_max
-    return function(values, index, offsets, slopes)
+    if not fits(values):
+        return reference.edge_max(values, index, offsets, slopes)
+    return edge_features(values.new_empty(*index.shape[:2], 0), values, index, offsets, slopes, 0)
+
+
+def edge_features(own: Tensor, values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor, first: int) -> Tensor:
+    if not fits(values):
+        return reference.edge_features(own, values, index, offsets, slopes, first)
+    function: Any = pooling.EdgeMax.apply
+    return function(own, values, index, offsets, slopes, first, torch.is_grad_enabled())
+
+
+def offsets(points: Tensor, centres: Tensor, index: Tensor, radius: float) -> Tensor:
+    fast = points.is_cpu and points.dtype == centres.dtype == torch.float32 and not points.requires_grad
+    return (pooling if fast else reference).offsets(points, centres, index, radius)
 
 
 def normalise(x: Tensor) -> Tensor:
@@ -53,30 +65,58 @@ def leaky_group_norm(x: Tensor, groups: int, weight: Tensor, bias: Tensor) -> Te
     return function(x, groups, weight, bias)
 
 
-def rectify(x: Tensor, bias: Tensor) -> Tensor:
-    function: Any = rectifier.Rectifier.apply if fits(x) else reference.rectify
-    return function(x, bias)
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, rectified: bool) -> Tensor:
+    training = torch.is_grad_enabled() or torch.is_autocast_enabled("cpu")
+    if training and rectified and bias is not None and x.is_cpu and fits(bias):
+        function: Any = rectifier.Rectifier.apply
+        return function(reference.linear(x, weight, None, False), bias)
+    if not training and x.is_cpu and x.dtype == torch.float32 and x.numel() * len(weight) >= products.FEWEST_PRODUCTS:
+        return product_backend().run(x, weight, bias, rectified)
+    return reference.linear(x, weight, bias, rectified)
+
+
+def maximum(x: Tensor, dim: int) -> Tensor:
+    """`amax` is several times as fast as `max`, but its gradient is slower."""
+    return x.max(dim).values if x.requires_grad else x.amax(dim)
 
 
 @torch.no_grad()
 def farthest_points(points: Tensor, count: int) -> Tensor:
     if points.is_cpu:
         return torch.from_numpy(sampling.farthest_points(points.detach().float().contiguous().numpy(), count))
-    return sampler(points.device)(points, count)
+    return sampling_backend(points.device).run(points, count)
 
 
 @torch.no_grad()
 def nearest(points: Tensor, queries: Tensor, k: int) -> Tensor:
     """As `reference.nearest`, except that a cloud of fewer than k points gives them all."""
     k, same = min(k, points.shape[1]), queries is points
-    points, queries = points.detach().float().contiguous(), queries.detach().float().contiguous()
+    points, queries = points.detach().float(), queries.detach().float()
+    few = k <= neighbours.MOST_NEIGHBOURS
+    if few and points.shape[2] == 3 and points.is_cpu:
+        clouds = points.numpy()
+        return torch.from_numpy(neighbours.nearest_in_each(clouds, clouds if same else queries.numpy(), k))
     with torch.autocast(points.device.type, enabled=False):
-        if not points.is_cpu or k > neighbours.MOST_NEIGHBOURS:
+        if few and points.shape[2] == 3:
+            return search_backend(points.device).run(points, queries, k)
+        if not (few and points.is_cpu):
             return reference.nearest(points, queries, k)
-        if points.shape[2] == 3:
-            pairs = zip(points.numpy(), queries.numpy(), strict=True)
-            return torch.from_numpy(np.stack([neighbours.nearest(p, p if same else q, k) for p, q in pairs]))
         distances = reference.squared_distances(points, queries)
         if not fits(distances):
             return distances.topk(k, largest=False).indices
         return torch.from_numpy(neighbours.smallest(distances.flatten(0, 1).numpy(), k)).view(*queries.shape[:2], k)
+
+
+def describe(points: Tensor, queries: Tensor, spacing: float) -> Tensor:
+    """As `reference.describe`, for float32, with the search for the neighbours."""
+    index = nearest(points, queries, reference.DESCRIPTOR_SCALES[-1])
+    if not points.is_cpu:
+        return reference.describe(points, queries, index, spacing)
+    return descriptors.describe(points, queries, index, spacing)
+
+
+def cache_order(points: Tensor) -> Tensor:
+    """An order of float32 `points` (N, 3) in which reading each one's neighbours is fastest on their device."""
+    if points.is_cpu:
+        return torch.from_numpy(morton.morton_order(points[None].contiguous().numpy())[0])
+    return torch.arange(len(points), device=points.device)

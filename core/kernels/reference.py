@@ -1,8 +1,14 @@
 """Plain PyTorch versions of the kernels: what the fast ones must equal, and what runs where they cannot."""
 
+import math
+
 import torch
 from torch import Tensor
+from torch.nn import functional
 from torch.nn.functional import group_norm, leaky_relu, pad, silu, softplus
+
+DESCRIPTOR_SCALES = (8, 24)
+DESCRIPTOR_SIZE = 17 * len(DESCRIPTOR_SCALES)
 
 
 def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor) -> Tensor:
@@ -36,8 +42,9 @@ def leaky_group_norm(x: Tensor, groups: int, weight: Tensor, bias: Tensor) -> Te
     return leaky_relu(group_norm(x.transpose(1, 2).to(weight.dtype), groups, weight, bias)).transpose(1, 2).to(x.dtype)
 
 
-def rectify(x: Tensor, bias: Tensor) -> Tensor:
-    return (x + bias).relu().to(x.dtype)
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None, rectified: bool) -> Tensor:
+    y = functional.linear(x, weight, bias)
+    return y.relu() if rectified else y
 
 
 def gather(values: Tensor, index: Tensor) -> Tensor:
@@ -55,6 +62,46 @@ def weighted_sum(values: Tensor, index: Tensor, weights: Tensor) -> Tensor:
 def edge_max(values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor) -> Tensor:
     """Over each row of `index` (B, Q, k), the maximum of `values` (B, N, C) + `offsets` (B, Q, k, 3) @ `slopes`."""
     return (gather(values, index) + offsets @ slopes).max(2).values.to(values.dtype)
+
+
+def edge_features(own: Tensor, values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor, first: int) -> Tensor:
+    """`own` (B, Q, C), joined to how far `edge_max` lies above the Q rows of `values` from `first` on."""
+    rise = edge_max(values, index, offsets, slopes) - values[:, first : first + index.shape[1]]
+    return torch.cat([own.to(values.dtype), rise], dim=-1)
+
+
+def offsets(points: Tensor, centres: Tensor, index: Tensor, radius: float) -> Tensor:
+    """From `centres` (B, Q, 3) to the `points` (B, N, 3) at `index` (B, Q, k), in units of `radius`."""
+    return (gather(points, index) - centres[:, :, None]) / radius
+
+
+def describe(points: Tensor, queries: Tensor, index: Tensor, spacing: float) -> Tensor:
+    """(B, Q, 34): what the surface looks like around each query, from its 8 and its 24 nearest `points` at `index`.
+
+    For each scale: the offset to the neighbours' mean, their covariance, the normal's outer product, the thickness,
+    and the neighbourhood's size beside `spacing`, a typical one. All are of order one.
+    """
+
+    def trace(matrix: Tensor) -> Tensor:
+        return matrix.diagonal(0, -2, -1).sum(-1, keepdim=True).clamp(min=0)
+
+    def entries(matrix: Tensor, along: float, across: float) -> list[Tensor]:
+        return [along * (matrix.diagonal(0, -2, -1) - 1 / 3), across * matrix[..., 0, 1:], across * matrix[..., 1, 2:]]
+
+    around, columns = offsets(points, queries, index, 1), []
+    for scale in DESCRIPTOR_SCALES:
+        mean = around[:, :, :scale].mean(2)
+        centred = around[:, :, :scale] - mean[:, :, None]
+        covariance = (centred[..., None] * centred[..., None, :]).mean(2)
+        size = (trace(covariance) + 1e-4 * spacing**2).sqrt()
+        shape = covariance / size[..., None] ** 2
+        # The adjugate of a flat covariance is the normal's outer product, with no eigenvectors to solve for.
+        adjugate = torch.linalg.cross(shape.roll(-1, -2), shape.roll(-2, -2))
+        normal = adjugate / (trace(adjugate) + 1e-4)[..., None]
+        thickness = (shape[..., 0] * normal[..., 0]).sum(-1, keepdim=True).clamp(min=0).sqrt()
+        columns += [4 * mean / size, *entries(shape, 4, 6), *entries(normal, 3, 4), 10 * thickness - 1.5]
+        columns.append(2 * (size / spacing).log() - math.log(scale / 16))
+    return torch.cat(columns, dim=-1)
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..kernels.operations import gather, normalise
+from ..kernels.operations import gather, maximum, normalise
 from .config import ModelConfig
 from .encoder import Encoder, Stage
 from .layers import mlp
@@ -21,7 +21,7 @@ class Latent(nn.Module):
         for stage in stages[2:]:
             joined = torch.cat([joined if stage.kept is None else gather(joined, stage.kept), stage.features], dim=-1)
         mixed = self.mix(normalise(joined))
-        return torch.cat([mixed.max(1).values, mixed.mean(1)], dim=-1)
+        return torch.cat([maximum(mixed, 1), mixed.mean(1)], dim=-1)
 
 
 class Classifier(nn.Module):

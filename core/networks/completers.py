@@ -9,7 +9,7 @@ from ..kernels.operations import normalise
 from .classifier import Latent
 from .config import ModelConfig
 from .encoder import Encoder
-from .layers import mlp
+from .layers import Linear, mlp
 
 _GRID_SIDE = 45
 QUERIES = 48
@@ -54,13 +54,13 @@ class PatchCompleter(nn.Module):
         self.encoder = encoder
         width = config.latent_channels
         self.latent = Latent(encoder, width)
-        self.memories = nn.ModuleList(nn.Linear(channels, width) for channels in encoder.channels[-2:])
+        self.memories = nn.ModuleList(Linear(channels, width) for channels in encoder.channels[-2:])
         self.place = mlp(3, width, width)
         self.queries = nn.Parameter(0.5 * torch.randn(QUERIES, width))
-        self.summary = nn.Linear(2 * width, width)
+        self.summary = Linear(2 * width, width)
         self.first_centres = mlp(2 * width, 2 * width, 3 * QUERIES + 1)
         self.layers = nn.ModuleList(_QueryLayer(width) for _ in range(_LAYERS))
-        self.tangents = nn.Linear(width, 3 * 5)
+        self.tangents = Linear(width, 3 * 5)
 
     def forward(self, xyz: Tensor, features: Tensor, uv: Tensor) -> Patches:
         """`uv` (B, queries, U, 2), in the unit disc, are the places on each patch at which points are wanted."""
@@ -95,13 +95,13 @@ class _QueryLayer(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.query = nn.Linear(width, width)
-        self.own = nn.Linear(width, 2 * width)
-        self.other = nn.Linear(width, 2 * width)
+        self.query = Linear(width, width)
+        self.own = Linear(width, 2 * width)
+        self.other = Linear(width, 2 * width)
         self.locality = nn.Parameter(torch.linspace(-1.5, 2.0, _HEADS))
-        self.out = nn.Linear(width + 3 * _HEADS, width)
+        self.out = Linear(width + 3 * _HEADS, width)
         self.mix = mlp(width, 2 * width, width)
-        self.move = nn.Linear(width, 3)
+        self.move = Linear(width, 3)
 
     def forward(self, x: Tensor, centres: Tensor, memory: Tensor, sources: Tensor) -> tuple[Tensor, Tensor]:
         own, centres = normalise(x), centres.detach()

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from ..kernels import reference
-from ..kernels.operations import farthest_points, gather, nearest, normalise
+from ..kernels.operations import farthest_points, gather, maximum, nearest, normalise
 from ..orders import SCAN_ORDERS
 from .config import EncoderConfig, LevelConfig
-from .layers import EdgeBlock, EdgePool, Edges, ball_query, mlp
+from .layers import EdgeBlock, EdgePool, Edges, Linear, ball_query, mlp
 from .pssm import Orders, PointSSMBlock
 
 
@@ -68,7 +68,7 @@ class PointSSMEncoder(Encoder):
         super().__init__(config, in_features)
         # Tokens hold the difference of two position embeddings, in which a bias would cancel.
         joined = any(level.vanilla_blocks and not level.token_channels for level in config.levels)
-        self.position = nn.Linear(3, config.stem_channels, bias=False) if joined else None
+        self.position = Linear(3, config.stem_channels, bias=False) if joined else None
         self.levels.extend(
             _Level(width, level, config) for width, level in zip(self.channels, config.levels, strict=False)
         )
@@ -89,7 +89,7 @@ class _Level(nn.Module):
         self.edge_blocks = nn.ModuleList(EdgeBlock(channels) for _ in range(level.edge_blocks))
         if level.edge_blocks:
             self.pool = EdgePool(in_channels, channels)
-            self.carry = nn.Linear(in_channels, channels)
+            self.carry = Linear(in_channels, channels)
 
     def forward(self, before: Stage, position: nn.Module | None) -> Stage:
         stage = before.thinned(self.level.points)
@@ -103,7 +103,14 @@ class _Level(nn.Module):
 
         k, radius = self.config.edge_neighbours, self.level.radius
         stage.edges = Edges.nearest(stage.xyz, stage.xyz, k, radius)
-        incoming = stage.edges if stage.kept is None else Edges.nearest(before.xyz, stage.xyz, k, radius / 2)
+        if stage.kept is None:
+            incoming = stage.edges
+        elif before.edges:  # the kept points' neighbours in the stage before have been found already
+            incoming = Edges.between(
+                before.xyz, stage.xyz, reference.gather(before.edges.index, stage.kept), radius / 2
+            )
+        else:
+            incoming = Edges.nearest(before.xyz, stage.xyz, k, radius / 2)
         x = self.carry(stage.features) + self.pool(normalise(before.features), incoming)
         if local is not None:
             x = x + local
@@ -133,9 +140,9 @@ class _LocalScans(nn.Module):
             nn.Sequential(*(PointSSMBlock(*pair, 1, config) for pair in pairwise(widths))) for _ in config.scales
         )
         if level.token_channels:
-            self.narrow = nn.Linear(in_channels, share)
-            self.position = nn.Linear(3, share, bias=False)
-            self.widen = nn.Linear(share * len(config.scales), level.channels)
+            self.narrow = Linear(in_channels, share)
+            self.position = Linear(3, share, bias=False)
+            self.widen = Linear(share * len(config.scales), level.channels)
 
     def forward(self, before: Stage, centres: Stage, position: nn.Module | None) -> tuple[Tensor, Tensor]:
         narrowed = bool(self.level.token_channels)
@@ -157,6 +164,6 @@ class _LocalScans(nn.Module):
             index = nearest(features, own, most)
             tokens = tokens_at(index)
             sequences = [tokens[:, :k].contiguous() for k in self.config.scales]
-        pooled = [blocks(sequence).max(1).values for blocks, sequence in zip(self.scales, sequences, strict=True)]
+        pooled = [maximum(blocks(sequence), 1) for blocks, sequence in zip(self.scales, sequences, strict=True)]
         joined = torch.cat(pooled, dim=-1).unflatten(0, centres.xyz.shape[:2])
         return self.widen(joined) if narrowed else joined, index

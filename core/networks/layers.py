@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
-from ..kernels import reference
-from ..kernels.operations import edge_max, nearest, normalise, rectify, weighted_sum
+from ..kernels.operations import edge_features, edge_max, linear, nearest, normalise, offsets, weighted_sum
+
+_CACHED_VALUES = 2**18
 
 
-class _RectifiedLinear(nn.Linear):
+class Linear(nn.Linear):
+    rectified = False
+
     def forward(self, input: Tensor) -> Tensor:
-        return rectify(linear(input, self.weight), self.bias)
+        return linear(input, self.weight, self.bias, self.rectified)
+
+
+class _RectifiedLinear(Linear):
+    rectified = True
 
 
 def mlp(*channels: int, bias: bool = True) -> nn.Sequential:
     hidden = (_RectifiedLinear(*pair) for pair in pairwise(channels[:-1]))
-    return nn.Sequential(*hidden, nn.Linear(*channels[-2:], bias=bias))
+    return nn.Sequential(*hidden, Linear(*channels[-2:], bias=bias))
 
 
 class Edges(NamedTuple):
@@ -31,7 +37,7 @@ class Edges(NamedTuple):
 
     @classmethod
     def between(cls, points: Tensor, centres: Tensor, index: Tensor, radius: float) -> Edges:
-        return cls(index, reference.gather(points, index).sub_(centres[:, :, None]).div_(radius))
+        return cls(index, offsets(points, centres, index, radius))
 
     @classmethod
     def nearest(cls, points: Tensor, centres: Tensor, k: int, radius: float) -> Edges:
@@ -47,9 +53,22 @@ def ball_query(points: Tensor, centres: Tensor, k: int, radius: float) -> Tensor
 
 def interpolate(values: Tensor, points: Tensor, queries: Tensor) -> Tensor:
     """Eq. 6: `values` at the three `points` nearest to each query, weighted by the inverse of their distance."""
+    return weighted_sum(values, *_interpolation(points, queries))
+
+
+def mean_interpolation(values: Tensor, points: Tensor, queries: Tensor) -> Tensor:
+    """The mean (1, Q, C) of what `interpolate` gives from each of several clouds at the same `queries` (1, Q, 3)."""
+    clouds, size, channels = values.shape
+    index, weights = _interpolation(points, queries.expand(clouds, -1, -1))
+    index = index + size * torch.arange(clouds, device=index.device)[:, None, None]
+    index, weights = (tensor.transpose(0, 1).flatten(1)[None] for tensor in (index, weights / clouds))
+    return weighted_sum(values.reshape(1, -1, channels), index, weights)
+
+
+def _interpolation(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
     edges = Edges.nearest(points, queries, 3, 1)
     weights = 1 / (edges.offsets.norm(dim=-1) + 1e-6)
-    return weighted_sum(values, edges.index, weights / weights.sum(-1, keepdim=True))
+    return edges.index, weights / weights.sum(-1, keepdim=True)
 
 
 class EdgePool(nn.Module):
@@ -60,13 +79,11 @@ class EdgePool(nn.Module):
 
     def __init__(self, channels: int, out_channels: int) -> None:
         super().__init__()
-        self.linear = nn.Linear(channels, out_channels, bias=False)
+        self.linear = Linear(channels, out_channels, bias=False)
         self.slopes = nn.Parameter(0.4 * torch.randn(3, out_channels))
 
-    def forward(self, x: Tensor, edges: Edges, relative: bool = False) -> Tensor:
-        values = self.linear(x)
-        pooled = edge_max(values, edges.index, edges.offsets, self.slopes)
-        return pooled - values if relative else pooled
+    def forward(self, x: Tensor, edges: Edges) -> Tensor:
+        return edge_max(self.linear(x), *edges, self.slopes)
 
 
 class EdgeBlock(nn.Module):
@@ -78,5 +95,16 @@ class EdgeBlock(nn.Module):
         self.mix = mlp(2 * channels, 2 * channels, channels, bias=False)
 
     def forward(self, x: Tensor, edges: Edges) -> Tensor:
-        own = normalise(x)
-        return x + self.mix(torch.cat([own, self.pool(own, edges, relative=True)], dim=-1))
+        own, slopes = normalise(x), self.pool.slopes
+        values = self.pool.linear(own)
+        if torch.is_grad_enabled() or not x.is_cpu or x.numel() <= _CACHED_VALUES:
+            return x + self.mix(edge_features(own, values, *edges, slopes, 0))
+        # In pieces, the wide tensors in the middle stay in the cache, and are not asked of the system page by page.
+        (clouds, size, channels), out = x.shape, torch.empty_like(x)
+        rows = _CACHED_VALUES // channels
+        together = max(1, rows // size)
+        for cloud, first in product(range(0, clouds, together), range(0, size, rows)):
+            at = slice(cloud, cloud + together), slice(first, first + rows)
+            joined = edge_features(own[at], values[at[0]], edges.index[at], edges.offsets[at], slopes, first)
+            torch.add(x[at], self.mix(joined), out=out[at])
+        return out

@@ -11,6 +11,7 @@ from torch.nn.functional import scaled_dot_product_attention, silu
 
 from ..kernels.operations import leaky_group_norm, selective_scan, sorted_convolution, weighted_sum
 from .config import EncoderConfig
+from .layers import Linear
 
 _TAPS = 4
 _STEP_RANGE = (0.001, 0.1)
@@ -41,8 +42,8 @@ class Mamba(nn.Module):
         super().__init__()
         inner, rank = expand * channels, math.ceil(channels / 16)
         self.splits = [rank, states, states]
-        self.signal = nn.Linear(channels, inner, bias=False)
-        self.gate = nn.Linear(channels, inner, bias=False)
+        self.signal = Linear(channels, inner, bias=False)
+        self.gate = Linear(channels, inner, bias=False)
         self.taps = _uniform(_TAPS, orders, _TAPS, inner)
         self.tap_bias = _uniform(_TAPS, orders, inner)
         self.selection = _uniform(inner, orders, inner, sum(self.splits))
@@ -51,7 +52,7 @@ class Mamba(nn.Module):
         self.step_bias = nn.Parameter(steps.expm1().log())
         self.log_decay = nn.Parameter(torch.arange(1.0, states + 1).log().repeat(orders, inner, 1))
         self.skip = nn.Parameter(torch.ones(orders, inner))
-        self.out = nn.Linear(inner, channels, bias=False)
+        self.out = Linear(inner, channels, bias=False)
 
     def forward(self, x: Tensor, orders: Orders | None = None) -> Tensor:
         """(S, L, channels) to the same shape. With no `orders`, the sequences are read as they stand."""
@@ -70,8 +71,8 @@ class Attention(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.heads = nn.Linear(channels, 3 * channels)
-        self.out = nn.Linear(channels, channels)
+        self.heads = Linear(channels, 3 * channels)
+        self.out = Linear(channels, channels)
 
     def forward(self, x: Tensor, orders: Orders | None = None) -> Tensor:
         query, key, value = self.heads(x).unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
@@ -93,7 +94,7 @@ class PointSSMBlock(nn.Module):
         super().__init__()
         attends = config.mixer == "attention"
         self.mixer = Attention(channels) if attends else Mamba(channels, orders, config.states, config.expand)
-        self.linear = nn.Linear(channels, out_channels)
+        self.linear = Linear(channels, out_channels)
         self.norm = SequenceNorm(out_channels)
 
     def forward(self, x: Tensor, orders: Orders | None = None) -> Tensor:

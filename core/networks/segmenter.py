@@ -5,11 +5,11 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ..kernels.cpu.descriptors import DESCRIPTOR_SIZE
-from ..kernels.operations import normalise
+from ..kernels.operations import cache_order, normalise
+from ..kernels.reference import DESCRIPTOR_SIZE
 from .config import ModelConfig
 from .encoder import Encoder, Stage
-from .layers import EdgeBlock, Edges, interpolate, mlp
+from .layers import EdgeBlock, Edges, Linear, interpolate, mean_interpolation, mlp
 
 
 class Segmenter(nn.Module):
@@ -20,7 +20,7 @@ class Segmenter(nn.Module):
         self.first = 1 if config.encoder.levels[0].edge_blocks and config.encoder.name == "pssm" else 0
         widths = encoder.channels[self.first :]
         self.steps = nn.ModuleList(_StepUp(coarse, fine, bool(self.first)) for fine, coarse in pairwise(widths))
-        self.head = nn.Linear(widths[0], classes)
+        self.head = Linear(widths[0], classes)
         self.detail = _Detail(widths[0], config, classes) if config.detail_blocks else None
 
     def forward(self, xyz: Tensor, features: Tensor, *dense: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -28,6 +28,14 @@ class Segmenter(nn.Module):
         decoded = self.decode(xyz, features)
         fine = self.detail(self.detail.context(xyz, decoded, dense[0]), *dense) if self.detail and dense else None
         return self.head(decoded).float(), fine
+
+    def refine(self, xyz: Tensor, decoded: Tensor, dense: Tensor, descriptors: Tensor) -> Tensor:
+        """(N, classes) logits for all of one `dense` cloud (N, 3), from several samples `xyz` of it, `decoded`."""
+        assert self.detail
+        order = cache_order(dense)
+        dense, descriptors = (tensor.index_select(0, order)[None] for tensor in (dense, descriptors))
+        logits = self.detail(mean_interpolation(decoded, xyz, dense)[None], dense[None], descriptors[None])[0, 0]
+        return torch.empty_like(logits).index_copy_(0, order, logits)
 
     def decode(self, xyz: Tensor, features: Tensor) -> Tensor:
         stages = self.encoder(xyz, features)[self.first :]
@@ -40,7 +48,7 @@ class Segmenter(nn.Module):
 class _StepUp(nn.Module):
     def __init__(self, coarse_channels: int, channels: int, edges: bool) -> None:
         super().__init__()
-        self.narrow = nn.Linear(coarse_channels, channels)
+        self.narrow = Linear(coarse_channels, channels)
         self.mix = EdgeBlock(channels) if edges else mlp(2 * channels, channels, channels)
 
     def forward(self, x: Tensor, coarse: Stage, fine: Stage) -> Tensor:
@@ -62,7 +70,7 @@ class _Detail(nn.Module):
         self.neighbours, self.radius = config.encoder.edge_neighbours, config.encoder.levels[0].radius / 2
         self.stem = mlp(DESCRIPTOR_SIZE, channels, channels)
         self.blocks = nn.ModuleList(EdgeBlock(channels) for _ in range(config.detail_blocks))
-        self.head = nn.Linear(channels, classes)
+        self.head = Linear(channels, classes)
 
     def context(self, xyz: Tensor, decoded: Tensor, patches: Tensor) -> Tensor:
         return interpolate(decoded, xyz, patches.flatten(1, 2)).unflatten(1, patches.shape[1:3])

@@ -3,12 +3,13 @@
 import numpy as np
 import torch
 
-from ..inputs.geometry import Placement, plain_view, some
+from ..inputs.geometry import Placement, some
 from ..inputs.holes import neighbourhood_radius
 from ..inputs.masks import Gap, gap_view, nearby
+from ..inputs.views import batched, plain_view
 from ..models import Model
 from ..networks.completers import QUERIES, Patches, patch_places
-from .sampling import batched, nearest_of
+from .sampling import nearest_of
 
 _VIEWS = 4
 _MOST_NEARBY = 2500

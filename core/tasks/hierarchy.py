@@ -10,10 +10,11 @@ from ..cloud import Cloud
 from ..devices import DeviceChoice, run_on
 from ..errors import MedPointsError
 from ..inputs.scenes import DENSE_POINTS
+from ..inputs.views import batched
 from ..models import Model, ModelChoice, load_model, task_of
 from ..results import LevelView
 from .naming import shape_inputs
-from .sampling import batched, sample_of
+from .sampling import sample_of
 from .segmentation import pose_for, scene_input
 
 

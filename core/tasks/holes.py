@@ -11,9 +11,10 @@ from scipy.spatial import KDTree
 
 from ..inputs.holes import neighbourhood_radius, surface_view
 from ..inputs.masks import Gap
+from ..inputs.views import batched
 from ..kernels.cpu.neighbours import nearest
 from ..models import load_model
-from .sampling import batched, even_sample
+from .sampling import even_sample
 
 # Lengths are in units of the surface's `neighbourhood_radius`.
 _LINK = 2.0

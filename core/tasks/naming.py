@@ -5,10 +5,11 @@ import numpy as np
 from ..anatomy import UNKNOWN
 from ..cloud import Cloud
 from ..frames import to_ras
-from ..inputs.geometry import Placement, View, plain_view
+from ..inputs.geometry import Placement
 from ..inputs.shapes import DENSE_POINTS, shape_view
+from ..inputs.views import View, batched, plain_view
 from ..models import Model
-from .sampling import batched, sample_of
+from .sampling import sample_of
 
 _VIEWS = 12
 _RADII_IN_MM = (9, 300)

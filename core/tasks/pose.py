@@ -11,9 +11,9 @@ from ..cloud import Cloud
 from ..frames import ROTATED_FRAMES, to_ras
 from ..inputs.frame import DENSE_POINTS, ROTATIONS, frame_view, read_guess
 from ..inputs.geometry import Placement, mean
+from ..inputs.views import batched
 from ..models import load_model
 from .naming import shape_probabilities
-from .sampling import batched
 
 _UNITS = {1.0: 1.8, 10.0: 1.5, 1000.0: 1.6}
 """Millimetres, centimetres and metres, each with the factor by which the estimated size may be off."""
@@ -59,9 +59,9 @@ def _guess(sample: np.ndarray, device: torch.device) -> tuple[np.ndarray, bool, 
     """Log-probabilities of the frames, whether it is anatomy, and its radius in mm, pooled over all 24 turns."""
     model = load_model("frame", None, device)
     points, count = Placement.by_spread(sample).apply(sample), model.config.input_points
-    turns = ROTATIONS.astype(np.float32)
+    turns, first = ROTATIONS.astype(np.float32), np.arange(min(len(points), DENSE_POINTS))
     views = [
-        frame_view(np.roll(points, -count * number, axis=0)[:DENSE_POINTS] @ turn.T, count)
+        frame_view(points.take(first + count * number, axis=0, mode="wrap") @ turn.T, count)
         for number, turn in enumerate(turns)
     ]
     guess = read_guess(model.network(*batched(views, device)).cpu())

@@ -1,15 +1,12 @@
 """Choosing the points that a model is shown."""
 
-from collections.abc import Sequence
-
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..cloud import Cloud
 from ..errors import MedPointsError
-from ..inputs.geometry import View
+from ..inputs.geometry import Placement
 from ..kernels.cpu.neighbours import nearest
+from ..kernels.cpu.points import distinct
 
 FEWEST_POINTS = 64
 _POOL = 400_000
@@ -17,11 +14,9 @@ _NEIGHBOURS = 24
 
 
 def require_enough(cloud: Cloud) -> None:
-    distinct = len(_distinct(cloud.points[:: 1 + len(cloud) // 2000]))
-    if distinct < FEWEST_POINTS and (distinct := len(_distinct(cloud.points))) < FEWEST_POINTS:
-        raise MedPointsError(
-            f"{cloud.name} has {distinct} distinct points, and a model needs at least {FEWEST_POINTS}."
-        )
+    count = len(distinct(cloud.points[:: 1 + len(cloud) // 2000]))
+    if count < FEWEST_POINTS and (count := len(distinct(cloud.points))) < FEWEST_POINTS:
+        raise MedPointsError(f"{cloud.name} has {count} distinct points, and a model needs at least {FEWEST_POINTS}.")
 
 
 def even_sample(points: np.ndarray, count: int) -> np.ndarray:
@@ -31,12 +26,14 @@ def even_sample(points: np.ndarray, count: int) -> np.ndarray:
     """
     rng = np.random.default_rng(0)
     index = rng.choice(len(points), min(len(points), _POOL), replace=False)
-    index = index[_distinct(points[index])]
-    offsets = points[index] - np.median(points[index[:4096]], axis=0)
-    radii = np.linalg.norm(offsets, axis=1)
+    index = index[distinct(points.take(index, axis=0))]
+    pool = points.take(index, axis=0)
+    centre = np.median(pool[:4096], axis=0)
+    offsets = pool - centre
+    radii = np.sqrt(np.einsum("nd,nd->n", offsets, offsets))
     reach = np.quantile(radii, 0.95) or 1.0
-    index, offsets = index[radii <= 4 * reach], offsets[radii <= 4 * reach]
-    kept = rng.random(len(index)) < _chances((offsets / reach).astype(np.float32))
+    index, pool = (rows.compress(radii <= 4 * reach, axis=0) for rows in (index, pool))
+    kept = rng.random(len(index)) < _chances(Placement(centre, reach).apply(pool))
     return (index[kept] if kept.sum() >= FEWEST_POINTS else index)[:count]
 
 
@@ -47,19 +44,8 @@ def sample_of(cloud: Cloud, count: int) -> np.ndarray:
 
 def nearest_of(points: np.ndarray, queries: np.ndarray) -> np.ndarray:
     """The index of each query's nearest point. Both are centred first, as float32 is too coarse far from 0."""
-    centre, size = points[0], float(np.ptp(points, axis=0).max()) or 1.0
-    points, queries = (((part - centre) / size).astype(np.float32) for part in (points, queries))
-    return nearest(points, queries, 1)[:, 0]
-
-
-def batched(views: Sequence[View], device: torch.device) -> tuple[Tensor, Tensor]:
-    xyz, features = (torch.from_numpy(np.stack(arrays)).to(device) for arrays in zip(*views, strict=True))
-    return xyz, features
-
-
-def _distinct(points: np.ndarray) -> np.ndarray:
-    """The first index of each distinct point, in order. One number stands for a point: sorting rows is far slower."""
-    return np.sort(np.unique((points - points[:1]) @ [1, np.e, np.pi**2], return_index=True)[1])
+    placement = Placement(points[0], Placement.by_spread(points).size or 1.0)
+    return nearest(placement.apply(points), placement.apply(queries), 1)[:, 0]
 
 
 def _chances(points: np.ndarray) -> np.ndarray | float:

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from ..cloud import Cloud
 from ..devices import DeviceChoice, run_on
-from ..inputs.geometry import Placement, View, plain_view
-from ..inputs.scenes import DENSE_POINTS, UNIT_MM, scene_descriptors, scene_view
+from ..inputs.geometry import Placement
+from ..inputs.scenes import DENSE_POINTS, UNIT_MM, scene_surface, scene_view
+from ..inputs.views import View, batched, plain_view
 from ..models import Model, ModelChoice, load_model
 from ..progress import Progress, silent
 from .pose import Pose, find_pose
-from .sampling import batched, nearest_of, sample_of
+from .sampling import nearest_of, sample_of
 
 NOT_ANATOMY = "This does not look like anatomy, so no point was labelled."
 _TAKEN_AS_IT_IS = (
@@ -37,13 +38,11 @@ def class_probabilities(model: Model, points: np.ndarray, pose: Pose, progress: 
     dense = batched([scene_input(model, points, pose)], model.device)
     subsets = _subsets(len(points), model.config.input_points)
     if network.detail:
-        subsets, context = subsets[:_PASSES], 0
-        for number, subset in enumerate(subsets):
-            progress(0.3 + 0.5 * number / len(subsets), "Segmenting")
-            xyz, features = (tensor[:, subset] for tensor in dense)
-            context = context + network.detail.context(xyz, network.decode(xyz, features), dense[0][None])
-        progress(0.8, "Refining the borders")
-        logits = network.detail(context / len(subsets), dense[0][None], dense[1][None, ..., 3:])[0, 0]
+        progress(0.3, "Segmenting")
+        xyz, features = (torch.cat([tensor[:, subset] for subset in subsets[:_PASSES]]) for tensor in dense)
+        decoded = network.decode(xyz, features)
+        progress(0.6, "Refining the borders")
+        logits = network.refine(xyz, decoded, dense[0][0], dense[1][0, :, 3:])
     else:
         logits = dense[0].new_empty(len(points), len(model.class_names))
         for number, subset in enumerate(subsets):
@@ -57,7 +56,7 @@ def scene_input(model: Model, points: np.ndarray, pose: Pose, count: int | None 
     xyz = pose.placement(points, UNIT_MM).apply(points)
     if model.config.descriptors:
         queries = xyz if count is None else xyz[:count]
-        return scene_view(queries, scene_descriptors(xyz, queries))
+        return scene_view(queries, scene_surface(xyz, queries))
     return plain_view(xyz[:count], Placement.in_box(xyz))
 
 

@@ -6,9 +6,9 @@ import torch
 from ..devices import DeviceChoice, run_on
 from ..inputs.frame import frame_view
 from ..inputs.masks import Gap
+from ..inputs.views import batched
 from ..models import load_model
 from .filling import fill
-from .sampling import batched
 
 
 def warm_up(device: DeviceChoice = None) -> None:

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from medpoints.core.kernels import operations
+from medpoints.core.networks import layers
 from medpoints.core.networks.baselines import BASELINES
 from medpoints.core.networks.build import build_network
 from medpoints.core.networks.layers import ball_query, interpolate
@@ -61,13 +62,37 @@ def test_the_network_gives_the_same_on_the_plain_kernels_that_a_gpu_runs(monkeyp
 
 def test_a_forward_pass_off_the_cpu_never_asks_for_a_value(monkeypatch):
     """A meta tensor has no data, so any trip to the host, or any tensor left on it, fails."""
-    monkeypatch.setattr(operations, "sampler", lambda device: operations.reference.farthest_points)
     monkeypatch.setattr("medpoints.core.networks.pssm.selective_scan", lambda u, *rest: u)
     monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: torch.no_grad())
     network = build_network(preset("compact", "segment"), 5).to("meta")
     xyz, features = torch.empty(1, 140, 3, device="meta"), torch.empty(1, 140, 37, device="meta")
     logits = network(xyz, features, xyz[None], features[None, ..., 3:])
     assert [tuple(tensor.shape) for tensor in logits] == [(1, 140, 5), (1, 1, 140, 5)]
+    descriptors = operations.describe(xyz, xyz, 0.1)
+    assert network.refine(xyz, network.decode(xyz, features), xyz[0], descriptors[0]).shape == (140, 5)
+
+
+@pytest.mark.parametrize(("clouds", "size"), [(1, 50), (5, 7), (2, 17)])
+def test_an_edge_block_in_pieces_equals_the_whole(clouds, size, monkeypatch):
+    monkeypatch.setattr(layers, "_CACHED_VALUES", 16 * 16)
+    torch.manual_seed(0)
+    block, x, xyz = layers.EdgeBlock(16), torch.randn(clouds, size, 16), torch.randn(clouds, size, 3)
+    edges = layers.Edges.nearest(xyz, xyz, 4, 1)
+    whole = block(x, edges)
+    with torch.inference_mode():
+        torch.testing.assert_close(block(x, edges), whole)
+
+
+@torch.inference_mode()
+def test_refining_a_dense_cloud_equals_the_trained_path():
+    torch.manual_seed(0)
+    network, dense = build_network(preset("compact", "segment"), 5), torch.randn(1, 1, 300, 3)
+    xyz, decoded, descriptors = dense.view(2, 150, 3), torch.randn(2, 150, 64), torch.randn(1, 1, 300, 34)
+    context = network.detail.context(xyz, decoded, dense.expand(2, -1, -1, -1)).mean(0, keepdim=True)
+    expected = network.detail(context, dense, descriptors)[0, 0]
+    torch.testing.assert_close(
+        network.refine(xyz, decoded, dense[0, 0], descriptors[0, 0]), expected, atol=1e-4, rtol=0
+    )
 
 
 def test_the_model_scans_the_orders_that_the_viewer_shows():

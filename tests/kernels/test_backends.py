@@ -19,7 +19,6 @@ INTERFACE = "mamba_ssm.ops.selective_scan_interface"
 def unchecked_backends():
     yield
     backends._choose.cache_clear()
-    backends._problem.cache_clear()
     sys.modules.pop("medpoints.core.kernels.gpu.mamba", None)
 
 
@@ -76,7 +75,7 @@ def test_with_no_fast_back_end_the_reference_runs(monkeypatch):
     monkeypatch.setenv(backends.OVERRIDE, "mamba-ssm")
     monkeypatch.setitem(sys.modules, INTERFACE, None)
     backend = backends.scan_backend(CPU, 16)
-    assert backend.scan is reference.selective_scan and "not installed" in backend.passed_over[0]
+    assert backend.run is reference.selective_scan and "not installed" in backend.passed_over[0]
 
 
 def test_an_unknown_override_is_an_error(monkeypatch):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from scipy.spatial import KDTree
 
 from medpoints.core.kernels import operations, reference
 from medpoints.core.kernels.cpu import scan
-from medpoints.core.kernels.cpu.descriptors import describe
+from medpoints.core.kernels.cpu.points import distinct, moments, transformed
 
 seeds = st.integers(0, 2**31)
 small = st.integers(1, 4)
@@ -69,6 +71,12 @@ def test_pooling_equals_the_reference(seed, clouds, queries, k, channels):
     assert_same(operations.gather, reference.gather, [values, index])
     assert_same(operations.weighted_sum, reference.weighted_sum, [values, index, torch.rand(index.shape)])
     assert_same(operations.edge_max, reference.edge_max, [values, index, torch.randn(*index.shape, 3), slopes])
+    own, first = torch.randn(clouds, min(queries, 15), channels, requires_grad=True), 5
+    edges = index[:, :15], torch.randn(*index[:, :15].shape, 3)
+    fast, plain = (partial(owner.edge_features, first=first) for owner in (operations, reference))
+    assert_same(fast, plain, [own, values, *edges, slopes])
+    points, centres = torch.randn(clouds, 20, 3), torch.randn(clouds, queries, 3)
+    torch.testing.assert_close(*(owner.offsets(points, centres, index, 0.3) for owner in (operations, reference)))
     assert_same(operations.normalise, lambda x: torch.rms_norm(x, [channels], eps=1e-5), [values])
 
 
@@ -77,7 +85,8 @@ def test_group_norm_and_rectifier_equal_the_reference(seed, sequences, length, c
     torch.manual_seed(seed)
     shapes = (sequences, length, channels), channels, channels
     x, weight, bias = (torch.randn(shape, requires_grad=True) for shape in shapes)
-    assert_same(operations.rectify, reference.rectify, [x, bias])
+    fast, plain = (partial(owner.linear, rectified=True) for owner in (operations, reference))
+    assert_same(fast, plain, [x, torch.randn(channels, channels, requires_grad=True), bias])
     fast, plain = (lambda x, w, b, owner=owner: owner.leaky_group_norm(x, 8, w, b) for owner in (operations, reference))
     assert_same(fast, plain, [x, weight, bias])
 
@@ -112,6 +121,51 @@ def test_farthest_points_equal_the_reference_and_never_repeat(seed, size):
 
 
 def test_descriptors_find_a_planes_normal():
-    points = np.random.default_rng(0).random((2000, 3), np.float32) * np.float32([1, 0, 1])
-    outer_product = (describe(points, points[:50], 0.03)[:, 26:29] + 1) / 3
+    torch.manual_seed(0)
+    points = torch.rand(1, 2000, 3) * torch.tensor([1, 0, 1])
+    outer_product = (operations.describe(points, points[:, :50], 0.03)[0, :, 26:29] + 1) / 3
     np.testing.assert_allclose(outer_product, np.tile([0, 1, 0], (50, 1)), atol=0.01)
+
+
+@given(seeds, small, st.integers(1, 300), st.sampled_from([1, 0.05, 0]))
+def test_descriptors_equal_the_reference(seed, clouds, size, thickness):
+    torch.manual_seed(seed)
+    points = torch.randn(clouds, size, 3) * torch.tensor([1, 1, thickness]) @ torch.linalg.qr(torch.randn(3, 3)).Q
+    queries = points[:, :20]
+    expected = reference.describe(points, queries, operations.nearest(points, queries, 24), 0.1)
+    # The thickness is a square root, so near 0 it magnifies float32's rounding.
+    torch.testing.assert_close(
+        operations.describe(points, queries, 0.1), expected, rtol=0, atol=0.1 if size < 4 else 0.02
+    )
+
+
+@given(seeds, small, st.integers(1, 700), st.integers(0, 40))
+def test_each_cloud_of_a_batch_is_searched_alone(seed, clouds, size, count):
+    torch.manual_seed(seed)
+    points, queries = torch.randn(clouds, size, 3), torch.randn(clouds, count, 3)
+    expected = [operations.nearest(own[None], asked[None], 5) for own, asked in zip(points, queries, strict=True)]
+    assert torch.equal(operations.nearest(points, queries, 5), torch.cat(expected))
+
+
+@given(seeds, st.booleans(), st.booleans())
+def test_large_linear_layers_equal_the_reference(seed, biased, rectified):
+    torch.manual_seed(seed)
+    inputs = torch.randn(2, 1000, 40)[..., 3:], torch.randn(64, 37), torch.randn(64) if biased else None, rectified
+    with torch.inference_mode():
+        torch.testing.assert_close(operations.linear(*inputs), reference.linear(*inputs), rtol=0, atol=1e-4)
+
+
+@given(seeds, st.integers(0, 500), st.sampled_from([np.float32, np.float64]))
+def test_distinct_gives_the_first_of_each_point(seed, size, dtype):
+    points = np.random.default_rng(seed).normal(0, 2, (size, 3)).round().astype(dtype)  # with 0 and -0
+    assert distinct(points).tolist() == sorted(np.unique(points + 0.0, axis=0, return_index=True)[1])
+
+
+@given(seeds, st.integers(2, 200))
+def test_moments_and_transforms_stay_exact_far_from_the_origin(seed, size):
+    rng = np.random.default_rng(seed)
+    near, far, matrix = rng.normal(size=(size, 3)), np.array([4e6, -5e6, 300]), rng.normal(size=(3, 3))
+    mean, covariance = moments(near + far)
+    np.testing.assert_allclose(mean - far, near.mean(0), atol=1e-7)
+    np.testing.assert_allclose(covariance, np.cov(near.T, bias=True), atol=1e-7)
+    np.testing.assert_allclose(transformed(near + far, far, matrix), near @ matrix.T, atol=1e-5)

@@ -65,4 +65,4 @@ def _cap(band: np.ndarray, normals: np.ndarray, plane: Cut, area_each: float, rn
     candidates = low + (high - low) * rng.random((count, 3), np.float32)
     index = nearest(band, candidates, 3)
     depth = np.einsum("nkd,nkd->nk", band.take(index, axis=0) - candidates[:, None], normals.take(index, axis=0))
-    return candidates[(depth > 0) @ np.ones(3) >= 2]
+    return candidates[np.einsum("nk->n", depth > 0, dtype=int) >= 2]

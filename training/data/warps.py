@@ -1,9 +1,10 @@
 """Random deformations, which make many bodies of a few."""
 
 import numpy as np
+import torch
 from scipy.spatial.transform import Rotation
 
-from ...core.inputs.geometry import mean
+from ...core.inputs.geometry import Placement, mean
 
 
 def deformed(
@@ -25,9 +26,12 @@ def deformed(
     if level:
         heights[:, 2] = tilt[:2] = 0
     linear = Rotation.from_rotvec(tilt).as_matrix() * np.exp(rng.normal(0, 0.07, 3) + rng.normal(0, 0.07))
-    points = points - mean(points)
-    phases = np.sin(points @ waves.astype(np.float32) + rng.uniform(0, 2 * np.pi, len(lengths)).astype(np.float32))
-    return (points + phases @ heights.astype(np.float32)) @ linear.T.astype(np.float32)
+    phases = rng.uniform(0, 2 * np.pi, (len(lengths), 1))
+    # In torch, since NumPy's matrix products wake threads that would spin all through the training step.
+    centred = torch.from_numpy(Placement(mean(points), 1).apply(points))
+    waves, heights, phases = (torch.tensor(values, dtype=torch.float32) for values in (waves, heights, phases))
+    rippled = centred.addmm_(torch.addmm(phases, waves.T, centred.T).sin_().T, heights)
+    return Placement(np.zeros(3), 1, linear).apply(rippled.numpy())
 
 
 def roughened(points: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:

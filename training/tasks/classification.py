@@ -5,8 +5,9 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from ...core.anatomy import UNKNOWN
-from ...core.inputs.geometry import Placement, plain_view, some
+from ...core.inputs.geometry import Placement, some
 from ...core.inputs.shapes import DENSE_POINTS, SEVERAL, shape_view
+from ...core.inputs.views import plain_view
 from ..data.damage import hole
 from ..data.objects import not_anatomy
 from ..data.warps import roughened, sliced, turned
@@ -27,12 +28,12 @@ class Classification(Task):
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
         if not self.config.descriptors:
             points, kind = self.sampler.shape(size, rng, whole_class=1, cut_off=0)
-            return plain_view(points, Placement.in_box(points))._asdict() | {"label": kind}
+            return plain_view(points, Placement.in_box(points)).arrays() | {"label": kind}
         points, kind = self._anything(size, rng)
         measured = (rng.random() < 0.6 or not self.sampler.augment) and self.data.measured
         if self.sampler.augment and rng.random() < (0.15 if measured else 0.7):
             points = turned(points, rng)
-        return shape_view(points, self.config.input_points, 1.0 if measured else None, rng)._asdict() | {"label": kind}
+        return shape_view(points, self.config.input_points, 1.0 if measured else None, rng).arrays() | {"label": kind}
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         smoothing = 0.05 if self.config.descriptors else 0.0

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import smooth_l1_loss
 
-from ...core.inputs.geometry import Placement, plain_view, some
+from ...core.inputs.geometry import Placement, some
 from ...core.inputs.holes import neighbourhood_radius
 from ...core.inputs.masks import Gap, gap_view, nearby
+from ...core.inputs.views import plain_view
 from ...core.networks.completers import Patches, patch_places
 from ...core.regions import PAPER_SHARE
 from ..data.damage import hole, is_rim, mask, random_share
@@ -31,14 +32,14 @@ class Completion(Task):
         if not self.config.descriptors:
             kept = some(points[~mask(points, PAPER_SHARE, rng).contains(points)], size, rng)
             placement = Placement.in_box(kept)
-            return plain_view(kept, placement)._asdict() | {"target": placement.apply(points)}
+            return plain_view(kept, placement).arrays() | {"target": placement.apply(points)}
         if self.sampler.augment and rng.random() < 0.08:
             points = roughened(points, rng.uniform(0, 0.4), rng)
         gap, gone = _gap(points, rng)
         kept, missing = points[~gone], points[gone]
         clearance = gap.clearance(kept)
         view, placement = gap_view(kept, gap, clearance, self.config.input_points, rng)
-        return view._asdict() | {
+        return view.arrays() | {
             "target": placement.apply(some(missing, _TARGET_POINTS, rng)),
             "log_share": np.float32(np.log(len(missing) / nearby(clearance).sum())),
             # An error counts in millimetres, so large gaps matter more, though not so much as to drown the small.

@@ -32,7 +32,7 @@ class FrameFinding(Task):
         if 0.35 < chance < 0.42:
             points = sliced(points, 2, rng.uniform(1, 5))
         frame = rng.integers(len(ROTATIONS))
-        return frame_view(points @ ROTATIONS[frame].astype(np.float32), self.config.input_points)._asdict() | {
+        return frame_view(points @ ROTATIONS[frame].astype(np.float32), self.config.input_points).arrays() | {
             "frame": frame,
             "anatomy": np.float32(chance >= _NOT_ANATOMY),
             "log_radius": np.float32(np.log(Placement.by_spread(points).size)),

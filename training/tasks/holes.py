@@ -30,7 +30,7 @@ class RimFinding(Task):
         if rng.random() < 0.1:
             kept = roughened(kept, rng.uniform(0, 0.15) * radius, rng)
         kept = turned(kept, rng) if rng.random() < 0.3 else kept
-        return surface_view(kept, radius)._asdict() | {"labels": rim.astype(np.int64)}
+        return surface_view(kept, radius).arrays() | {"labels": rim.astype(np.int64)}
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         logits = network(batch["xyz"], batch["features"])[0]

@@ -4,8 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...core.inputs.geometry import Placement, mean, plain_view
-from ...core.inputs.scenes import DENSE_POINTS, UNIT_MM, scene_descriptors, scene_view
+from ...core.inputs.geometry import Placement, mean
+from ...core.inputs.scenes import DENSE_POINTS, UNIT_MM, scene_surface, scene_view
+from ...core.inputs.views import plain_view
+from ...core.kernels.reference import squared_distances
 from ..losses import cross_entropy_and_dice
 from ..metrics import overlaps
 from .base import Batch, Sample, Task, Verdict
@@ -21,12 +23,12 @@ class Segmentation(Task):
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
         points, kinds = self.sampler.scene(size, rng)
         if not self.config.descriptors:
-            return plain_view(points, Placement.in_box(points))._asdict() | {"labels": kinds}
+            return plain_view(points, Placement.in_box(points)).arrays() | {"labels": kinds}
         dense = Placement(mean(points), UNIT_MM).apply(points)
         count = min(self.config.input_points, size)
         patches = _patches(dense, kinds, rng) if self.sampler.augment else np.arange(size)[None]
-        descriptors = scene_descriptors(dense, np.concatenate([dense[:count], dense[patches.ravel()]]))
-        return scene_view(dense[:count], descriptors[:count])._asdict() | {
+        descriptors = scene_surface(dense, np.concatenate([dense[:count], dense[patches.ravel()]])).descriptors()
+        return scene_view(dense[:count], descriptors[:count]).arrays() | {
             "labels": kinds[:count],
             "patches": dense[patches],
             "patch_descriptors": descriptors[count:].reshape(*patches.shape, -1),
@@ -56,5 +58,5 @@ def _patches(dense: np.ndarray, kinds: np.ndarray, rng: np.random.Generator) -> 
     candidates = kinds[:8192]
     weights = np.bincount(candidates)[candidates] ** -0.8
     centres = dense[rng.choice(len(candidates), _PATCHES, p=weights / weights.sum())]
-    distances = np.einsum("nd,nd->n", dense, dense) - 2 * centres @ dense.T
+    distances = squared_distances(*(torch.from_numpy(points)[None] for points in (dense, centres)))[0].numpy()
     return np.argpartition(distances, _PATCH_POINTS, axis=1)[:, :_PATCH_POINTS]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .activations import sigmoid
-from .lanes import WIDTH, load, spread, store
+from .lanes import WIDTH, add_to, load, spread, store
 from .launch import launch, share_count, shared_kernel
 
 Array = np.ndarray
@@ -70,8 +70,8 @@ def _backward(
                     d0, d1, d2, d3, db = d0 + d * x0, d1 + d * x1, d2 + d * x2, d3 + d * x3, db + d
                     x0, x1, x2 = x1, x2, x3
                 for tap, d in enumerate((d0, d1, d2, d3)):
-                    store(dw, (share, g, tap, c), load(dw, (share, g, tap, c)) + d)
-                store(dbias, (share, g, c), load(dbias, (share, g, c)) + db)
+                    add_to(dw, (share, g, tap, c), d)
+                add_to(dbias, (share, g, c), db)
                 for t in range(length):
                     row = orders[g, s, t]
                     d = load(summed, (row, 0)) + w3 * load(dz, (t, 0)) + w2 * load(dz, (t + 1, 0))

@@ -107,6 +107,17 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @_typed
+def add_to(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """`store(array, index, load(array, index) + value)`, for float32."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, _FLOATS)
+        builder.store(builder.fadd(builder.load(address, align=4), values[2], flags=("contract",)), address, align=4)
+
+    return types.none(array, index, _lanes), generate
+
+
+@_typed
 def spread(_: Any, number: Any) -> Any:
     return _lanewise(_lanes, (number,), lambda builder, value: value)
 

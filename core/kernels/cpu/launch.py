@@ -17,23 +17,25 @@ from .team import new_ledger, openmp, with_team
 _WORK_PER_SHARE = 100_000
 # With more shares than threads, a slow or busy core holds nobody up.
 _SHARES_PER_THREAD = 4
+# Each way in that numba builds, from Python or from C, adds to the seconds that a kernel takes to compile.
+_FROM_PYTHON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_FROM_KERNELS = _FROM_PYTHON | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiled once and kept on disk. It releases the GIL, so that the GUI's thread can run."""
-    return njit(cache=True, nogil=True, error_model="numpy")(function)
+    return njit(cache=True, nogil=True, **_FROM_PYTHON)(function)
 
 
 def shared_kernel(function: Callable[..., None]) -> Any:
     """A kernel `(share, start, stop, *arguments)` that does the jobs from `start` to `stop`, for `launch`."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return kernel(with_team(njit(error_model="numpy", **options)(function)))
+    return kernel(with_team(njit(**_FROM_KERNELS)(function)))
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Part of a kernel. Without reference counting a call costs nothing, but it may not allocate."""
     options: dict[str, Any] = {"forceinline": True, "_nrt": False}
-    return njit(error_model="numpy", **options)(function)
+    return njit(**_FROM_KERNELS, **options)(function)
 
 
 def fits(tensor: torch.Tensor) -> bool:
@@ -45,6 +47,11 @@ def share_count(jobs: int, work: int) -> int:
     """Into how many shares to cut the jobs. A sum kept by share is the same whichever thread took which."""
     threads = torch.get_num_threads()
     return max(1, min(_SHARES_PER_THREAD * threads if threads > 1 else 1, jobs, work // _WORK_PER_SHARE))
+
+
+def plain(array: np.ndarray) -> np.ndarray:
+    """Numba would compile a kernel again for a strided array, and for a read-only one."""
+    return np.require(array, requirements=("C", "W"))
 
 
 def launch(function: Any, jobs: int, shares: int, *arguments: Any) -> None:

@@ -22,7 +22,8 @@ from .lanes import (
     store,
     where_less,
 )
-from .launch import helper, kernel, launch, share_count, shared_kernel
+from .launch import helper, launch, plain, share_count, shared_kernel
+from .morton import morton_order
 
 Array = np.ndarray
 MOST_NEIGHBOURS = 32
@@ -33,12 +34,26 @@ trailing_zeros: Any = _trailing_zeros
 
 def nearest(points: Array, queries: Array, k: int) -> Array:
     """(Q, k) indices into float32 `points` (N, 3), nearest first. k is at most N."""
-    index = np.empty((len(queries), k), np.int64)
-    order = _morton_order(points)
+    clouds = points[None]
+    return nearest_in_each(clouds, clouds if queries is points else queries[None], k)[0]
+
+
+def nearest_in_each(points: Array, queries: Array, k: int) -> Array:
+    """`nearest` for `points` (B, N, 3) and `queries` (B, Q, 3)."""
+    (clouds, size, _), count, same = points.shape, queries.shape[1], queries is points
+    points, queries = plain(points), plain(queries)
+    order = morton_order(points)
     # Queries in curve order visit the same leaves one after another, which suits the cache and the branch predictor.
-    visits = order if queries is points else _morton_order(queries)
-    shares = share_count(len(queries), 1000 * len(queries))
-    launch(_search, len(queries), shares, *_build(points, order), order, queries, visits, index)
+    visits = order if same else morton_order(queries)
+    levels = [-(-size // WIDTH)]
+    while len(levels) == 1 or levels[-1] > 1:
+        levels.append(-(-levels[-1] // WIDTH))
+    leaves = np.full((clouds, levels[0], 3, WIDTH), 10 * _FAR, np.float32)
+    nodes = np.full((clouds, sum(levels[1:]), 6, WIDTH), 10 * _FAR, np.float32)
+    trees = leaves, nodes, np.empty(nodes.shape[:2], np.int64), order
+    launch(_build, clouds, share_count(clouds, 20 * points.size), points, *trees)
+    index, jobs = np.empty((clouds, count, k), np.int64), clouds * count
+    launch(_search, jobs, share_count(jobs, 1000 * jobs), *trees, queries, visits, index)
     return index
 
 
@@ -49,64 +64,37 @@ def smallest(distances: Array, k: int) -> Array:
     return index
 
 
-@kernel
-def _morton_order(points: Array) -> Array:
-    low, high = np.full(3, _FAR), np.full(3, -_FAR)
-    for point in points:
-        for axis in range(3):
-            low[axis], high[axis] = min(low[axis], point[axis]), max(high[axis], point[axis])
-    scale = 1023 / max((high - low).max(), 1e-20)
-    keys = np.arange(len(points))
-    for i in range(len(points)):
-        for axis in range(3):
-            cell = int((points[i, axis] - low[axis]) * scale) & 1023
-            for shift, mask in ((16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)):
-                cell = (cell | cell << shift) & mask
-            keys[i] |= cell << 32 + axis
-    spare = np.empty_like(keys)
-    for shift in (32, 42, 52):
-        starts = np.zeros(1025, np.int64)
-        for key in keys:
-            starts[(key >> shift & 1023) + 1] += 1
-        starts = np.cumsum(starts)
-        for key in keys:
-            spare[starts[key >> shift & 1023]] = key
-            starts[key >> shift & 1023] += 1
-        keys, spare = spare, keys
-    return keys & 0xFFFFFFFF
+@shared_kernel
+def _build(
+    share: int, start: int, stop: int, points: Array, leaves: Array, nodes: Array, first_child: Array, order: Array
+) -> None:
+    """Fill each cloud's leaves (L, 3, 16), and its nodes (M, 6, 16) with their children's boxes, the root last.
 
-
-@kernel
-def _build(points: Array, order: Array) -> tuple[Array, Array, Array]:
-    """Leaves (L, 3, 16); nodes (M, 6, 16) with their children's boxes, the root last; each node's first child.
-
-    Children are numbered with the leaves first and the nodes after them.
+    In `first_child`, children are numbered with the leaves first and the nodes after them.
     """
-    leaf_count = (len(points) + WIDTH - 1) // WIDTH
-    leaves = np.full((leaf_count, 3, WIDTH), 10 * _FAR, np.float32)
-    nodes = np.full((leaf_count // (WIDTH - 1) + 10, 6, WIDTH), 10 * _FAR, np.float32)
-    first_child = np.empty(len(nodes), np.int64)
-    for i in range(len(points)):
-        leaf = i // WIDTH
-        node, slot = leaf // WIDTH, leaf % WIDTH
-        for axis in range(3):
-            value = leaves[leaf, axis, i % WIDTH] = points[order[i], axis]
-            nodes[node, axis, slot] = min(nodes[node, axis, slot], value)
-            nodes[node, 3 + axis, slot] = max(nodes[node, 3 + axis, slot], value) if i % WIDTH else value
-    start, stop = 0, (leaf_count + WIDTH - 1) // WIDTH
-    first_child[:stop] = np.arange(stop) * WIDTH
-    while stop - start > 1:
-        for child in range(start, stop):
-            node, slot = stop + (child - start) // WIDTH, (child - start) % WIDTH
-            first_child[node] = leaf_count + child - slot
+    leaf_count = leaves.shape[1]
+    for b in range(start, stop):
+        for i in range(points.shape[1]):
+            leaf = i // WIDTH
+            node, slot = leaf // WIDTH, leaf % WIDTH
+            first_child[b, node] = node * WIDTH
             for axis in range(3):
-                low, high = nodes[child, axis, 0], nodes[child, 3 + axis, 0]
-                for lane in range(1, WIDTH):
-                    if nodes[child, axis, lane] < _FAR:
-                        low, high = min(low, nodes[child, axis, lane]), max(high, nodes[child, 3 + axis, lane])
-                nodes[node, axis, slot], nodes[node, 3 + axis, slot] = low, high
-        start, stop = stop, stop + (stop - start + WIDTH - 1) // WIDTH
-    return leaves, nodes[:stop], first_child
+                value = leaves[b, leaf, axis, i % WIDTH] = points[b, order[b, i], axis]
+                nodes[b, node, axis, slot] = min(nodes[b, node, axis, slot], value)
+                nodes[b, node, 3 + axis, slot] = max(nodes[b, node, 3 + axis, slot], value) if i % WIDTH else value
+        first, last = 0, (leaf_count + WIDTH - 1) // WIDTH
+        while last - first > 1:
+            for child in range(first, last):
+                node, slot = last + (child - first) // WIDTH, (child - first) % WIDTH
+                first_child[b, node] = leaf_count + child - slot
+                for axis in range(3):
+                    low, high = nodes[b, child, axis, 0], nodes[b, child, 3 + axis, 0]
+                    for lane in range(1, WIDTH):
+                        if nodes[b, child, axis, lane] < _FAR:
+                            low = min(low, nodes[b, child, axis, lane])
+                            high = max(high, nodes[b, child, 3 + axis, lane])
+                    nodes[b, node, axis, slot], nodes[b, node, 3 + axis, slot] = low, high
+            first, last = last, last + (last - first + WIDTH - 1) // WIDTH
 
 
 @helper
@@ -125,8 +113,8 @@ def _distance_in(key: Any) -> Any:
 
 
 @helper
-def _gap(nodes: Array, node: int, axis: int, position: float) -> Any:
-    below, above = load(nodes, (node, axis, 0)) - position, position - load(nodes, (node, 3 + axis, 0))
+def _gap(nodes: Array, b: int, node: int, axis: int, position: float) -> Any:
+    below, above = load(nodes, (b, node, axis, 0)) - position, position - load(nodes, (b, node, 3 + axis, 0))
     gap = where_less(below, above, above, below)
     return where_less(gap, 0.0, 0.0, gap)
 
@@ -136,55 +124,54 @@ def _search(
     share: int, start: int, stop: int,
     leaves: Array, nodes: Array, first_child: Array, order: Array, queries: Array, visits: Array, index: Array,
 ) -> None:  # fmt: skip
-    k, leaf_count = index.shape[1], len(leaves)
+    k, leaf_count = index.shape[2], leaves.shape[1]
     best, stack = np.empty(MOST_NEIGHBOURS, np.int64), np.empty(10 * WIDTH, np.int64)
     squares = np.empty(WIDTH, np.float32)
-    bits = squares.view(np.int32)
     guess = np.float32(np.inf)
-    for visit in range(start, stop):
-        query = visits[visit]
-        x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
+    for job in range(start, stop):
+        b, visit = divmod(job, queries.shape[1])
+        query = visits[b, visit]
+        x, y, z = queries[b, query, 0], queries[b, query, 1], queries[b, query, 2]
         # Searching a little further than the last query needed skips most candidates. If it falls short, try again.
         while True:
             unfilled = min(np.int64(float_bits(guess)) << 32, _NO_CANDIDATE) | 0xFFFFFFFF
             for j in range(MOST_NEIGHBOURS):
                 best[j] = unfilled
-            stack[0], depth = len(nodes) - 1, 1
+            stack[0], depth = nodes.shape[1] - 1, 1
             while depth:
                 depth -= 1
                 node = stack[depth]
-                dx, dy, dz = _gap(nodes, node, 0, x), _gap(nodes, node, 1, y), _gap(nodes, node, 2, z)
+                dx, dy, dz = _gap(nodes, b, node, 0, x), _gap(nodes, b, node, 1, y), _gap(nodes, b, node, 2, z)
                 bound = _distance_in(best[k - 1])
                 children = bits_at_most(dx * dx + dy * dy + dz * dz, bound)
                 while children:
-                    leaf = first_child[node] + trailing_zeros(children)
+                    leaf = first_child[b, node] + trailing_zeros(children)
                     children &= children - 1
                     if leaf >= leaf_count:
                         stack[depth] = leaf - leaf_count
                         depth += 1
                         continue
-                    dx, dy = load(leaves, (leaf, 0, 0)) - x, load(leaves, (leaf, 1, 0)) - y
-                    dz = load(leaves, (leaf, 2, 0)) - z
+                    dx, dy = load(leaves, (b, leaf, 0, 0)) - x, load(leaves, (b, leaf, 1, 0)) - y
+                    dz = load(leaves, (b, leaf, 2, 0)) - z
                     square = dx * dx + dy * dy + dz * dz
                     store(squares, (0,), square)
                     pending = bits_at_most(square, bound)
                     while pending:
                         lane = trailing_zeros(pending)
                         pending &= pending - 1
-                        _offer(best, k, np.int64(bits[lane]) << 32 | order[leaf * WIDTH + lane])
+                        _offer(best, k, np.int64(float_bits(squares[lane])) << 32 | order[b, leaf * WIDTH + lane])
             if best[k - 1] != unfilled or unfilled > _NO_CANDIDATE:
                 break
             guess = np.float32(3) * guess + np.float32(1e-12)
         guess = _distance_in(best[k - 1]) * np.float32(1.3 + 4 / k)
         for j in range(k):
-            index[query, j] = min(best[j] & 0xFFFFFFFF, len(order) - 1)  # in bounds even for a query that is NaN
+            index[b, query, j] = min(best[j] & 0xFFFFFFFF, order.shape[1] - 1)  # in bounds even for a NaN query
 
 
 @shared_kernel
 def _select(share: int, start: int, stop: int, distances: Array, index: Array) -> None:
     k = index.shape[1]
     best = np.empty(MOST_NEIGHBOURS, np.int64)
-    bits = distances.view(np.int32)
     for row in range(start, stop):
         best[:] = _NO_CANDIDATE
         for first in range(0, distances.shape[1], WIDTH):
@@ -192,6 +179,6 @@ def _select(share: int, start: int, stop: int, distances: Array, index: Array) -
             while pending:
                 column = first + trailing_zeros(pending)
                 pending &= pending - 1
-                _offer(best, k, np.int64(max(bits[row, column], 0)) << 32 | column)
+                _offer(best, k, np.int64(max(float_bits(distances[row, column]), 0)) << 32 | column)
         for j in range(k):
             index[row, j] = best[j] & 0xFFFFFFFF

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .lanes import WIDTH, load, spread, store, total, where_less
+from .lanes import WIDTH, add_to, load, spread, store, total, where_less
 from .launch import helper, launch, share_count, shared_kernel
 
 Array = np.ndarray
@@ -96,12 +96,12 @@ def _group_forward(
         sums[:] = 0
         for t in range(length):
             for c in range(0, channels, WIDTH):
-                store(sums, (0, c), load(sums, (0, c)) + load(x, (s, t, c)))
+                add_to(sums, (0, c), load(x, (s, t, c)))
         _average_in_groups(sums, 0, groups, length)
         for t in range(length):
             for c in range(0, channels, WIDTH):
                 centred = load(x, (s, t, c)) - load(sums, (0, c))
-                store(sums, (1, c), load(sums, (1, c)) + centred * centred)
+                add_to(sums, (1, c), centred * centred)
         _average_in_groups(sums, 1, groups, length)
         for c in range(channels):
             moments[s, 0, c], moments[s, 1, c] = sums[0, c], np.float32(1) / np.sqrt(sums[1, c] + np.float32(EPSILON))
@@ -130,11 +130,11 @@ def _group_backward(
                 standard, d = _standard(x, moments, s, t, c), load(dy, (s, t, c))
                 d = where_less(0.0, standard * load(weight, (c,)) + load(bias, (c,)), d, d * LEAK)
                 store(dz, (t, c), d)
-                store(sums, (0, c), load(sums, (0, c)) + d * standard)
-                store(sums, (1, c), load(sums, (1, c)) + d)
+                add_to(sums, (0, c), d * standard)
+                add_to(sums, (1, c), d)
         for row in range(2):
             for c in range(0, channels, WIDTH):
-                store(daffine, (share, row, c), load(daffine, (share, row, c)) + load(sums, (row, c)))
+                add_to(daffine, (share, row, c), load(sums, (row, c)))
                 store(sums, (row, c), load(sums, (row, c)) * load(weight, (c,)))
             _average_in_groups(sums, row, groups, length)
         for t in range(length):

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .lanes import WIDTH, load, store, where_less
+from .lanes import WIDTH, add_to, load, store, where_less
 from .launch import launch, share_count, shared_kernel
 
 Array = np.ndarray
@@ -45,4 +45,4 @@ def _backward(share: int, start: int, stop: int, y: Array, dy: Array, dx: Array,
         for c in range(0, y.shape[1], WIDTH):
             d = where_less(0.0, load(y, (row, c)), load(dy, (row, c)), 0.0)
             store(dx, (row, c), d)
-            store(dbias, (share, c), load(dbias, (share, c)) + d)
+            add_to(dbias, (share, c), d)

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .activations import LOG2_E, sigmoid, softplus
-from .lanes import WIDTH, exp2, four_lanes, load, load_one, spread, store, store_totals
+from .lanes import WIDTH, add_to, exp2, four_lanes, load, load_one, spread, store, store_totals
 from .launch import helper, launch, share_count, shared_kernel
 
 Array = np.ndarray
@@ -62,11 +62,6 @@ def _begin_step(u: Array, delta: Array, place: Any, work: Array, t: int) -> Any:
     store(work, (block, t, _STEP, 0), step)
     store(work, (block, t, _DRIVE, 0), step * x)
     return x
-
-
-@helper
-def _add(array: Array, index: Any, value: Any) -> None:
-    store(array, index, load(array, index) + value)
 
 
 @shared_kernel
@@ -130,7 +125,7 @@ def _backward(
                 for block in range(blocks):
                     place = (g, s, first + t, block * WIDTH)
                     x, dout = _begin_step(u, delta, place, work, t), load(dy, place)
-                    _add(dD, (share, g, block * WIDTH), dout * x)
+                    add_to(dD, (share, g, block * WIDTH), dout * x)
                     store(work, (block, t, _OUT, 0), dout)
                     store(work, (block, t, _DSTEP, 0), spread(0.0))
                     store(work, (block, t, _DDRIVE, 0), spread(0.0))
@@ -148,7 +143,7 @@ def _backward(
                             store(decays, (t, n, 0), decay)
                             store(history, (t, n, 0), h[n])
                             h[n] = decay * h[n] + drive * load_one(B, (g, s, first + t, tile + n))
-                            _add(sums, (t, 1, n, 0), dout * h[n])
+                            add_to(sums, (t, 1, n, 0), dout * h[n])
                     for n in range(_TILE):
                         dh[n] = load(dlater, (tile + n, c)) if first + CHUNK < length else spread(0.0)
                         drates[n] = load(dA, (share, g, tile + n, c))
@@ -159,7 +154,7 @@ def _backward(
                         for n in range(_TILE):
                             place = (g, s, first + t, tile + n)
                             dstate = dh[n] + dout * load_one(C, place)
-                            _add(sums, (t, 0, n, 0), dstate * drive)
+                            add_to(sums, (t, 0, n, 0), dstate * drive)
                             ddrive += dstate * load_one(B, place)
                             dh[n] = dstate * load(decays, (t, n, 0))
                             dexponent = dh[n] * load(history, (t, n, 0))

@@ -28,7 +28,7 @@ _fork: Any = None
 def openmp() -> int:
     """The address of `GOMP_parallel` in the OpenMP library that torch uses, or 0 if it has none, as on Windows."""
     function = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
+    return (function and ctypes.cast(function, ctypes.c_void_p).value) or 0
 
 
 def new_ledger() -> np.ndarray:
@@ -44,9 +44,11 @@ def with_team(part: Any) -> Callable[..., None]:
     """
     # Numba caches by a function's file and name, and cannot cache a closure over `part`. So this passes for `part`.
     source = part.py_func.__code__
-    code = _run.__code__.replace(co_filename=source.co_filename, co_firstlineno=source.co_firstlineno)
+    code = _run.__code__.replace(
+        co_filename=source.co_filename, co_firstlineno=source.co_firstlineno, co_name=source.co_name
+    )
     function = FunctionType(code, {"__name__": part.__module__, "_fork": _forking(part)})
-    function.__qualname__ = part.__name__
+    function.__qualname__ = part.__qualname__
     return function
 
 
