@@ -122,7 +122,7 @@ def _choose(device: torch.device, long: bool, gradients: bool, override: str) ->
     def error(scan: Kernel) -> float:
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
             # Longer than any back end's chunk, so that what one chunk hands to the next is checked too.
-            return disagreement(scan, random_scan_inputs((2, 2, 40, 16), 4, device), gradients)
+            return disagreement(scan, random_scan_inputs((2, 2, 40, 16), 8, device), gradients)
 
     names = [override] if override else scan_names(device)[:: -1 if long else 1]
     return _first_sound(names, load_scan, error, reference.selective_scan)

@@ -4,24 +4,23 @@ import re
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
 
 from medpoints.core.kernels import backends, operations, reference
 from medpoints.core.kernels.backends import disagreement, random_scan_inputs
 from medpoints.core.kernels.gpu import triton_neighbours, triton_sampling, triton_scan
 
 CPU = torch.device("cpu")
-SIZES = ("sequences", "length", "channels", "states", "size", "count", "k")
-ALWAYS_FLOAT32 = ("A", "D", "carried", "dA", "dB", "dC", "dD", "points", "queries")
 
 
 def interpret():
-    triton_scan._TILE = 128  # so that even these few channels take several programs
-    cases = [((1, 3, 16, 4), 2, torch.float32), ((2, 1, 37, 3), 3, torch.float32), ((1, 2, 32, 2), 4, torch.bfloat16)]
+    triton_scan._ENOUGH_PROGRAMS = 4  # so that the first case keeps its states together, and the second shares them out
+    cases = [((2, 2, 16, 4), 5, torch.float32), ((1, 1, 37, 35), 6, torch.float32), ((2, 1, 32, 32), 2, torch.bfloat16)]
     for shape, states, dtype in cases:
         inputs = random_scan_inputs(shape, states, CPU, dtype)
         for gradients in (False, True):
@@ -44,37 +43,43 @@ def interpret():
     assert backends.search_backend(CPU).name == backends.sampling_backend(CPU).name == "triton"
 
 
-def compiled(kernel, constants, dtype, architecture, warps):
-    kinds = dict.fromkeys(SIZES, "i32") | dict.fromkeys(ALWAYS_FLOAT32, "*fp32") | {"index": "*i64"}
-    signature = {name: "constexpr" if name in constants else kinds.get(name, f"*{dtype}") for name in kernel.arg_names}
-    source, target = ASTSource(kernel, signature, constants), GPUTarget("cuda", architecture, 32)
-    return triton.compile(source, target=target, options={"num_warps": warps})
-
-
-def resources(binary):
-    """Registers a thread, and the bytes of its stack, which holds what did not fit in them."""
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(binary.asm["cubin"])
-        file.flush()
-        usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name], text=True)
-    return tuple(map(int, re.search(r"REG:(\d+) STACK:(\d+)", usage).groups()))
-
-
 def compile():
-    for architecture, dtype, states in ((80, "fp32", 4), (80, "bf16", 64), (90, "fp32", 64), (90, "bf16", 4)):
-        blocks = triton_scan.block_sizes(128, states)
-        kernels = [
-            (triton_scan.forward_kernel, blocks | {"KEEP": 1}, 4),
-            (triton_scan.backward_kernel, blocks | {"REPLICAS": 32}, 4),
-            (triton_sampling.sampling_kernel, {"BLOCK": 8192 if states == 4 else 16384}, 16),
-            (triton_neighbours.search_kernel, triton_neighbours.BLOCKS | {"SLOTS": min(states, 32)}, 1),
-        ]
-        for kernel, constants, warps in kernels:
-            print(kernel.__name__, constants, resources(compiled(kernel, constants, dtype, architecture, warps)))
-    # At a launch, Triton makes a constant of any size that is 1.
-    for kernel, constants, warps in kernels:
-        ones = dict.fromkeys(set(SIZES) & set(kernel.arg_names), 1)
-        assert compiled(kernel, constants | ones, dtype, architecture, warps).asm["cubin"]
+    """Through the launches themselves, so that Triton specialises each kernel on its arguments as it would on a GPU."""
+    binaries, run = [], triton.JITFunction.run
+    triton.JITFunction.run = lambda *arguments, **options: binaries.append(
+        run(*arguments, **options | {"warmup": True})
+    )
+    for architecture in (80, 90):
+        triton.runtime.driver.set_active(
+            SimpleNamespace(
+                get_current_target=lambda architecture=architecture: GPUTarget("cuda", architecture, 32),
+                get_current_device=lambda architecture=architecture: architecture,
+                get_current_stream=lambda device: 0,
+            )
+        )
+        scans = (
+            ((1, 4, 32, 32), 4, torch.float32),
+            ((8, 1, 64, 128), 64, torch.bfloat16),
+            ((1, 1, 1, 1), 1, torch.float32),
+        )
+        for shape, states, dtype in scans:
+            inputs = [tensor.requires_grad_() for tensor in random_scan_inputs(shape, states, CPU, dtype)]
+            triton_scan.selective_scan(*inputs).sum().backward()
+        for size in (1, 8192):
+            points = torch.zeros(1, size, 3)
+            triton_sampling.farthest_points(points, size)
+            triton_neighbours.nearest(points, points, min(size, 24))
+    assert len(binaries) == 20 and {binary.metadata.target.arch for binary in binaries} == {80, 90}
+    assert not [binary.name for binary in binaries if spilled_bytes(binary)]
+
+
+def spilled_bytes(binary):
+    """Of each thread's stack, which holds what did not fit in its registers."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.cubin").write_bytes(binary.asm["cubin"])
+        tool = Path(triton.__file__).parent / "backends/nvidia/bin/cuobjdump"
+        usage = subprocess.check_output([tool, "-res-usage", "kernel.cubin"], cwd=folder, text=True)
+    return int(re.search(r"STACK:(\d+)", usage)[1])
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ _WORK_PER_SHARE = 100_000
 _SHARES_PER_THREAD = 4
 # Each way in that numba builds, from Python or from C, adds to the seconds that a kernel takes to compile.
 _FROM_PYTHON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_FROM_KERNELS = _FROM_PYTHON | {"no_cpython_wrapper": True}
+_FROM_KERNELS: dict[str, Any] = _FROM_PYTHON | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .. import reference
 
-_MOST_POINTS = 16384  # a program keeps its whole cloud in registers
+_MOST_POINTS = 16384  # a program keeps its whole cloud in registers or, above 8,192 points, partly in its cache
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
@@ -19,9 +19,10 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
         return reference.farthest_points(points, count)
     index = torch.empty(clouds, count, dtype=torch.long, device=points.device)
     block = triton.next_power_of_2(size)
+    warps = min(max(block // 256, 1), 16)
     with torch.cuda.device_of(points):
         sampling_kernel[(clouds,)](
-            points.float().contiguous(), index, size, count, BLOCK=block, num_warps=min(max(block // 256, 1), 16)
+            points.float().contiguous(), index, size, count, BLOCK=block, num_warps=warps, enable_fp_fusion=True
         )
     return index
 
