@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..kernels.operations import describe
+from ..kernels.operations import describe, searches_fast
 from .geometry import Placement
 
 _CPU = torch.device("cpu")
@@ -49,10 +49,11 @@ def batched(views: Sequence[View], device: torch.device) -> tuple[Tensor, Tensor
 
 
 def _described(surfaces: Sequence[Surface], device: torch.device) -> Tensor:
-    dense = _stacked([surface.dense for surface in surfaces], device)
+    place = device if searches_fast(device) else _CPU
+    dense = _stacked([surface.dense for surface in surfaces], place)
     whole = all(surface.queries is surface.dense for surface in surfaces)
-    queries = dense if whole else _stacked([surface.queries for surface in surfaces], device)
-    return describe(dense, queries, surfaces[0].spacing)
+    queries = dense if whole else _stacked([surface.queries for surface in surfaces], place)
+    return describe(dense, queries, surfaces[0].spacing).to(device)
 
 
 def _stacked(arrays: Sequence[Any], device: torch.device) -> Tensor:

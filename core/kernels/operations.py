@@ -115,6 +115,11 @@ def describe(points: Tensor, queries: Tensor, spacing: float) -> Tensor:
     return descriptors.describe(points, queries, index, spacing)
 
 
+def searches_fast(device: torch.device) -> bool:
+    """If not, finding neighbours in a dense cloud there means sorting every distance, and the CPU's tree is faster."""
+    return device.type == "cpu" or search_backend(device).name != "reference"
+
+
 def cache_order(points: Tensor) -> Tensor:
     """An order of float32 `points` (N, 3) in which reading each one's neighbours is fastest on their device."""
     if points.is_cpu:
