@@ -24,6 +24,7 @@ from ..core.models import Model, load_model
 from .checkpoints import Position, restore_checkpoint, save_checkpoint
 from .config import SETTINGS, RunConfig
 from .data.prepared import Dataset
+from .memory import keep_freed_memory
 from .optimiser import has_fast_bfloat16, optimisers
 from .tasks import TASKS, Task
 from .tasks.base import Batch
@@ -77,6 +78,7 @@ class Run:
             with atomic_path(self.folder / SETTINGS) as temporary:
                 temporary.write_text(config.to_toml(), encoding="utf-8")
         self._checkpoint()
+        keep_freed_memory()
         processes = f"{accelerator.num_processes} process{'es' * (accelerator.num_processes > 1)}"
         self.report(f"Training from step {position.step} on {accelerator.device.type}, in {processes}")
         accelerator.init_trackers("curves")

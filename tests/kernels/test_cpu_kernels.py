@@ -102,6 +102,16 @@ def test_nearest_is_exact(seed, size, k, on_a_grid):
     assert all(len(set(row)) == len(row) for row in index)
 
 
+@pytest.mark.parametrize("odd", [np.nan, -np.nan, np.inf, 1e30, 1e6])
+def test_one_wild_query_spoils_no_others_neighbours(odd):
+    torch.manual_seed(0)
+    points, queries = torch.randn(1, 500, 3), torch.randn(1, 100, 3)
+    expected = operations.nearest(points, queries, 5)
+    queries[0, 0, 1] = odd
+    found = operations.nearest(points, queries, 5)
+    assert torch.equal(found[:, 1:], expected[:, 1:]) and found.min() >= 0 and found.max() < 500
+
+
 @given(seeds, st.sampled_from([40, 64, 256]), st.integers(1, 32))
 def test_nearest_in_feature_space(seed, size, k):
     torch.manual_seed(seed)

@@ -16,7 +16,7 @@ from numba.extending import intrinsic, models, overload, register_model
 WIDTH = 16
 
 _FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
-_FLOATS, _INTS, _SHORTS = (ir.VectorType(kind, WIDTH) for kind in (_FLOAT, _INT, ir.IntType(16)))
+_FLOATS, _INTS, _LONGS, _SHORTS = (ir.VectorType(kind, WIDTH) for kind in (_FLOAT, _INT, _LONG, ir.IntType(16)))
 
 
 class _Lanes(types.Type):
@@ -214,6 +214,35 @@ def exp2(_: Any, power: Any) -> Any:
         return builder.bitcast(builder.add(builder.bitcast(value, _INTS), exponent), _FLOATS)
 
     return _lanewise(_lanes, (power,), emit)
+
+
+@_typed
+def insert_in_each(_: Any, keys: Any, squares: Any, index: Any) -> Any:
+    """Put a key into each sorted column of int64 `keys` (k, 16): that lane's square's bits above the `index`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        array = context.make_array(keys)(context, builder, values[0])
+        rows = builder.bitcast(array.data, _LONGS.as_pointer())
+        high = builder.shl(builder.zext(builder.bitcast(values[1], _INTS), _LONGS), _LONGS([32] * WIDTH))
+        moving = cgutils.alloca_once_value(builder, builder.or_(high, _repeated(builder, values[2], WIDTH)))
+        with cgutils.for_range(builder, builder.extract_value(array.shape, 0)) as loop:
+            row = builder.gep(rows, [loop.index])
+            pair = builder.load(row, align=8), builder.load(moving)
+            builder.store(_call(builder, f"llvm.umin.v{WIDTH}i64", _LONGS, *pair), row, align=8)
+            builder.store(_call(builder, f"llvm.umax.v{WIDTH}i64", _LONGS, *pair), moving)
+
+    return types.none(keys, _lanes, types.int64), generate
+
+
+@_typed
+def squares_in(_: Any, keys: Any, index: Any) -> Any:
+    """The squares of the sixteen keys from `keys[index]` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        row = builder.load(_address(context, builder, signature, values, _LONGS), align=8)
+        return builder.bitcast(builder.trunc(builder.lshr(row, _LONGS([32] * WIDTH)), _INTS), _FLOATS)
+
+    return _lanes(keys, index), generate
 
 
 def _sorted_insert(width: int) -> Any:

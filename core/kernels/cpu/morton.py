@@ -25,14 +25,19 @@ def _sort(share: int, start: int, stop: int, points: Array, dilated: Array, orde
     for b in range(start, stop):
         x0 = y0 = z0 = np.float32(np.inf)
         x1 = y1 = z1 = np.float32(-np.inf)
-        for i in range(size):
+        # The box of a few points, widened: one stray far away would squeeze all the others into a single cell.
+        for i in range(0, size, 1 + size // 64):
             x, y, z = points[b, i, 0], points[b, i, 1], points[b, i, 2]
             x0, y0, z0, x1, y1, z1 = min(x0, x), min(y0, y), min(z0, z), max(x1, x), max(y1, y), max(z1, z)
-        scale, low = np.float32((_CELLS - 1) / max(x1 - x0, y1 - y0, z1 - z0, 1e-20)), (x0, y0, z0)
+        scale, middle = (
+            _CELLS / max(x1 - x0, y1 - y0, z1 - z0, 1e-20) / 2,
+            ((x0 + x1) / 2, (y0 + y1) / 2, (z0 + z1) / 2),
+        )
         for i in range(size):
             key = i
             for axis in range(3):
-                key |= np.int64(dilated[int((points[b, i, axis] - low[axis]) * scale) & _CELLS - 1]) << 32 + axis
+                cell = int((points[b, i, axis] - middle[axis]) * scale + _CELLS / 2)
+                key |= np.int64(dilated[min(max(cell, 0), _CELLS - 1)]) << 32 + axis
             keys[i] = key
         for shift in range(32, 32 + 3 * _BITS, _BITS):
             for digit in range(_CELLS):

@@ -1,8 +1,8 @@
 """Exact nearest neighbours, up to 32 of them.
 
 Points are sorted along a Morton curve and cut into leaves of sixteen, under a tree of boxes with sixteen children
-each, so that one vector measures a whole leaf or node. A candidate is one int64: its squared distance's bits above
-its index. Such keys sort by distance, and equal distances by index.
+each. Sixteen queries that follow each other on such a curve go down the tree together, one in each lane. A candidate is
+one int64: its squared distance's bits above its index. Such keys sort by distance, and equal distances by index.
 """
 
 from typing import Any
@@ -18,7 +18,11 @@ from .lanes import (
     insert_among_8,
     insert_among_16,
     insert_among_32,
+    insert_in_each,
     load,
+    load_one,
+    spread,
+    squares_in,
     store,
     where_less,
 )
@@ -43,7 +47,6 @@ def nearest_in_each(points: Array, queries: Array, k: int) -> Array:
     (clouds, size, _), count, same = points.shape, queries.shape[1], queries is points
     points, queries = plain(points), plain(queries)
     order = morton_order(points)
-    # Queries in curve order visit the same leaves one after another, which suits the cache and the branch predictor.
     visits = order if same else morton_order(queries)
     levels = [-(-size // WIDTH)]
     while len(levels) == 1 or levels[-1] > 1:
@@ -52,8 +55,8 @@ def nearest_in_each(points: Array, queries: Array, k: int) -> Array:
     nodes = np.full((clouds, sum(levels[1:]), 6, WIDTH), 10 * _FAR, np.float32)
     trees = leaves, nodes, np.empty(nodes.shape[:2], np.int64), order
     launch(_build, clouds, share_count(clouds, 20 * points.size), points, *trees)
-    index, jobs = np.empty((clouds, count, k), np.int64), clouds * count
-    launch(_search, jobs, share_count(jobs, 1000 * jobs), *trees, queries, visits, index)
+    index, jobs = np.empty((clouds, count, k), np.int64), clouds * -(-count // WIDTH)
+    launch(_search, jobs, share_count(jobs, 5000 * jobs), *trees, queries, visits, index)
     return index
 
 
@@ -113,8 +116,9 @@ def _distance_in(key: Any) -> Any:
 
 
 @helper
-def _gap(nodes: Array, b: int, node: int, axis: int, position: float) -> Any:
-    below, above = load(nodes, (b, node, axis, 0)) - position, position - load(nodes, (b, node, 3 + axis, 0))
+def _gap(low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+    """Between two intervals."""
+    below, above = low - other_high, other_low - high
     gap = where_less(below, above, above, below)
     return where_less(gap, 0.0, 0.0, gap)
 
@@ -124,48 +128,81 @@ def _search(
     share: int, start: int, stop: int,
     leaves: Array, nodes: Array, first_child: Array, order: Array, queries: Array, visits: Array, index: Array,
 ) -> None:  # fmt: skip
-    k, leaf_count = index.shape[2], leaves.shape[1]
-    best, stack = np.empty(MOST_NEIGHBOURS, np.int64), np.empty(10 * WIDTH, np.int64)
-    squares = np.empty(WIDTH, np.float32)
+    """A job is a packet of sixteen queries."""
+    (_, count, k), packet, box = index.shape, np.empty((3, WIDTH), np.float32), np.empty((2, 3), np.float32)
+    best, stack = np.empty((k, WIDTH), np.int64), np.empty(10 * WIDTH, np.int64)
+    squares = np.empty((WIDTH, WIDTH), np.float32)
     guess = np.float32(np.inf)
     for job in range(start, stop):
-        b, visit = divmod(job, queries.shape[1])
-        query = visits[b, visit]
-        x, y, z = queries[b, query, 0], queries[b, query, 1], queries[b, query, 2]
-        # Searching a little further than the last query needed skips most candidates. If it falls short, try again.
-        while True:
+        b, first = divmod(job * WIDTH, (count + WIDTH - 1) // WIDTH * WIDTH)
+        size = min(WIDTH, count - first)
+        for axis in range(3):
+            low, high = np.float32(np.inf), np.float32(-np.inf)
+            for lane in range(WIDTH):
+                value = packet[axis, lane] = queries[b, visits[b, first + min(lane, size - 1)], axis]
+                low, high = min(low, value), max(high, value)
+            box[0, axis], box[1, axis] = low, high
+        # Looking a few times as far as the last packet needed skips most leaves. A query left short tries again.
+        waiting, needed = (1 << size) - 1, np.float32(0)
+        while waiting:
             unfilled = min(np.int64(float_bits(guess)) << 32, _NO_CANDIDATE) | 0xFFFFFFFF
-            for j in range(MOST_NEIGHBOURS):
-                best[j] = unfilled
-            stack[0], depth = nodes.shape[1] - 1, 1
-            while depth:
-                depth -= 1
-                node = stack[depth]
-                dx, dy, dz = _gap(nodes, b, node, 0, x), _gap(nodes, b, node, 1, y), _gap(nodes, b, node, 2, z)
-                bound = _distance_in(best[k - 1])
-                children = bits_at_most(dx * dx + dy * dy + dz * dz, bound)
-                while children:
-                    leaf = first_child[b, node] + trailing_zeros(children)
-                    children &= children - 1
-                    if leaf >= leaf_count:
-                        stack[depth] = leaf - leaf_count
-                        depth += 1
-                        continue
-                    dx, dy = load(leaves, (b, leaf, 0, 0)) - x, load(leaves, (b, leaf, 1, 0)) - y
-                    dz = load(leaves, (b, leaf, 2, 0)) - z
-                    square = dx * dx + dy * dy + dz * dz
-                    store(squares, (0,), square)
-                    pending = bits_at_most(square, bound)
-                    while pending:
-                        lane = trailing_zeros(pending)
-                        pending &= pending - 1
-                        _offer(best, k, np.int64(float_bits(squares[lane])) << 32 | order[b, leaf * WIDTH + lane])
-            if best[k - 1] != unfilled or unfilled > _NO_CANDIDATE:
-                break
-            guess = np.float32(3) * guess + np.float32(1e-12)
-        guess = _distance_in(best[k - 1]) * np.float32(1.3 + 4 / k)
-        for j in range(k):
-            index[b, query, j] = min(best[j] & 0xFFFFFFFF, order.shape[1] - 1)  # in bounds even for a NaN query
+            for j in range(k):
+                for lane in range(WIDTH):
+                    best[j, lane] = unfilled if waiting >> lane & 1 else 0
+            reach = _distance_in(unfilled)
+            _descend(leaves[b], nodes[b], first_child[b], order[b], packet, box, reach, best, stack, squares)
+            for lane in range(size):
+                if waiting >> lane & 1 and (best[k - 1, lane] != unfilled or unfilled > _NO_CANDIDATE):
+                    waiting ^= 1 << lane
+                    needed += _distance_in(best[k - 1, lane])
+                    query = visits[b, first + lane]
+                    for j in range(k):  # in bounds even for a query that is NaN
+                        index[b, query, j] = min(best[j, lane] & 0xFFFFFFFF, order.shape[1] - 1)
+            guess = np.float32(8) * guess + np.float32(1e-12)
+        guess = needed * np.float32((3 + 12 / k) / size)
+
+
+@helper
+def _descend(
+    leaves: Array, nodes: Array, first_child: Array, order: Array,
+    packet: Array, box: Array, reach: float, best: Array, stack: Array, squares: Array,
+) -> None:  # fmt: skip
+    """Offer the packet's queries every point that may beat their `best`. None of those lies beyond `reach`."""
+    stack[0], depth, bound = len(nodes) - 1, 1, squares_in(best, (len(best) - 1, 0))
+    while depth:
+        depth -= 1
+        node, square = stack[depth], spread(0.0)
+        for axis in range(3):
+            low, high = load(nodes, (node, axis, 0)), load(nodes, (node, 3 + axis, 0))
+            gap = _gap(low, high, load_one(box, (0, axis)), load_one(box, (1, axis)))
+            square += gap * gap
+        children = bits_at_most(square, reach)
+        while children:
+            slot, square = trailing_zeros(children), spread(0.0)
+            children &= children - 1
+            for axis in range(3):
+                low, high = load_one(nodes, (node, axis, slot)), load_one(nodes, (node, 3 + axis, slot))
+                gap = _gap(low, high, load(packet, (axis, 0)), load(packet, (axis, 0)))
+                square += gap * gap
+            if not bits_at_most(square, bound):
+                continue
+            leaf = first_child[node] + slot
+            if leaf >= len(leaves):
+                stack[depth] = leaf - len(leaves)
+                depth += 1
+                continue
+            x, y, z, pending = load(packet, (0, 0)), load(packet, (1, 0)), load(packet, (2, 0)), 0
+            for point in range(WIDTH):
+                dx, dy = load_one(leaves, (leaf, 0, point)) - x, load_one(leaves, (leaf, 1, point)) - y
+                dz = load_one(leaves, (leaf, 2, point)) - z
+                square = dx * dx + dy * dy + dz * dz
+                store(squares, (point, 0), square)
+                pending |= np.int64(bits_at_most(square, bound) != 0) << point
+            while pending:
+                point = trailing_zeros(pending)
+                pending &= pending - 1
+                insert_in_each(best, load(squares, (point, 0)), order[leaf * WIDTH + point])
+            bound = squares_in(best, (len(best) - 1, 0))
 
 
 @shared_kernel
