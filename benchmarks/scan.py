@@ -2,7 +2,7 @@
 
 import torch
 from mambapy.mamba import MambaBlock
-from timing import SCAN_SHAPES, scan_job, seconds
+from timing import SCAN_SHAPES, scan_job, side_by_side
 from torch import Tensor
 from torch.profiler import profile
 
@@ -15,7 +15,7 @@ def mambapy_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: T
 
 
 def peak_bytes(job: object) -> int:
-    """Of tensors. Our kernel's scratch arrays, a few hundred bytes for each step and state, are not among them."""
+    """Of tensors. Our kernel's scratch arrays, which hold one chunk of one sequence, are not among them."""
     with profile(profile_memory=True) as trace:
         job()
     events = [event for event in trace.profiler.kineto_results.events() if event.name() == "[memory]"]
@@ -24,17 +24,21 @@ def peak_bytes(job: object) -> int:
 
 
 def main() -> None:
-    print(
-        "| Scan | Forward | × mambapy | With backward | × mambapy | Memory, of mambapy's | Error |\n" + "|---" * 7 + "|"
-    )
+    print("| Scan | Forward | × mambapy | With backward | × mambapy | Memory, of mambapy's | Results alone | Error |")
+    print("|---" * 8 + "|")
     ours = load_scan("numba")
     for name, (shape, states) in SCAN_SHAPES.items():
         inputs, cells = random_scan_inputs(shape, states, torch.device("cpu")), [name]
         for backward in (False, True):
             jobs = [scan_job(scan, inputs, backward) for scan in (ours, mambapy_scan)]
-            fast, slow = seconds(jobs[0], 15), seconds(jobs[1], 3)
-            cells += [f"{1000 * fast:.1f} ms", f"{slow / fast:.0f}"]
-        cells += [f"{peak_bytes(jobs[0]) / peak_bytes(jobs[1]):.3f}", f"{disagreement(ours, inputs, True):.0e}"]
+            fast, slow = side_by_side(*jobs, rounds=3)
+            cells += [f"{1000 * fast:.2g} ms", f"{slow / fast:.0f}"]
+        least, theirs = sum(tensor.nbytes for tensor in (inputs[0], *inputs)), peak_bytes(jobs[1])
+        cells += [
+            f"{peak_bytes(jobs[0]) / theirs:.3f}",
+            f"{least / theirs:.3f}",
+            f"{disagreement(ours, inputs, True):.0e}",
+        ]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

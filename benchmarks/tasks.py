@@ -6,6 +6,7 @@ Usage: python benchmarks/tasks.py PREPARED_DATA_SET. It reads the data set's tra
 import os
 import resource
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,18 +14,31 @@ import numpy as np
 import pymeshlab
 import torch
 from scipy.spatial import KDTree
-from timing import seconds
+from timing import seconds, side_by_side
+from torch.profiler import profile
 
-from medpoints.core import Cloud, Sphere, complete, segment
+from medpoints.core import Cloud, Sphere, classify, complete, segment
 from medpoints.core.kernels import backends, operations
 from medpoints.core.models import Model
 from medpoints.core.networks.presets import preset
+from medpoints.training.config import RunConfig
 from medpoints.training.data.prepared import Dataset
 from medpoints.training.data.sampler import merged
+from medpoints.training.memory import keep_freed_memory
 from medpoints.training.optimiser import has_fast_bfloat16, optimisers
 from medpoints.training.tasks import TASKS
 
 RNG = np.random.default_rng(0)
+PRODUCTS = (
+    "aten::mm",
+    "aten::addmm",
+    "aten::addmm_",
+    "aten::bmm",
+    "aten::baddbmm",
+    "aten::baddbmm_",
+    "mkldnn::_linear_pointwise",
+)
+Job = Callable[[], object]
 
 
 def poisson(points: np.ndarray) -> np.ndarray:
@@ -50,35 +64,48 @@ def atlas_transfer(points: np.ndarray, atlases: list[KDTree]) -> np.ndarray:
     return atlas.query(points + shift)[1]
 
 
-def compare(name: str, ours: float, beside: str, theirs: float) -> None:
-    print(f"| {name} | {ours:.3f} s | {beside} | {theirs:.2f} s | {theirs / ours:.1f}× |", flush=True)
+def share_in_products(job: Job) -> float:
+    with profile() as trace, torch.profiler.record_function("job"):
+        job()
+    events = {event.key: event for event in trace.key_averages()}
+    return sum(events[name].self_cpu_time_total for name in PRODUCTS if name in events) / events["job"].cpu_time_total
+
+
+def compare(name: str, ours: Job, others: dict[str, Job], rounds: int = 5) -> None:
+    fast, *slow = side_by_side(ours, *others.values(), rounds=rounds)
+    cells = f"{name} | {fast:.3f} s | {share_in_products(ours):.0%}"
+    for beside, time in zip(others, slow, strict=True):
+        print(f"| {cells} | {beside} | {time:.2f} s | {time / fast:.1f}× |", flush=True)
+        cells = " | | "
+    if not others:
+        print(f"| {cells} | | | |")
 
 
 def inference(data: Dataset) -> None:
     body = max((subject.structures() for subject in data.split("val").subjects), key=len)
     scene, large = (merged(body, count, RNG)[0].astype(float) for count in (65_536, 655_360))
-    usual, tenfold = (seconds(lambda points=points: segment(Cloud(points)), 3) for points in (scene, large))
+    seconds(lambda: segment(Cloud(large)), 1)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    ratio = f"{tenfold / usual:.1f}× as long"
-    print(f"| segment, 655,360 points | {tenfold:.3f} s, {peak:.1f} GB | 65,536 points | {usual:.2f} s | {ratio} |")
     atlases = [KDTree(merged(subject.structures(), 30_000, RNG)[0]) for subject in data.split("train").subjects]
-    compare("segment, 65,536 points", usual, "atlas transfer", seconds(lambda: atlas_transfer(scene, atlases), 1))
+    others = {f"label transfer from {len(atlases)} atlases": lambda: atlas_transfer(scene, atlases)}
+    others[f"ten times the points, in {peak:.1f} GB"] = lambda: segment(Cloud(large))
+    compare("segment, 65,536 points", lambda: segment(Cloud(scene)), others, 3)
 
     points = merged([max(body, key=lambda part: part.area)], 8192, RNG)[0].astype(float)
     region = Sphere.holding(points, points[0], 0.2)
-    kept = points[~region.contains(points)]
-    ours = seconds(lambda: complete(Cloud(points), region), 15)
-    compare("complete, 8,192 points", ours, "screened Poisson", seconds(lambda: poisson(kept), 3))
+    others = {"MeshLab's screened Poisson, depth 6": lambda: poisson(points[~region.contains(points)])}
+    compare("complete, 8,192 points", lambda: complete(Cloud(points), region), others)
+    compare("classify, 8,192 points", lambda: classify(Cloud(points)), {})
 
 
-def training(data: Dataset) -> None:
-    config = preset("compact", "segment")
-    task = TASKS["segment"](config, data.split("train"), True)
+def training(data: Dataset, name: str) -> None:
+    config, clouds = preset("compact", name), RunConfig.of({"task": name, "data": ""}).batch_size
+    task = TASKS[name](config, data.split("train"), True)
     network = Model.untrained(config, task.class_names).network
     steppers = optimisers(network, "muon", 1e-3, 0)
 
     def step() -> None:
-        batch = task.batch(3, np.random.default_rng(1))
+        batch = task.batch(clouds, np.random.default_rng(1))
         with torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bfloat16(torch.device("cpu"))):
             loss = task.loss(network, batch)
         loss.backward()
@@ -86,15 +113,16 @@ def training(data: Dataset) -> None:
             stepper.step()
             stepper.zero_grad()
 
-    name, ours = "training step, compact segmenter", seconds(step)
-    with patch.dict(os.environ, {backends.OVERRIDE: "reference"}):
-        compare(name, ours, "the reference scan", seconds(step, 3))
-        with patch.object(operations, "fits", lambda tensor: False):
-            compare(name, ours, "every layer's reference", seconds(step, 3))
+    plain_scan = patch.dict(os.environ, {backends.OVERRIDE: "reference"})(step)
+    plain_layers = patch.object(operations, "fits", lambda tensor: False)(plain_scan)
+    others = {"with the reference scan": plain_scan, "with every layer's reference": plain_layers}
+    compare(f"a training step: {name}, {clouds} clouds", step, others)
 
 
 if __name__ == "__main__":
-    print("| What | Time | Beside | Its time | Ratio |\n" + "|---" * 5 + "|")
+    print("| What | Time | In matrix products | Beside | Its time | Ratio |\n" + "|---" * 6 + "|")
     prepared = Dataset.read(Path(sys.argv[1]))
     inference(prepared)
-    training(prepared)
+    keep_freed_memory()
+    for task_name in ("segment", "complete", "classify"):
+        training(prepared, task_name)

@@ -28,6 +28,13 @@ def seconds(job: Callable[[], object], repeats: int = 5) -> float:
     return statistics.median(times[1:])
 
 
+def side_by_side(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:
+    """Each job's median over rounds in which they take turns, since a shared machine's speed drifts by the minute."""
+    repeats = [max(1, min(15, int(0.2 / seconds(job, 1)))) for job in jobs]
+    times = [[seconds(job, count) for job, count in zip(jobs, repeats, strict=True)] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
 def scan_job(scan: Callable[..., torch.Tensor], inputs: list[torch.Tensor], backward: bool) -> Callable[[], None]:
     leaves, pull = [tensor.detach().requires_grad_(backward) for tensor in inputs], torch.ones_like(inputs[0])
 

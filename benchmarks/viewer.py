@@ -1,6 +1,6 @@
-"""How soon the viewer shows the sample, and how it copes with five million points.
+"""How soon the viewer shows the sample, whether a model stalls it, and how it copes with five million points.
 
-    python benchmarks/viewer.py [launch] [large]        # under `xvfb-run -a` where there is no display
+    python benchmarks/viewer.py [launch] [stall] [large]    # under `xvfb-run -a` where there is no display
 
 Processor seconds are given beside wall seconds, since they hold on a busy machine too.
 """
@@ -45,6 +45,35 @@ def watch(application, window, files):
 launch._run = watch
 launch.main([])
 """
+STALL = """
+import os, time
+from medpoints.app.viewer import launch
+def watch(application, window, files):
+    from medpoints.app.workers.models import Engine
+    from medpoints.app.workers.worker import Job
+    worker, ticks = window.context.inference, []
+    window.start(files)
+    while not window.context.document.layers or worker.jobs or len(ticks) < 200:
+        application.processEvents()
+        ticks.append(time.sleep(0.005))
+    cloud, ticks = window.context.document.layers[0].cloud, []
+    for _ in range(3):
+        worker.submit(Job("Segmenting", lambda progress: Engine().segment(cloud, progress)))
+    while worker.jobs:
+        ticks.append(time.perf_counter())
+        application.processEvents()
+        time.sleep(0.001)
+    print(max(later - earlier for earlier, later in zip(ticks, ticks[1:])), flush=True)
+    os._exit(0)
+launch._run = watch
+launch.main([])
+"""
+
+
+def stall(home: str) -> None:
+    environment = os.environ | {"XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home}
+    longest = float(subprocess.check_output([sys.executable, "-c", STALL], env=environment))
+    print(f"{'the longest stall while segmenting':<34}{longest:8.3f} s")
 
 
 def launch(home: str) -> None:
@@ -115,5 +144,5 @@ def large(home: str) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for part in sys.argv[1:] or ("launch", "large"):
-            {"launch": launch, "large": large}[part](folder)
+        for part in sys.argv[1:] or ("launch", "stall", "large"):
+            {"launch": launch, "stall": stall, "large": large}[part](folder)

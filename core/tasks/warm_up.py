@@ -9,6 +9,7 @@ from ..inputs.masks import Gap
 from ..inputs.views import batched
 from ..models import load_model
 from .filling import fill
+from .sampling import even_sample
 
 
 def warm_up(device: DeviceChoice = None) -> None:
@@ -19,5 +20,6 @@ def warm_up(device: DeviceChoice = None) -> None:
 def _warm_up(device: torch.device) -> None:
     models = {task: load_model(task, None, device) for task in ("segment", "classify", "complete", "frame", "holes")}
     points = np.random.default_rng(0).normal(size=(256, 3))
-    models["frame"].network(*batched([frame_view(points, len(points))], device))
+    points = points[even_sample(points, len(points))]
+    models["frame"].network(*batched([frame_view(points.astype(np.float32), len(points))], device))
     fill(models["complete"], points, Gap(np.zeros(3), 0.5))
