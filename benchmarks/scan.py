@@ -31,7 +31,7 @@ def main() -> None:
         inputs, cells = random_scan_inputs(shape, states, torch.device("cpu")), [name]
         for backward in (False, True):
             jobs = [scan_job(scan, inputs, backward) for scan in (ours, mambapy_scan)]
-            fast, slow = side_by_side(*jobs, rounds=3)
+            fast, slow = side_by_side(*jobs)
             cells += [f"{1000 * fast:.2g} ms", f"{slow / fast:.0f}"]
         least, theirs = sum(tensor.nbytes for tensor in (inputs[0], *inputs)), peak_bytes(jobs[1])
         cells += [

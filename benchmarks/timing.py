@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import torch
 
+_TURN_SECONDS = 0.2
+
 SCAN_SHAPES = {
     "compact, 32 neighbours": ((1, 512, 32, 32), 4),
     "compact, 8 orders": ((8, 1, 512, 160), 4),
@@ -30,7 +32,7 @@ def seconds(job: Callable[[], object], repeats: int = 5) -> float:
 
 def side_by_side(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:
     """Each job's median over rounds in which they take turns, since a shared machine's speed drifts by the minute."""
-    repeats = [max(1, min(15, int(0.2 / seconds(job, 1)))) for job in jobs]
+    repeats = [max(1, int(_TURN_SECONDS / seconds(job, 1))) for job in jobs]
     times = [[seconds(job, count) for job, count in zip(jobs, repeats, strict=True)] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*times, strict=True)]
 
