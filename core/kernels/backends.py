@@ -57,7 +57,7 @@ def random_scan_inputs(
     generator = torch.Generator().manual_seed(0)
     groups, channels = shape[0], shape[3]
     sizes = shape, shape, (groups, channels, states), (*shape[:3], states), (*shape[:3], states), (groups, channels)
-    u, delta, A, B, C, D = (torch.randn(size, generator=generator).to(device) for size in sizes)
+    u, delta, A, B, C, D = (torch.randn(size, generator=generator, dtype=torch.float32).to(device) for size in sizes)
     return [u.to(dtype), (delta - 2).to(dtype), -A.exp(), B.to(dtype), C.to(dtype), D]
 
 
@@ -110,7 +110,7 @@ def product_backend() -> Backend:
     """Large linear layers on the CPU, in float32 and without gradients."""
 
     def error(linear: Kernel) -> float:
-        x, weight, bias = torch.linspace(-9, 9, 400).sin().view(25, 16).split([8, 16, 1])
+        x, weight, bias = torch.linspace(-9, 9, 400, dtype=torch.float32).sin().view(25, 16).split([8, 16, 1])
         return (linear(x, weight, bias[0], True) - reference.linear(x, weight, bias[0], True)).abs().max().item()
 
     names = ["oneDNN"] * (torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available())

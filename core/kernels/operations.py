@@ -1,6 +1,6 @@
 """What the networks call: each operation of `reference`, by the fastest route for its tensors."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -24,14 +24,14 @@ def sorted_convolution(x: Tensor, orders: Tensor, weight: Tensor, bias: Tensor) 
 
 def weighted_sum(values: Tensor, index: Tensor, weights: Tensor) -> Tensor:
     function: Any = pooling.WeightedSum.apply if fits(values) else reference.weighted_sum
-    return function(values, index, weights)
+    return function(values, index, weights.float())
 
 
 def gather(values: Tensor, index: Tensor) -> Tensor:
     if not fits(values):
         return reference.gather(values, index)
     rows = index.reshape(len(index), -1, 1)
-    return weighted_sum(values, rows, torch.ones(rows.shape)).view(*index.shape, -1)
+    return weighted_sum(values, rows, torch.ones_like(rows, dtype=torch.float32)).view(*index.shape, -1)
 
 
 def edge_max(values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor) -> Tensor:
@@ -67,9 +67,9 @@ def leaky_group_norm(x: Tensor, groups: int, weight: Tensor, bias: Tensor) -> Te
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, rectified: bool) -> Tensor:
     training = torch.is_grad_enabled() or torch.is_autocast_enabled("cpu")
-    if training and rectified and bias is not None and x.is_cpu and fits(bias):
-        function: Any = rectifier.Rectifier.apply
-        return function(reference.linear(x, weight, None, False), bias)
+    if training and rectified and bias is not None and x.is_cpu:
+        y, function = reference.linear(x, weight, None, False), rectifier.Rectifier.apply
+        return cast(Tensor, function(y, bias)) if fits(y) else (y + bias).relu().to(y.dtype)
     if not training and x.is_cpu and x.dtype == torch.float32 and x.numel() * len(weight) >= products.FEWEST_PRODUCTS:
         return product_backend().run(x, weight, bias, rectified)
     return reference.linear(x, weight, bias, rectified)

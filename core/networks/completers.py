@@ -29,7 +29,7 @@ class FoldingCompleter(nn.Module):
 
     def forward(self, xyz: Tensor, features: Tensor) -> Tensor:
         """(B, 2025, 3) points."""
-        side = torch.linspace(-0.5, 0.5, _GRID_SIDE, device=xyz.device)
+        side = torch.linspace(-0.5, 0.5, _GRID_SIDE, device=xyz.device, dtype=xyz.dtype)
         points = torch.cartesian_prod(side, side).expand(len(xyz), -1, -1)
         code = self.latent(self.encoder(xyz, features))[:, None].expand(-1, points.shape[1], -1)
         for fold in self.folds:
@@ -85,8 +85,8 @@ class PatchCompleter(nn.Module):
 
 def patch_places(clouds: int, count: int, generator: torch.Generator | None = None) -> Tensor:
     """`uv` for `count` points a patch: a sunflower spiral, which covers a disc evenly, turned at random."""
-    steps = torch.arange(count)
-    angles = 2.399963 * steps + 2 * torch.pi * torch.rand(clouds, QUERIES, 1, generator=generator)
+    steps = torch.arange(count, dtype=torch.float32)
+    angles = 2.399963 * steps + 2 * torch.pi * torch.rand(clouds, QUERIES, 1, generator=generator, dtype=steps.dtype)
     return torch.stack([angles.cos(), angles.sin()], dim=-1) * ((steps + 0.5) / count).sqrt()[:, None]
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
@@ -180,3 +181,18 @@ def test_the_hierarchy_nests_and_names_the_real_neighbours(chest):
     assert (
         np.array_equal(level.neighbours[16][:, 0], level.points) and np.isin(level.neighbours[32], before.points).all()
     )
+
+
+def test_a_program_that_makes_float64_torchs_default_gets_the_same_results(chest, liver):
+    def results():
+        region = Sphere.holding(liver, liver[0], 0.2)
+        labels = segment(Cloud(chest.points[::8])).labels
+        return labels, classify(Cloud(liver))[0].probability, complete(Cloud(liver), region).generated
+
+    expected = results()
+    torch.set_default_dtype(torch.float64)
+    try:
+        found = results()
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert all(map(np.array_equal, found, expected))

@@ -47,6 +47,11 @@ def test_scan_in_bfloat16():
     assert_same(scan.selective_scan, reference.selective_scan, scan_inputs(2, 3, 32, 32, 4, torch.bfloat16), 2e-2)
 
 
+def test_a_kernel_refuses_a_type_that_it_would_misread():
+    with pytest.raises(TypeError, match="float64"):
+        operations.leaky_group_norm(torch.ones(1, 2, 16), 8, *torch.ones(2, 16, dtype=torch.float64))
+
+
 def test_reference_scan_follows_the_recurrence_worked_by_hand():
     u = torch.tensor([1.0, 2.0]).view(1, 1, 2, 1)
     ones, step = torch.ones_like(u), np.log(2)  # softplus(0)
@@ -102,12 +107,12 @@ def test_nearest_is_exact(seed, size, k, on_a_grid):
     assert all(len(set(row)) == len(row) for row in index)
 
 
-@pytest.mark.parametrize("odd", [np.nan, -np.nan, np.inf, 1e30, 1e6])
+@pytest.mark.parametrize("odd", [np.nan, -np.nan, np.inf, 1e30, 1e19, 1e6])
 def test_one_wild_query_spoils_no_others_neighbours(odd):
     torch.manual_seed(0)
     points, queries = torch.randn(1, 500, 3), torch.randn(1, 100, 3)
     expected = operations.nearest(points, queries, 5)
-    queries[0, 0, 1] = odd
+    queries[0, 0] = odd
     found = operations.nearest(points, queries, 5)
     assert torch.equal(found[:, 1:], expected[:, 1:]) and found.min() >= 0 and found.max() < 500
 

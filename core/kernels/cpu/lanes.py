@@ -63,6 +63,8 @@ def _lanewise(result: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
     array_type, index_type = signature.args[:2]
+    if context.get_data_type(array_type.dtype) != getattr(pointee, "element", pointee):
+        raise TypeError(f"A kernel cannot take {array_type.dtype} for {pointee}.")
     index = [
         context.cast(builder, value, kind, types.intp)
         for value, kind in zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)

@@ -31,8 +31,7 @@ from .morton import morton_order
 
 Array = np.ndarray
 MOST_NEIGHBOURS = 32
-_FAR = np.float32(1e18)
-_NO_CANDIDATE = 0x7E000000 << 32  # nearer than the padding at _FAR would be, further than any point
+_NO_CANDIDATE = 0x7E000000 << 32  # further than any point, and nearer than the infinite padding
 trailing_zeros: Any = _trailing_zeros
 
 
@@ -51,8 +50,8 @@ def nearest_in_each(points: Array, queries: Array, k: int) -> Array:
     levels = [-(-size // WIDTH)]
     while len(levels) == 1 or levels[-1] > 1:
         levels.append(-(-levels[-1] // WIDTH))
-    leaves = np.full((clouds, levels[0], 3, WIDTH), 10 * _FAR, np.float32)
-    nodes = np.full((clouds, sum(levels[1:]), 6, WIDTH), 10 * _FAR, np.float32)
+    leaves = np.full((clouds, levels[0], 3, WIDTH), np.inf, np.float32)
+    nodes = np.full((clouds, sum(levels[1:]), 6, WIDTH), np.inf, np.float32)
     trees = leaves, nodes, np.empty(nodes.shape[:2], np.int64), order
     launch(_build, clouds, share_count(clouds, 20 * points.size), points, *trees)
     index, jobs = np.empty((clouds, count, k), np.int64), clouds * -(-count // WIDTH)
@@ -93,7 +92,7 @@ def _build(
                 for axis in range(3):
                     low, high = nodes[b, child, axis, 0], nodes[b, child, 3 + axis, 0]
                     for lane in range(1, WIDTH):
-                        if nodes[b, child, axis, lane] < _FAR:
+                        if nodes[b, child, axis, lane] < np.inf:
                             low = min(low, nodes[b, child, axis, lane])
                             high = max(high, nodes[b, child, 3 + axis, lane])
                     nodes[b, node, axis, slot], nodes[b, node, 3 + axis, slot] = low, high

@@ -18,7 +18,7 @@ class RootMeanSquare(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
         rows = x.reshape(-1, x.shape[-1])
-        y, scales = rows.new_empty(rows.shape), torch.empty(len(rows))
+        y, scales = rows.new_empty(rows.shape), rows.new_empty(len(rows), dtype=torch.float32)
         ctx.shares = share_count(len(rows), x.numel())
         launch(_forward, len(rows), ctx.shares, rows, y, scales)
         ctx.save_for_backward(y, scales)
@@ -59,7 +59,7 @@ def _backward(share: int, start: int, stop: int, y: Array, scales: Array, dy: Ar
 class LeakyGroupNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, groups: int, weight: Tensor, bias: Tensor) -> Tensor:
-        y, moments = x.new_empty(x.shape), torch.empty(len(x), 2, x.shape[2])
+        y, moments = x.new_empty(x.shape), weight.new_empty(len(x), 2, x.shape[2])
         ctx.shares, ctx.groups = share_count(len(x), 4 * x.numel()), groups
         launch(_group_forward, len(x), ctx.shares, x, groups, weight, bias, y, moments)
         ctx.save_for_backward(x, weight, bias, moments)
@@ -68,7 +68,7 @@ class LeakyGroupNorm(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, bias, moments = ctx.saved_tensors
-        dx, daffine = x.new_empty(x.shape), torch.zeros(ctx.shares, 2, x.shape[2])
+        dx, daffine = x.new_empty(x.shape), weight.new_zeros(ctx.shares, 2, x.shape[2])
         launch(_group_backward, len(x), ctx.shares, x, ctx.groups, weight, bias, moments, gradients[0], dx, daffine)
         return dx, None, *daffine.sum(0)
 

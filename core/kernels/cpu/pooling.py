@@ -38,7 +38,7 @@ class EdgeMax(torch.autograd.Function):
         (clouds, count, _), channels = index.shape, values.shape[-1]
         out = values.new_empty(clouds, count, own.shape[-1] + channels)
         # bfloat16 holds whole numbers up to 256 exactly.
-        winners = torch.empty(keep * clouds, count, channels, dtype=torch.bfloat16)
+        winners = values.new_empty(keep * clouds, count, channels, dtype=torch.bfloat16)
         ctx.shape, ctx.first, ctx.work = values.shape, first, 3 * index.numel() * channels
         shares = share_count(clouds * count, ctx.work)
         launch(_max_forward, clouds * count, shares, own, values, index, offsets, slopes, first, out, winners)
@@ -48,7 +48,7 @@ class EdgeMax(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (clouds, _, channels), dout, jobs = ctx.shape, gradients[0], _columns(ctx.shape)
-        dvalues, dslopes = dout.new_empty(ctx.shape), torch.empty(clouds, 3, channels)
+        dvalues, dslopes = dout.new_empty(ctx.shape), dout.new_empty(clouds, 3, channels, dtype=torch.float32)
         launch(_max_backward, jobs, share_count(jobs, ctx.work), *ctx.saved_tensors, ctx.first, dout, dvalues, dslopes)
         return dout[..., :-channels], dvalues, None, None, dslopes.sum(0), None, None
 

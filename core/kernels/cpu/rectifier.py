@@ -26,7 +26,7 @@ class Rectifier(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         (y,) = ctx.saved_tensors
         rows = y.view(-1, y.shape[-1])
-        dx, dbias = torch.empty_like(rows), torch.zeros(ctx.shares, rows.shape[1])
+        dx, dbias = torch.empty_like(rows), rows.new_zeros(ctx.shares, rows.shape[1], dtype=torch.float32)
         launch(_backward, len(rows), ctx.shares, rows, gradients[0].reshape(rows.shape), dx, dbias)
         return dx.view(y.shape), dbias.sum(0)
 
