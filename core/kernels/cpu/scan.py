@@ -31,28 +31,39 @@ def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D:
     if spare := -channels % WIDTH:
         u, delta, A, D = (pad(tensor, (0, spare)) for tensor in (u, delta, A, D))
     inputs = u, delta.to(u.dtype), *(tensor.float().contiguous() for tensor in (A, B, C, D))
-    y: Any = _Scan.apply(*inputs, torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs))
+    learns = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
+    y: Any = _Scan.apply(*inputs) if learns else _scanned(*inputs, checkpoints=0)[0]
     return y[..., :channels] if spare else y
+
+
+def _scanned(u: Tensor, delta: Tensor, A: Tensor, *others: Tensor, checkpoints: int) -> tuple[Tensor, Tensor]:
+    """The output, and each sequence's states after its first `checkpoints` chunks."""
+    jobs, shares = _division(u, A)
+    y, carried = u.new_empty(u.shape), A.new_empty(jobs, checkpoints, *A.shape[1:])
+    launch(_forward, jobs, shares, u, delta, A, *others, carried, y)
+    return y, carried
+
+
+def _division(u: Tensor, A: Tensor) -> tuple[int, int]:
+    jobs = u.shape[0] * u.shape[1]
+    return jobs, share_count(jobs, 4 * u.numel() * A.shape[1])
 
 
 class _Scan(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, keep: bool) -> Tensor:
-        groups, sequences, length, _ = u.shape
-        ctx.jobs = groups * sequences
-        ctx.shares = share_count(ctx.jobs, 4 * u.numel() * A.shape[1])
-        y, carried = u.new_empty(u.shape), A.new_empty(ctx.jobs, keep * ((length - 1) // CHUNK), *A.shape[1:])
-        launch(_forward, ctx.jobs, ctx.shares, u, delta, A, B, C, D, carried, y)
-        ctx.save_for_backward(u, delta, A, B, C, D, carried)
+    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
+        y, carried = _scanned(*inputs, checkpoints=(inputs[0].shape[2] - 1) // CHUNK)
+        ctx.save_for_backward(*inputs, carried)
         return y
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         u, delta, A, B, C, D, _ = saved = ctx.saved_tensors
+        jobs, shares = _division(u, A)
         du, ddelta, dB, dC = (tensor.new_empty(tensor.shape) for tensor in (u, delta, B, C))
-        dA, dD = (tensor.new_zeros(ctx.shares, *tensor.shape) for tensor in (A, D))
-        launch(_backward, ctx.jobs, ctx.shares, *saved, gradients[0], du, ddelta, dA, dB, dC, dD)
-        return du, ddelta, dA.sum(0), dB, dC, dD.sum(0), None
+        dA, dD = (tensor.new_zeros(shares, *tensor.shape) for tensor in (A, D))
+        launch(_backward, jobs, shares, *saved, gradients[0], du, ddelta, dA, dB, dC, dD)
+        return du, ddelta, dA.sum(0), dB, dC, dD.sum(0)
 
 
 @helper
@@ -94,14 +105,14 @@ def _forward(
                             place = (g, s, first + t, tile + n)
                             h[n] = exp2(step * rates[n]) * h[n] + drive * load_one(B, place)
                             out += h[n] * load_one(C, place)
-                        store(work, (block, t, _OUT, 0), out)
+                        if tile + _TILE < states:
+                            store(work, (block, t, _OUT, 0), out)
+                        else:
+                            store(y, (g, s, first + t, c), out)
                     for n in range(_TILE):
                         store(state, (tile + n, c), h[n])
                         if keep:
                             store(carried, (job, first // CHUNK, tile + n, c), h[n])
-            for t in range(steps):
-                for block in range(blocks):
-                    store(y, (g, s, first + t, block * WIDTH), load(work, (block, t, _OUT, 0)))
 
 
 @shared_kernel
