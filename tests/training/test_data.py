@@ -10,11 +10,13 @@ import pyarrow.parquet
 import pytest
 from plyfile import PlyData, PlyElement
 
+from medpoints.core.networks.presets import preset
 from medpoints.training.cli import main
 from medpoints.training.data.cuts import Cut, cut
 from medpoints.training.data.objects import not_anatomy
 from medpoints.training.data.prepared import Dataset
 from medpoints.training.data.sampler import Sampler
+from medpoints.training.tasks import TASKS, classification
 
 
 def prepare(source, tmp_path, *options, code=0):
@@ -169,3 +171,10 @@ def test_samples_are_finite_and_follow_their_seed(prepared):
                 np.stack([sampler.scene(300, rng)[0], sampler.shape(300, rng, 0.5, 0.5)[0], not_anatomy(300, rng)])
             )
         assert np.isfinite(draws[0]).all() and np.array_equal(*draws)
+
+
+def test_a_batch_of_sparse_specks_has_one_size(prepared, monkeypatch):
+    monkeypatch.setattr(classification, "_SPECK_MM", np.inf)
+    task = TASKS["classify"](preset("compact", "classify"), Dataset.read(prepared), True)
+    task.sizes = (min(task.sizes),)
+    assert task.batch(100, np.random.default_rng(0))["xyz"].shape == (100, *task.sizes, 3)

@@ -54,7 +54,7 @@ class Classification(Task):
         damaged = chance < 0.25
         points, kind = self.sampler.shape(2 * size if damaged else size, rng, whole_class=0.6, cut_off=0.3)
         if self.sampler.augment and Placement.by_spread(points).size < _SPECK_MM:
-            return points, self.class_names.index(UNKNOWN)
+            return points[:size], self.class_names.index(UNKNOWN)
         if damaged:
             points = some(points[~hole(points, rng.uniform(0.02, 0.35), rng)], size, rng)
         if 0.32 < chance < 0.36:
