@@ -70,19 +70,22 @@ launch.main([])
 """
 
 
-def stall(home: str) -> None:
+def output_of(code: str, home: str) -> bytes:
     environment = os.environ | {"XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home}
-    longest = float(subprocess.check_output([sys.executable, "-c", STALL], env=environment))
+    return subprocess.check_output([sys.executable, "-c", code], env=environment)
+
+
+def stall(home: str) -> None:
+    longest = float(output_of(STALL, home))
     print(f"{'the longest stall while segmenting':<34}{longest:8.3f} s")
 
 
 def launch(home: str) -> None:
-    environment = os.environ | {"XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home}
     times: dict[str, list[tuple[float, float]]] = {"bare pyvistaqt window": [], "sample on screen": []}
     for _ in range(RUNS):
         for runs, code in zip(times.values(), (BARE, VIEWER), strict=True):
             start = time.time()
-            end, processor = subprocess.check_output([sys.executable, "-c", REPORT + code], env=environment).split()
+            end, processor = output_of(REPORT + code, home).split()
             runs.append((float(end) - start, float(processor)))
     bare, ours = (np.min(runs, axis=0) for runs in times.values())
     for name, (wall, processor) in zip(times, (bare, ours), strict=True):
