@@ -16,7 +16,7 @@ root, stage = Path(SPECPATH), Path(workpath) / "stage"
 shutil.rmtree(stage, ignore_errors=True)
 for folder in ("app", "core", "resources", "training"):
     shutil.copytree(root / folder, stage / "medpoints" / folder, ignore=shutil.ignore_patterns("__pycache__"))
-(stage / "medpoints" / "__init__.py").touch()
+shutil.copy(root / "__init__.py", stage / "medpoints")
 
 # pyvista can import any of VTK by name, so PyInstaller would take it all. These are what the viewer and the readers use,
 # with whatever they import. A module that is missing here fails the self-test.

@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .cloud import Cloud, Mesh
+from .data.cloud import Cloud, Mesh
+from .data.regions import Sphere
+from .data.results import Completion, Prediction, Ranking
 from .errors import MedPointsError
-from .regions import Sphere
-from .results import Completion, Prediction, Ranking
 
 if TYPE_CHECKING:
     from .formats import load, save

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +21,12 @@ from .networks.build import build_network
 from .networks.config import ModelConfig
 
 FORMAT = "medpoints-weights"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+# Version 1's names for the weights of a mixer.
+_RENAMED = {"signal": "in_proj", "gate": "gate_proj", "taps": "conv_weight", "tap_bias": "conv_bias", "skip": "D"}
+_RENAMED |= {"selection": "x_proj", "step": "dt_proj", "step_bias": "dt_bias", "log_decay": "A_log", "out": "out_proj"}
+_MIXER_WEIGHT = re.compile(rf"(?<=\.mixer\.)({'|'.join(_RENAMED)})\b")
 
 
 @dataclass(eq=False)
@@ -62,11 +68,11 @@ class Model:
             with safe_open(path, "pt") as file:
                 metadata = _checked_metadata(path, file.metadata() or {})
                 tensors = {name: file.get_tensor(name).float() for name in file.keys()}  # noqa: SIM118 - not a dict
-            config = ModelConfig.from_dict(json.loads(metadata["config"]))
+            config = ModelConfig.from_dict(_upgraded(json.loads(metadata["config"])))
             class_names = tuple(json.loads(metadata["class_names"]))
             with torch.random.fork_rng(devices=[]):  # opening a file must not move a caller's seeded random numbers
                 network = build_network(config, len(class_names))
-            network.load_state_dict(tensors, assign=True)
+            network.load_state_dict(renamed_weights(tensors), assign=True)
             model = cls(config, class_names, network, float(metadata["temperature"]), json.loads(metadata["about"]))
         except MedPointsError:
             raise
@@ -108,6 +114,17 @@ def _cached(path: Path, changed: int, device: torch.device) -> Model:
     model = Model.read(path)
     model.network.to(device)
     return model
+
+
+def renamed_weights(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Weights of any version, under the names that they have now."""
+    return {_MIXER_WEIGHT.sub(lambda found: _RENAMED[found[0]], name): tensor for name, tensor in tensors.items()}
+
+
+def _upgraded(config: dict[str, Any]) -> dict[str, Any]:
+    if "descriptors" in config:  # version 1
+        config["pipeline"] = "compact" if config.pop("descriptors") else "paper"
+    return config
 
 
 def _checked_metadata(path: str | Path, metadata: dict[str, str]) -> dict[str, str]:

@@ -11,8 +11,9 @@ from torch import nn
 
 from ..core.atomic import atomic_path
 from ..core.errors import MedPointsError
+from ..core.models import renamed_weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -47,7 +48,7 @@ def restore_checkpoint(path: Path, networks: nn.Module, optimisers: list[torch.o
                     weights[names[0]] = file.get_tensor(key)
                 else:
                     states[int(owner)].setdefault(int(names[0]), {})[names[1]] = file.get_tensor(key).clone()
-        networks.load_state_dict(weights)
+        networks.load_state_dict(renamed_weights(weights))
     except (SafetensorError, RuntimeError, KeyError, IndexError, TypeError) as error:
         raise MedPointsError(f"{path}: the checkpoint is damaged, or was made with other settings.") from error
     for optimiser, state in zip(optimisers, states, strict=True):

@@ -13,6 +13,8 @@ _MAIN_TASKS = ("classify", "segment", "complete")
 _EXTRA = ("accelerate", "matplotlib", "pyarrow")
 _SETTINGS: dict[str, tuple[type, str]] = {
     "preset": (str, "compact, paper or miniature"),
+    "by": (str, "class, or structure: a label for each side and level"),
+    "borrow_from": (str, "weights to start the preset's network from, wherever they fit: a file, or 'shipped'"),
     "start_from": (str, "weights to fine-tune: a file, or 'shipped'"),
     "fold": (int, "the test fold, 1 to 5; the one before it validates"),
     "steps": (int, "the length of the run"),
@@ -118,7 +120,7 @@ def _reproduce(table: str, out: Path, **options: Any) -> None:
     from .evaluation.tables import reproduce
 
     config = settings_for(out, options, {"preset": "paper"})
-    if config.model_config().descriptors or config.start_from:
+    if config.model_config().compact or config.start_from:
         raise MedPointsError("The tables compare the paper's designs from scratch: use the preset paper or miniature.")
     reproduce(table, config, out, _say)
 

@@ -13,22 +13,25 @@ from ..core.networks.config import ModelConfig
 from ..core.networks.presets import preset
 
 SETTINGS = "config.toml"
-FORMAT_VERSION = 1
-_FIXED = ("task", "preset", "start_from", "fold", "optimiser", "encoder")
+FORMAT_VERSION = 2
+_FIXED = ("task", "preset", "by", "start_from", "fold", "optimiser", "encoder")
 
 
 @dataclass(frozen=True)
 class RunConfig:
     """A run lasts `steps` steps or `minutes` minutes, whichever ends first, and its learning rate falls to 0 by then.
 
-    `start_from` is a weights file to fine-tune, or "shipped". `fold` names the test fold, in place of the data set's
-    own splits. `encoder` overrides fields of the preset's `EncoderConfig`.
+    `start_from` is a weights file to fine-tune, or "shipped". `borrow_from` is one whose weights start the preset's own
+    network, wherever they fit. `by` says whether a label is a class or a structure. `fold` names the test fold, in
+    place of the data set's own splits. `encoder` overrides fields of the preset's `EncoderConfig`.
     """
 
     task: str
     data: str
     preset: str = "compact"
+    by: str = "class"
     start_from: str = ""
+    borrow_from: str = ""
     fold: int = 0
     steps: int = 10_000
     minutes: float = 0.0
@@ -112,7 +115,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise MedPointsError(f"{path}: the settings cannot be read: {error}") from error
-    if settings.pop("version", FORMAT_VERSION) != FORMAT_VERSION:
+    if settings.pop("version", FORMAT_VERSION) not in range(1, FORMAT_VERSION + 1):
         raise MedPointsError(f"{path}: a newer MedPoints wrote these settings.")
     return {key.lower().replace("-", "_"): value for key, value in settings.items()}
 
@@ -137,4 +140,9 @@ _TASK_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 _PAPER_RECIPE = {"optimiser": "adam", "learning_rate": 1e-4, "weight_decay": 0.0, "augment": False}
 _AT_LEAST_ONE = ("batch_size", "validate_every", "validation_samples")
-_CHOICES = {"optimiser": ("muon", "adam"), "precision": ("auto", "bf16", "fp32"), "fold": (0, 1, 2, 3, 4, 5)}
+_CHOICES = {
+    "by": ("class", "structure"),
+    "optimiser": ("muon", "adam"),
+    "precision": ("auto", "bf16", "fp32"),
+    "fold": (0, 1, 2, 3, 4, 5),
+}

@@ -28,8 +28,10 @@ from .memory import keep_freed_memory
 from .optimiser import has_fast_bfloat16, optimisers
 from .tasks import TASKS, Task
 from .tasks.base import Batch
+from .transfer import take_weights
 
 CHECKPOINT, BEST = "checkpoint.safetensors", "model.safetensors"
+_PATHS = ("data", "start_from", "borrow_from")
 _WARM_UP_STEPS = 100
 _SECONDS_BETWEEN_REPORTS = 30
 _SECONDS_BETWEEN_CHECKPOINTS = 120
@@ -51,13 +53,14 @@ class Run:
         torch.manual_seed(config.seed)
 
         data, fold = Dataset.read(Path(config.data)), config.fold or None
+        data = data.by_structure() if config.by == "structure" else data
         start = _starting_model(config)
-        model_config = start.config if start else config.model_config()
+        model_config = start.config if start and config.start_from else config.model_config()
         self.task = TASKS[config.task](model_config, data.split("train", fold), config.augment)
         self.judge = TASKS[config.task](model_config, data.split("val", fold), False)
         self.model = Model.untrained(model_config, self.task.class_names)
         if start:
-            _take_weights(self.model, start)
+            take_weights(self.model, start)
         self.model.network.to(self.accelerator.device)
         # What is validated and kept is a moving average of the weights, which is steadier than any one step's.
         self.average = replace(self.model, network=copy.deepcopy(self.model.network).eval())
@@ -151,7 +154,7 @@ class Run:
         self.accelerator.log({"val": score}, position.step)
         if best:
             position.best_score = score
-            settings = {key: value for key, value in asdict(self.config).items() if key not in ("data", "start_from")}
+            settings = {key: value for key, value in asdict(self.config).items() if key not in _PATHS}
             self.average.about = {"settings": settings, "step": position.step, "val": score}
             self.average.save(self.folder / BEST)
         self._checkpoint()
@@ -184,28 +187,8 @@ def _accelerator(folder: Path) -> Accelerator:
 
 
 def _starting_model(config: RunConfig) -> Model | None:
-    if not config.start_from:
+    if not (source := config.start_from or config.borrow_from):
         return None
-    if config.encoder:
+    if config.start_from and config.encoder:
         raise MedPointsError("Fine-tuning keeps the model's encoder: drop the [encoder] settings, or start_from.")
-    return load_model(config.task, None if config.start_from == "shipped" else config.start_from, torch.device("cpu"))
-
-
-def _take_weights(model: Model, start: Model) -> None:
-    """Copy the weights. If the classes differ, an output layer keeps the rows of the classes that both have."""
-    weights = model.network.state_dict()
-    shared = [name for name in model.class_names if name in start.class_names]
-    ours, theirs = ([owner.class_names.index(name) for name in shared] for owner in (model, start))
-    outputs = _output_weights(model)
-    for name, tensor in start.network.state_dict().items():
-        if name in outputs:
-            weights[name][ours] = tensor[theirs]
-        else:
-            weights[name].copy_(tensor)
-
-
-def _output_weights(model: Model) -> set[str]:
-    """The weights that have a row a class: those whose shape changes with the number of classes."""
-    with torch.device("meta"):
-        other = Model.untrained(model.config, (*model.class_names, "one more")).network.state_dict()
-    return {name for name, tensor in model.network.state_dict().items() if tensor.shape != other[name].shape}
+    return load_model(config.task, None if source == "shipped" else source, torch.device("cpu"))

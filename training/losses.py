@@ -7,15 +7,27 @@ from ..core.kernels import reference
 from ..core.kernels.operations import nearest
 
 
-def cross_entropy_and_dice(logits: Tensor, labels: Tensor, dice_weight: float = 1.0) -> Tensor:
-    """Cross-entropy, plus one minus the soft Dice of each class present in each cloud. logits: (B, N, classes)."""
-    # With the classes before the points, softmax runs along long rows, which is several times as fast.
-    probabilities = logits.transpose(1, 2).softmax(1)
-    of_truth = probabilities.gather(1, labels[:, None])[:, 0]
-    blank = logits.new_zeros(len(logits), logits.shape[-1])
-    sizes = blank.scatter_add(1, labels, torch.ones_like(of_truth))
-    overlap = blank.scatter_add(1, labels, of_truth)
-    dice = 2 * overlap / (probabilities.sum(2) + sizes + 1e-6)
+def cross_entropy_and_dice(
+    logits: Tensor, labels: Tensor, dice_weight: float = 1.0, groups: Tensor | None = None
+) -> Tensor:
+    """Cross-entropy, plus one minus the soft Dice of each class present in each cloud. logits: (B, N, classes).
+
+    `groups` (classes, G) marks the group that each class is in, such as "rib". The loss of the groups is then averaged
+    in, so that the wrong rib costs less than the wrong organ.
+    """
+    probabilities = logits.softmax(-1)
+    loss = _cross_entropy_and_dice(probabilities, labels, dice_weight)
+    if groups is None:
+        return loss
+    with torch.autocast(logits.device.type, enabled=False):
+        return (loss + _cross_entropy_and_dice(probabilities @ groups, groups.argmax(1)[labels], dice_weight)) / 2
+
+
+def _cross_entropy_and_dice(probabilities: Tensor, labels: Tensor, dice_weight: float) -> Tensor:
+    of_truth = probabilities.gather(2, labels[..., None])[..., 0]
+    totals = probabilities.sum(1)
+    sizes = torch.zeros_like(totals).scatter_add(1, labels, torch.ones_like(of_truth))
+    dice = 2 * torch.zeros_like(totals).scatter_add(1, labels, of_truth) / (totals + sizes + 1e-6)
     # A class of a point or two would swing the loss at random, so it counts for less.
     weights = sizes / (sizes + 4)
     return -(of_truth + 1e-12).log().mean() + dice_weight * (((1 - dice) * weights).sum(1) / weights.sum(1)).mean()

@@ -22,6 +22,11 @@ def overlaps(truth: np.ndarray, predicted: np.ndarray, classes: int) -> Overlaps
         return Overlaps(2 * both / sizes, both / (sizes - both))
 
 
+def mean_dice(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """Over the classes that the truth has."""
+    return float(overlaps(truth, predicted, max(truth.max(), predicted.max()) + 1).dice[np.unique(truth)].mean())
+
+
 def soft_dice(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     """For each class. Smoothing makes a class that is absent, and given no probability at all, score 1."""
     classes = probabilities.shape[1]

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ...core import MedPointsError
-from ...core.frames import checked_frame
+from ...core.data.frames import checked_frame
 
 
 def _frame(value: str | None) -> str | None:

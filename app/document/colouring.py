@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib import colormaps
 
-from ...core.palette import UNLABELLED
+from ...core.anatomy.colours import UNLABELLED
 from .picture import Key
 from .placement import figure
 from .surface import spread_rows

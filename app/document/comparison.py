@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...core.cloud import Cloud
-from ...core.results import Ranking
+from ...core.data.cloud import Cloud
+from ...core.data.results import Ranking
 from . import edits
 from .colouring import FILE_LABELS
 from .fill import Fill

@@ -9,7 +9,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from ...core.cloud import Cloud
+from ...core.data.cloud import Cloud
 from .layer import Layer
 from .picture import Picture
 

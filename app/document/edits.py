@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.anatomy import plain_name
-from ...core.cloud import Cloud, Colour
+from ...core.anatomy.names import plain_name
+from ...core.data.cloud import Cloud, Colour
 from ...core.errors import MedPointsError
 from .colouring import CONFIDENCE, DISAGREEMENT, FILE_LABELS, PREDICTION
 from .layer import Layer, Look

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.cloud import Cloud
-from ...core.palette import GENERATED
-from ...core.regions import Sphere
-from ...core.results import Completion
+from ...core.anatomy.colours import GENERATED
+from ...core.data.cloud import Cloud
+from ...core.data.regions import Sphere
+from ...core.data.results import Completion
 from .colouring import ramp_colours
 from .layer import Layer
 from .picture import Dots, Key, Picture, solid

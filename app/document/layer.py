@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.cloud import Cloud
-from ...core.palette import GENERATED
+from ...core.anatomy.colours import GENERATED
+from ...core.data.cloud import Cloud
 from .colouring import FILE_LABELS, PLAIN, coloured, colourings, first_colouring
 from .picture import Dots, Key, with_alpha
 from .placement import Placement

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...core.cloud import Colour
+from ...core.data.cloud import Colour
 from .placement import Placement
 
 

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.cloud import Cloud
-from ...core.frames import to_ras
+from ...core.data.cloud import Cloud
+from ...core.data.frames import to_ras
 from .surface import normals_of, spacing_of, spread_rows
 
 PREVIEW_POINTS = 250_000

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...core.frames import to_ras
-from ...core.orders import MORTON, inverse, scan_order
-from ...core.results import LevelView
+from ...core.data.frames import to_ras
+from ...core.data.results import LevelView
+from ...core.geometry.orders import MORTON, inverse, scan_order
 from .colouring import ramp_colours
 from .layer import Layer
 from .picture import Dots, Key, Mark, Picture, Pins, Segments, solid, with_alpha

@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.anatomy import class_of, plain_name
-from ...core.cloud import Cloud, Colour
-from ...core.palette import label_colours
+from ...core.anatomy.colours import label_colours
+from ...core.anatomy.identity import class_of
+from ...core.anatomy.names import plain_name
+from ...core.data.cloud import Cloud, Colour
 
 UNLABELLED = "unlabelled"
 _TABLE_LIMIT = 1 << 20

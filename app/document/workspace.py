@@ -16,7 +16,7 @@ import numpy as np
 
 from ...core.atomic import atomic_path
 from ...core.errors import MedPointsError
-from ...core.formats.npz import from_arrays, to_arrays
+from ...core.formats.points.npz import from_arrays, to_arrays
 from ...core.progress import Progress, silent
 from .layer import Layer, Look
 

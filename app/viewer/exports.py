@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core import formats
 from ...core.atomic import atomic_path
-from ...core.cloud import Cloud
+from ...core.data.cloud import Cloud
 from ...core.errors import MedPointsError
 from ..widgets import dialogs
 from ..workers.worker import Job
@@ -70,7 +70,7 @@ class Exports:
 
     def save_surface(self, cloud: Cloud, path: Path) -> None:
         def write() -> None:
-            from ...core.patches import patch_surface
+            from ...core.geometry.patches import patch_surface
 
             # A guessed frame in the header would make Slicer turn the patch away from the untagged bone.
             formats.save_surface(*patch_surface(cloud), path, cloud.declared_frame)

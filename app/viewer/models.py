@@ -11,7 +11,7 @@ import numpy as np
 from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QMenu
 
-from ...core.cloud import Cloud
+from ...core.data.cloud import Cloud
 from ..document import edits
 from ..document.layer import Layer
 from ..document.placement import figure

@@ -11,7 +11,7 @@ import pydicom
 import trimesh
 
 from ...core import formats
-from ...core.cloud import Cloud
+from ...core.data.cloud import Cloud
 
 _SIDE = 12
 

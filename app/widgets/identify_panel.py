@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from PyQt6.QtWidgets import QGridLayout, QProgressBar, QWidget
 
-from ...core.cloud import Cloud
-from ...core.results import Ranking
+from ...core.data.cloud import Cloud
+from ...core.data.results import Ranking
 from ..workers.worker import Job
 from .context import Context
 from .parts import RIGHT, column, label

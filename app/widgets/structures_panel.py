@@ -9,7 +9,7 @@ from PyQt6.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, 
 from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QLineEdit, QTreeView, QWidget
 
-from ...core.palette import natural
+from ...core.anatomy.names import natural
 from ..document import edits
 from ..document.layer import Layer
 from ..document.structures import Structure

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ...core.cloud import Cloud
+from ...core.data.cloud import Cloud
+from ...core.data.regions import Sphere
+from ...core.data.results import Completion, LevelView, Ranking
 from ...core.progress import Progress
-from ...core.regions import Sphere
-from ...core.results import Completion, LevelView, Ranking
 
 TASKS = {"segment": "Segmentation", "classify": "Identification", "complete": "Completion"}
 

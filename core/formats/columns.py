@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..anatomy import plain_name
-from ..cloud import Cloud, Mesh
+from ..anatomy.names import plain_name
+from ..data.cloud import Cloud, Mesh
 from ..errors import MedPointsError
 from .description import Description, described
 from .export_columns import OWN_COLOURS, restore_fields

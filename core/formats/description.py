@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
-from ..cloud import Cloud
+from ..anatomy.colours import label_colours
+from ..data.cloud import Cloud
 from ..errors import MedPointsError
-from ..palette import label_colours
 
 VERSION = 1
 """Of every export. Raise it when the meaning of anything written changes, and keep reading the older ones."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud import Cloud
-from ..palette import GENERATED, point_colours
+from ..anatomy.colours import GENERATED, point_colours
+from ..data.cloud import Cloud
 from .description import Description, describe
 
 OWN_COLOURS = ("own_colour_0", "own_colour_1", "own_colour_2")

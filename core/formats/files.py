@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from ..cloud import Cloud, Mesh
+from ..data.cloud import Cloud, Mesh
 from ..errors import MedPointsError
 from ..progress import Progress, silent
 from .checks import check_content
 from .suffixes import FORMATS, READ_SUFFIXES, suffix_of
-from .volumes import Volume
+from .volumes.voxels import Volume
 
 
 def read_file(path: Path, progress: Progress = silent) -> Cloud | Mesh | Volume:
@@ -18,33 +18,33 @@ def read_file(path: Path, progress: Progress = silent) -> Cloud | Mesh | Volume:
     check_content(path, suffix)
     match FORMATS[suffix]:
         case "PLY":
-            from .ply import read
+            from .meshes.ply import read
         case "STL":
-            from .stl import read
+            from .meshes.stl import read
         case "OBJ":
-            from .obj import read
+            from .meshes.obj import read
         case "OFF":
-            from .off import read
+            from .meshes.off import read
         case "GLB":
-            from .glb import read
+            from .meshes.glb import read
         case "VTK" | "VTP":
-            from .vtk_reading import read
+            from .meshes.vtk_reading import read
         case "PCD":
-            from .pcd import read
+            from .points.pcd import read
         case "NPY":
-            from .npy import read
+            from .points.npy import read
         case "NPZ":
-            from .npz import read
+            from .points.npz import read
         case "NIfTI":
-            from .nifti import read
+            from .volumes.nifti import read
         case "NRRD":
-            from .nrrd import read
+            from .volumes.nrrd import read
         case "MetaImage":
-            from .metaimage import read
+            from .volumes.metaimage import read
         case "DICOM":
-            from .dicom import read
+            from .volumes.dicom import read
         case _:
-            from . import table
+            from .tables import reading as table
 
             return table.read(path, progress)
     return read(path)

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from ..anatomy import class_of
-from ..cloud import Cloud, Mesh
+from ..anatomy.identity import class_of
+from ..anatomy.names import natural
+from ..data.cloud import Cloud, Mesh
 from ..errors import MedPointsError
-from ..palette import natural
+from ..geometry.joining import join
 from ..progress import Progress, silent
 from .checks import IntensityImageError, reading
 from .files import read_file
-from .images import image_surfaces, with_names
-from .joining import join
 from .suffixes import FORMATS, UNLABELLED_STEM, stem_of, suffix_of
-from .volumes import Volume
+from .volumes.images import image_surfaces, with_names
+from .volumes.voxels import Volume
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -34,7 +34,7 @@ def read(folder: Path, wants_scan: bool, progress: Progress) -> Cloud | Mesh | V
         raise MedPointsError("The folder holds no file that MedPoints reads. Subfolders are not searched.")
     others = [path for path in files if suffix_of(path) != ".dcm"]
     if len(others) < len(files):
-        from .dicom import sort_out
+        from .volumes.dicom import sort_out
 
         segmentations, scan = sort_out([path for path in files if path not in others])
         masks = [path for path in others if FORMATS[suffix_of(path)] != "table"]

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cloud import Cloud, Mesh
+from ..data.cloud import Cloud, Mesh
+from ..data.frames import checked_frame
 from ..errors import MedPointsError
-from ..frames import checked_frame
+from ..geometry.sampling import POINTS_FOR_MANY_STRUCTURES, POINTS_FOR_ONE_STRUCTURE, sample_mesh
 from ..progress import Progress, silent
-from ..surfaces import POINTS_FOR_MANY_STRUCTURES, POINTS_FOR_ONE_STRUCTURE, sample_mesh
 from . import folder
 from .checks import FileError, reading
 from .files import read_file
-from .images import image_surfaces, with_names
 from .suffixes import FORMATS, stem_of, suffix_of
-from .volumes import Volume
+from .volumes.images import image_surfaces, with_names
+from .volumes.voxels import Volume
 
 
 def load(

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ..anatomy.colours import label_colours
 from ..atomic import atomic_path
-from ..cloud import Cloud
+from ..data.cloud import Cloud
+from ..data.frames import checked_frame
 from ..errors import MedPointsError
-from ..frames import checked_frame
-from ..palette import label_colours
-from ..surfaces import labelled_mesh
-from . import npz
+from ..geometry.sampling import labelled_mesh
 from .checks import FileError
 from .export_columns import unused
+from .points import npz
 from .suffixes import UNLABELLED_STEM, WRITE_SUFFIXES
 
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.IGNORECASE)
@@ -36,15 +36,15 @@ def save(cloud: Cloud, path: str | os.PathLike[str], *, mesh: bool = False) -> N
         surface = labelled_mesh(cloud, cloud.mesh) if mesh and cloud.mesh else None
         match suffix:
             case ".ply":
-                from . import ply
+                from .meshes import ply
 
                 ply.write(surface or cloud, temporary)
             case ".vtp":
-                from . import vtk_writing
+                from .meshes import vtk_writing
 
                 vtk_writing.write(surface or cloud, temporary)
             case ".csv":
-                from . import table_writing
+                from .tables import writing as table_writing
 
                 table_writing.write(cloud, temporary)
             case _:
@@ -91,7 +91,7 @@ def save_structures(cloud: Cloud, folder: str | os.PathLike[str], suffix: str = 
 
 def save_colour_table(cloud: Cloud, path: str | os.PathLike[str]) -> None:
     """Write the names and colours of the labels as a CSV colour table for 3D Slicer."""
-    from .table_writing import write_colour_table
+    from .tables.writing import write_colour_table
 
     with _writing(Path(path)) as temporary:
         if cloud.labels is None:
@@ -103,7 +103,7 @@ def save_surface(
     vertices: np.ndarray, triangles: np.ndarray, path: str | os.PathLike[str], frame: str | None = None
 ) -> None:
     """Write a generated surface as STL, with a header that says that it is generated."""
-    from .stl import write_generated
+    from .meshes.stl import write_generated
 
     with _writing(Path(path)) as temporary:
         if temporary.suffix.lower() != ".stl":

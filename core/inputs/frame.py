@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..frames import ROTATED_FRAMES, to_ras
 from ..kernels.reference import DESCRIPTOR_SIZE
 from .geometry import Placement
 from .views import Surface, View
@@ -14,16 +13,19 @@ from .views import Surface, View
 FEATURES = 3 + DESCRIPTOR_SIZE
 DENSE_POINTS = 8192
 OUTPUTS = 9 + 2
-ROTATIONS = np.array([to_ras(frame) for frame in ROTATED_FRAMES])
 _TYPICAL_RADIUS_MM = 110
 
 
 class FrameGuess(NamedTuple):
-    """Logits (B, 24) over `ROTATED_FRAMES`; the logit (B,) of being anatomy; the log (B,) of the RMS radius in mm."""
+    """For each of B views: `axes` (B, 3, 3), a matrix M for which an orthogonal R that puts the view into RAS has the
+    log-likelihood trace(M Rᵀ), so that knowing one axis already counts; the logit of its being `anatomy`; the log of
+    its RMS radius in mm; and `log_stretch` (B, 3): how far each of its axes is stretched, as by counting in voxels.
+    """
 
-    frames: Tensor
+    axes: Tensor
     anatomy: Tensor
     log_radius: Tensor
+    log_stretch: Tensor
 
 
 def frame_view(dense: np.ndarray, count: int) -> View:
@@ -33,7 +35,6 @@ def frame_view(dense: np.ndarray, count: int) -> View:
 
 
 def read_guess(outputs: Tensor) -> FrameGuess:
-    """Nine outputs form a matrix, and a frame scores by how well it matches: knowing one axis then already counts."""
-    rotations = torch.as_tensor(ROTATIONS, dtype=outputs.dtype, device=outputs.device).flatten(1)
-    frames = (outputs[:, None, :9] * rotations).sum(-1)
-    return FrameGuess(frames, outputs[:, 9], 0.3 * outputs[:, 10] + float(np.log(_TYPICAL_RADIUS_MM)))
+    stretch = 0.3 * outputs[:, OUTPUTS:] if outputs.shape[1] > OUTPUTS else torch.zeros_like(outputs[:, :3])
+    log_radius = 0.3 * outputs[:, 10] + float(np.log(_TYPICAL_RADIUS_MM))
+    return FrameGuess(outputs[:, :9].unflatten(1, (3, 3)), outputs[:, 9], log_radius, stretch - stretch.mean(1, True))

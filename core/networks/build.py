@@ -21,12 +21,12 @@ _FEATURES = {
 
 def build_network(config: ModelConfig, classes: int) -> nn.Module:
     kind = PointSSMEncoder if config.encoder.name == "pssm" else BaselineEncoder
-    encoder = kind(config.encoder, _FEATURES[config.task] if config.descriptors else 3)
+    encoder = kind(config.encoder, _FEATURES[config.task] if config.compact else 3)
     match config.task:
         case "classify":
             return Classifier(encoder, config, classes)
         case "frame":
-            return Classifier(encoder, config, frame.OUTPUTS)
+            return Classifier(encoder, config, frame.OUTPUTS + config.regressions)
         case "segment" | "holes":
             return Segmenter(encoder, config, classes)
         case "complete":

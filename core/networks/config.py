@@ -9,6 +9,7 @@ TaskName = Literal["classify", "segment", "complete", "frame", "holes"]
 EncoderName = Literal["pssm", "pointnet", "pointnet++", "dgcnn", "pct", "pointmamba"]
 Mixer = Literal["pssm", "attention"]
 Grouping = Literal["features", "ball"]
+Pipeline = Literal["paper", "compact"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class LevelConfig:
 
     `radius` is the size of a neighbourhood there, in input units. `token_channels`, unless 0, narrows the neighbour
     tokens, whose number makes them the dearest part. Edge blocks pool over the nearest points by position: a level
-    that has them adds its PSSM blocks' results to theirs.
+    that has them adds its PSSM blocks' results to theirs. Scan blocks are group blocks as normalised residual branches.
     """
 
     points: int
@@ -27,6 +28,11 @@ class LevelConfig:
     group_blocks: int = 0
     edge_blocks: int = 0
     token_channels: int = 0
+    scan_blocks: int = 0
+
+    @property
+    def pools_by_position(self) -> bool:
+        return bool(self.edge_blocks or self.scan_blocks)
 
 
 @dataclass(frozen=True)
@@ -57,19 +63,26 @@ class EncoderConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """With `descriptors`, a network reads the task's own view of a cloud (see `inputs`).
+    """The `pipeline` decides what a network is shown, and the samples and the loss that it trains on.
 
-    Without, it reads what the paper's does: bare coordinates, centred on the bounding box and scaled to [-1, 1].
+    The paper's shows bare coordinates, centred on the bounding box and scaled to [-1, 1]; the compact one shows the
+    task's own view of a cloud (see `inputs`). `regressions` counts the values that are predicted beside the logits: a
+    segmenter's offset from a point to its vertebra's centre, or how far the frame model finds each axis stretched.
     """
 
     task: TaskName
     input_points: int
     encoder: EncoderConfig
-    descriptors: bool = False
+    pipeline: Pipeline = "paper"
     latent_channels: int = 512
     head_channels: tuple[int, ...] = (512, 256)
     completion_decoder: Literal["folding", "patches"] = "folding"
     detail_blocks: int = 0
+    regressions: int = 0
+
+    @property
+    def compact(self) -> bool:
+        return self.pipeline == "compact"
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> ModelConfig:

@@ -8,12 +8,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from ..geometry.orders import SCAN_ORDERS
 from ..kernels import reference
 from ..kernels.operations import farthest_points, gather, maximum, nearest, normalise
-from ..orders import SCAN_ORDERS
 from .config import EncoderConfig, LevelConfig
 from .layers import EdgeBlock, EdgePool, Edges, Linear, ball_query, mlp
-from .pssm import Orders, PointSSMBlock
+from .pssm import Orders, PointSSMBlock, ScanBlock
 
 
 @dataclass
@@ -87,7 +87,8 @@ class _Level(nn.Module):
             PointSSMBlock(channels, channels, orders, config) for _ in range(level.group_blocks)
         )
         self.edge_blocks = nn.ModuleList(EdgeBlock(channels) for _ in range(level.edge_blocks))
-        if level.edge_blocks:
+        self.scan_blocks = nn.ModuleList(ScanBlock(channels, orders, config) for _ in range(level.scan_blocks))
+        if level.pools_by_position:
             self.pool = EdgePool(in_channels, channels)
             self.carry = Linear(in_channels, channels)
 
@@ -96,9 +97,9 @@ class _Level(nn.Module):
         local = None
         if self.local:
             local, stage.neighbours = self.local(before, stage, position)
-        if not self.edge_blocks:
-            assert local is not None, "a level needs vanilla blocks or edge blocks"
-            stage.features = self._scanned(local, stage.xyz)
+        if not self.level.pools_by_position:
+            assert local is not None, "a level needs vanilla, edge or scan blocks"
+            stage.features = self._scanned(self.group_blocks, local, stage.xyz)
             return stage
 
         k, radius = self.config.edge_neighbours, self.level.radius
@@ -115,15 +116,15 @@ class _Level(nn.Module):
         if local is not None:
             x = x + local
         if self.group_blocks:
-            x = x + self._scanned(normalise(x), stage.xyz)
+            x = x + self._scanned(self.group_blocks, normalise(x), stage.xyz)
         for block in self.edge_blocks:
             x = block(x, stage.edges)
-        stage.features = x
+        stage.features = self._scanned(self.scan_blocks, x, stage.xyz)
         return stage
 
-    def _scanned(self, x: Tensor, xyz: Tensor) -> Tensor:
-        orders = Orders.of_points(xyz) if self.config.scans else None
-        for block in self.group_blocks:
+    def _scanned(self, blocks: nn.ModuleList, x: Tensor, xyz: Tensor) -> Tensor:
+        orders = Orders.of_points(xyz) if self.config.scans and blocks else None
+        for block in blocks:
             x = block(x, orders)
         return x
 

@@ -24,10 +24,10 @@ def _miniature(task: TaskName) -> ModelConfig:
     return ModelConfig(task, 256, encoder, latent_channels=128, head_channels=(128,))
 
 
-def _compact(*levels: LevelConfig, edge_neighbours: int = 12) -> EncoderConfig:
+def _compact(*levels: LevelConfig, edge_neighbours: int = 12, states: int = 4) -> EncoderConfig:
     stem = levels[0].channels
     return EncoderConfig(
-        levels, stem_channels=stem, stem_hidden=2 * stem, edge_neighbours=edge_neighbours, states=4, expand=1
+        levels, stem_channels=stem, stem_hidden=2 * stem, edge_neighbours=edge_neighbours, states=states, expand=1
     )
 
 
@@ -52,7 +52,7 @@ PRESETS: dict[str, dict[str, ModelConfig]] = {
             "classify",
             512,
             _compact(_edges(512, 48, 0.2, 1), _edges(128, 96, 0.4, 2), _scanned(32, 160, 0.8, 1, 32)),
-            descriptors=True,
+            pipeline="compact",
             latent_channels=256,
             head_channels=(256,),
         ),
@@ -62,17 +62,19 @@ PRESETS: dict[str, dict[str, ModelConfig]] = {
             _compact(
                 _edges(8192, 64, 0.12, 1),
                 _edges(2048, 96, 0.22, 3),
-                _scanned(512, 160, 0.4, 2, 32),
-                _scanned(128, 192, 0.8, 2, 32),
+                LevelConfig(512, 160, 0.4, edge_blocks=1, scan_blocks=2),
+                LevelConfig(128, 192, 0.8, scan_blocks=3),
+                states=8,
             ),
-            descriptors=True,
+            pipeline="compact",
             detail_blocks=3,
+            regressions=3,
         ),
         "complete": ModelConfig(
             "complete",
             640,
             _compact(_edges(640, 48, 0.2, 1), _edges(160, 96, 0.4, 2), _scanned(32, 128, 0.9, 1, 32)),
-            descriptors=True,
+            pipeline="compact",
             latent_channels=128,
             completion_decoder="patches",
         ),
@@ -80,15 +82,16 @@ PRESETS: dict[str, dict[str, ModelConfig]] = {
             "frame",
             1024,
             _compact(_edges(1024, 48, 0.2, 1), _edges(256, 96, 0.4, 1), _scanned(32, 160, 0.9, 1, 32)),
-            descriptors=True,
+            pipeline="compact",
             latent_channels=256,
             head_channels=(256,),
+            regressions=3,
         ),
         "holes": ModelConfig(
             "holes",
             32768,
             _compact(_edges(32768, 48, 1.0, 4), edge_neighbours=16),
-            descriptors=True,
+            pipeline="compact",
         ),
     },
 }

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention, silu
 
-from ..kernels.operations import leaky_group_norm, selective_scan, sorted_convolution, weighted_sum
+from ..kernels.operations import leaky_group_norm, normalise, selective_scan, sorted_convolution, weighted_sum
 from .config import EncoderConfig
-from .layers import Linear
+from .layers import Linear, mlp
 
-_TAPS = 4
-_STEP_RANGE = (0.001, 0.1)
+_D_CONV = 4
+_DT_RANGE = (0.001, 0.1)
 _NORM_GROUPS = 8
 _HEADS = 4
 
@@ -36,34 +36,40 @@ class Orders(NamedTuple):
 
 
 class Mamba(nn.Module):
-    """Mamba-1. The orders share the input projection and the gate; all between is each order's own."""
+    """Mamba-1. The orders share the input projection and the gate; all between is each order's own.
 
-    def __init__(self, channels: int, orders: int, states: int, expand: int) -> None:
+    If `normalised`, so are B, C and the gated output. Without that the output is of the fourth degree in the input,
+    and in a residual branch it grows until the network has to ignore it.
+    """
+
+    def __init__(self, d_model: int, orders: int, d_state: int, expand: int, normalised: bool = False) -> None:
         super().__init__()
-        inner, rank = expand * channels, math.ceil(channels / 16)
-        self.splits = [rank, states, states]
-        self.signal = Linear(channels, inner, bias=False)
-        self.gate = Linear(channels, inner, bias=False)
-        self.taps = _uniform(_TAPS, orders, _TAPS, inner)
-        self.tap_bias = _uniform(_TAPS, orders, inner)
-        self.selection = _uniform(inner, orders, inner, sum(self.splits))
-        self.step = _uniform(rank, orders, rank, inner)
-        steps = torch.empty(orders, 1, inner).uniform_(*map(math.log, _STEP_RANGE)).exp()
-        self.step_bias = nn.Parameter(steps.expm1().log())
-        self.log_decay = nn.Parameter(torch.arange(1.0, states + 1).log().repeat(orders, inner, 1))
-        self.skip = nn.Parameter(torch.ones(orders, inner))
-        self.out = Linear(inner, channels, bias=False)
+        d_inner, dt_rank = expand * d_model, math.ceil(d_model / 16)
+        self.splits, self.normalised = [dt_rank, d_state, d_state], normalised
+        self.in_proj = Linear(d_model, d_inner, bias=False)
+        self.gate_proj = Linear(d_model, d_inner, bias=False)
+        self.conv_weight = _uniform(_D_CONV, orders, _D_CONV, d_inner)
+        self.conv_bias = _uniform(_D_CONV, orders, d_inner)
+        self.x_proj = _uniform(d_inner, orders, d_inner, sum(self.splits))
+        self.dt_proj = _uniform(dt_rank, orders, dt_rank, d_inner)
+        dt = torch.empty(orders, 1, d_inner).uniform_(*map(math.log, _DT_RANGE)).exp()
+        self.dt_bias = nn.Parameter(dt.expm1().log())
+        self.A_log = nn.Parameter(torch.arange(1.0, d_state + 1).log().repeat(orders, d_inner, 1))
+        # Beside a residual connection the skip is redundant, and starting it at 1 would drown the state.
+        self.D = nn.Parameter(torch.full((orders, d_inner), 0.0 if normalised else 1.0))
+        self.out_proj = Linear(d_inner, d_model, bias=False)
 
     def forward(self, x: Tensor, orders: Orders | None = None) -> Tensor:
-        """(S, L, channels) to the same shape. With no `orders`, the sequences are read as they stand."""
+        """(S, L, d_model) to the same shape. With no `orders`, the sequences are read as they stand."""
         sequences, length, _ = x.shape
         sorting = orders.forward if orders else torch.arange(length, device=x.device).expand(1, sequences, length)
-        u = sorted_convolution(self.signal(x), sorting, self.taps, self.tap_bias)
-        low_rank, B, C = torch.bmm(u.flatten(1, 2), self.selection).split(self.splits, dim=-1)
-        delta = torch.baddbmm(self.step_bias, low_rank, self.step).view(u.shape)
-        B, C = (matrix.unflatten(1, (sequences, length)) for matrix in (B, C))
-        y = selective_scan(u, delta, -self.log_decay.exp(), B, C, self.skip)
-        return self.out((_unsorted_sum(y, orders) if orders else y.squeeze(0)) * silu(self.gate(x)))
+        u = sorted_convolution(self.in_proj(x), sorting, self.conv_weight, self.conv_bias)
+        dt, B, C = torch.bmm(u.flatten(1, 2), self.x_proj).split(self.splits, dim=-1)
+        delta = torch.baddbmm(self.dt_bias, dt, self.dt_proj).view(u.shape)
+        scaled = normalise if self.normalised else lambda values: values
+        B, C = (scaled(matrix.unflatten(1, (sequences, length))).to(u.dtype) for matrix in (B, C))
+        y = selective_scan(u, delta, -self.A_log.exp(), B, C, self.D)
+        return self.out_proj(scaled((_unsorted_sum(y, orders) if orders else y.squeeze(0)) * silu(self.gate_proj(x))))
 
 
 class Attention(nn.Module):
@@ -72,11 +78,11 @@ class Attention(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.heads = Linear(channels, 3 * channels)
-        self.out = Linear(channels, channels)
+        self.out_proj = Linear(channels, channels)
 
     def forward(self, x: Tensor, orders: Orders | None = None) -> Tensor:
         query, key, value = self.heads(x).unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
-        return self.out(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        return self.out_proj(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
 
 
 class SequenceNorm(nn.GroupNorm):
@@ -99,6 +105,20 @@ class PointSSMBlock(nn.Module):
 
     def forward(self, x: Tensor, orders: Orders | None = None) -> Tensor:
         return self.norm(self.linear(x + self.mixer(x, orders)))
+
+
+class ScanBlock(nn.Module):
+    """The group block as two normalised residual branches: the scans, then an MLP."""
+
+    def __init__(self, channels: int, orders: int, config: EncoderConfig) -> None:
+        super().__init__()
+        attends = config.mixer == "attention"
+        self.mixer = Attention(channels) if attends else Mamba(channels, orders, config.states, config.expand, True)
+        self.mix = mlp(channels, 2 * channels, channels, bias=False)
+
+    def forward(self, x: Tensor, orders: Orders | None = None) -> Tensor:
+        x = x + self.mixer(normalise(x), orders)
+        return x + self.mix(normalise(x))
 
 
 def _unsorted_sum(y: Tensor, orders: Orders) -> Tensor:

@@ -20,17 +20,17 @@ class Segmenter(nn.Module):
         self.first = 1 if config.encoder.levels[0].edge_blocks and config.encoder.name == "pssm" else 0
         widths = encoder.channels[self.first :]
         self.steps = nn.ModuleList(_StepUp(coarse, fine, bool(self.first)) for fine, coarse in pairwise(widths))
-        self.head = Linear(widths[0], classes)
-        self.detail = _Detail(widths[0], config, classes) if config.detail_blocks else None
+        self.head = Linear(widths[0], classes + config.regressions)
+        self.detail = _Detail(widths[0], config, classes + config.regressions) if config.detail_blocks else None
 
     def forward(self, xyz: Tensor, features: Tensor, *dense: Tensor) -> tuple[Tensor, Tensor | None]:
-        """(B, N, classes) logits and, given the positions and descriptors of `dense` patches, those of `_Detail`."""
+        """(B, N, outputs): the logits, then any regressions. Given `dense` patches, also those of `_Detail`."""
         decoded = self.decode(xyz, features)
         fine = self.detail(self.detail.context(xyz, decoded, dense[0]), *dense) if self.detail and dense else None
         return self.head(decoded).float(), fine
 
     def refine(self, xyz: Tensor, decoded: Tensor, dense: Tensor, descriptors: Tensor) -> Tensor:
-        """(N, classes) logits for all of one `dense` cloud (N, 3), from several samples `xyz` of it, `decoded`."""
+        """(N, outputs) for all of one `dense` cloud (N, 3), from several samples `xyz` of it, `decoded`."""
         assert self.detail
         order = cache_order(dense)
         dense, descriptors = (tensor.index_select(0, order)[None] for tensor in (dense, descriptors))

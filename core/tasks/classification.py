@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..anatomy import UNKNOWN
-from ..cloud import Cloud
+from ..anatomy.classes import UNKNOWN
+from ..data.cloud import Cloud
+from ..data.results import Prediction, Ranking
 from ..devices import DeviceChoice, run_on
 from ..inputs.shapes import SEVERAL
 from ..models import ModelChoice, load_model
 from ..progress import Progress, silent
-from ..results import Prediction, Ranking
 from .naming import shape_probabilities
 from .segmentation import segment
 

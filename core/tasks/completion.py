@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..cloud import Cloud
+from ..data.cloud import Cloud
+from ..data.regions import Sphere
+from ..data.results import Completion
 from ..devices import DeviceChoice, run_on
 from ..errors import MedPointsError
 from ..inputs.masks import Gap
 from ..models import ModelChoice, load_model
 from ..progress import Progress, silent
-from ..regions import Sphere
-from ..results import Completion
 from .filling import fill
 from .holes import find_gaps
 from .sampling import FEWEST_POINTS, require_enough

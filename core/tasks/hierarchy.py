@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..cloud import Cloud
+from ..data.cloud import Cloud
+from ..data.results import LevelView
 from ..devices import DeviceChoice, run_on
 from ..errors import MedPointsError
 from ..inputs.scenes import DENSE_POINTS
 from ..inputs.views import batched
 from ..models import Model, ModelChoice, load_model, task_of
-from ..results import LevelView
 from .naming import shape_inputs
 from .sampling import sample_of
 from .segmentation import pose_for, scene_input

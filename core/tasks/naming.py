@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..anatomy import UNKNOWN
-from ..cloud import Cloud
-from ..frames import to_ras
+from ..anatomy.classes import UNKNOWN
+from ..data.cloud import Cloud
+from ..data.frames import to_ras
 from ..inputs.geometry import Placement
 from ..inputs.shapes import DENSE_POINTS, shape_view
 from ..inputs.views import View, batched, plain_view
@@ -19,7 +19,7 @@ _LEAST_CREDIBLE = 0.35
 
 def shape_probabilities(model: Model, cloud: Cloud) -> dict[str, float]:
     points = cloud.points[sample_of(cloud, 2 * DENSE_POINTS)]
-    views = shape_inputs(model, cloud, points, _VIEWS if model.config.descriptors else 1)
+    views = shape_inputs(model, cloud, points, _VIEWS if model.config.compact else 1)
     probabilities = (model.network(*batched(views, model.device)) / model.temperature).softmax(-1).mean(0).cpu()
     best = probabilities.max().item()
     if UNKNOWN in model.class_names and best < _LEAST_CREDIBLE:
@@ -35,7 +35,7 @@ def shape_inputs(model: Model, cloud: Cloud, points: np.ndarray, count: int) -> 
     placement = Placement.by_spread(points).turned(to_ras(cloud.frame or "RAS"))
     upright = placement.apply(points)
     rolled = [np.roll(upright, -size * number, axis=0)[:DENSE_POINTS] for number in range(count)]
-    if not model.config.descriptors:
+    if not model.config.compact:
         return [plain_view(dense[:size], Placement.in_box(upright)) for dense in rolled]
     # An undeclared unit is taken for the millimetre. The size goes to only some views, in case that is wrong.
     radius = placement.size * (cloud.mm_per_unit or 1)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ..anatomy import UNKNOWN
-from ..cloud import Cloud
-from ..frames import ROTATED_FRAMES, to_ras
-from ..inputs.frame import DENSE_POINTS, ROTATIONS, frame_view, read_guess
+from ..anatomy.classes import UNKNOWN
+from ..data.cloud import Cloud
+from ..data.frames import FRAMES, TURNS, to_ras
+from ..inputs.frame import DENSE_POINTS, frame_view, read_guess
 from ..inputs.geometry import Placement, mean
 from ..inputs.views import batched
 from ..models import load_model
@@ -17,6 +17,8 @@ from .naming import shape_probabilities
 
 _UNITS = {1.0: 1.8, 10.0: 1.5, 1000.0: 1.6}
 """Millimetres, centimetres and metres, each with the factor by which the estimated size may be off."""
+ROTATED_FRAMES = [frame for frame in FRAMES if np.linalg.det(to_ras(frame)) > 0]
+ROTATIONS = TURNS[np.linalg.det(TURNS) > 0]
 _USUAL_FRAMES = ("RAS", "LPS")
 _MOST_CANDIDATES = 4
 _CANDIDATE_MARGIN = 4.0
@@ -67,7 +69,9 @@ def _guess(sample: np.ndarray, device: torch.device) -> tuple[np.ndarray, bool, 
     guess = read_guess(model.network(*batched(views, device)).cpu())
     # A view that was turned by T and is put right by V says that the cloud is put right by V·T.
     frames = np.einsum("vij,tjk,fik->tvf", turns, turns, turns).argmax(1)
-    scores = np.take_along_axis(guess.frames.log_softmax(1).numpy(), frames, axis=1).mean(0)
+    scores = np.take_along_axis(
+        (guess.axes.flatten(1) @ torch.from_numpy(turns).flatten(1).T).log_softmax(1).numpy(), frames, axis=1
+    ).mean(0)
     return scores, bool(guess.anatomy.mean() > 0), float(guess.log_radius.mean().exp())
 
 

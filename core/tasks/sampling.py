@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..cloud import Cloud
+from ..data.cloud import Cloud
 from ..errors import MedPointsError
 from ..inputs.geometry import Placement
 from ..kernels.cpu.neighbours import nearest

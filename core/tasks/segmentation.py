@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..cloud import Cloud
+from ..data.cloud import Cloud
 from ..devices import DeviceChoice, run_on
 from ..inputs.geometry import Placement
 from ..inputs.scenes import DENSE_POINTS, UNIT_MM, scene_surface, scene_view
@@ -42,7 +42,7 @@ def class_probabilities(model: Model, points: np.ndarray, pose: Pose, progress: 
         xyz, features = (torch.cat([tensor[:, subset] for subset in subsets[:_PASSES]]) for tensor in dense)
         decoded = network.decode(xyz, features)
         progress(0.6, "Refining the borders")
-        logits = network.refine(xyz, decoded, dense[0][0], dense[1][0, :, 3:])
+        logits = network.refine(xyz, decoded, dense[0][0], dense[1][0, :, 3:])[:, : len(model.class_names)]
     else:
         logits = dense[0].new_empty(len(points), len(model.class_names))
         for number, subset in enumerate(subsets):
@@ -54,7 +54,7 @@ def class_probabilities(model: Model, points: np.ndarray, pose: Pose, progress: 
 def scene_input(model: Model, points: np.ndarray, pose: Pose, count: int | None = None) -> View:
     """The network's input for the first `count` of the shuffled points, or for all."""
     xyz = pose.placement(points, UNIT_MM).apply(points)
-    if model.config.descriptors:
+    if model.config.compact:
         queries = xyz if count is None else xyz[:count]
         return scene_view(queries, scene_surface(xyz, queries))
     return plain_view(xyz[:count], Placement.in_box(xyz))

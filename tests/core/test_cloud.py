@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medpoints.core import Cloud, MedPointsError, Mesh, Sphere
-from medpoints.core.anatomy import CLASS_NAMES, class_of
-from medpoints.core.frames import FRAMES, ROTATED_FRAMES, to_ras
-from medpoints.core.orders import MORTON, SCAN_ORDERS, inverse, scan_order
+from medpoints.core.anatomy.classes import CLASS_NAMES
+from medpoints.core.anatomy.identity import class_of
+from medpoints.core.data.frames import FRAMES, TURNS, to_ras
+from medpoints.core.geometry.orders import MORTON, SCAN_ORDERS, inverse, scan_order
 
 
 def test_a_point_that_is_not_finite_goes_with_its_values():
@@ -53,7 +54,7 @@ def test_a_sphere_holds_the_share_asked_for():
 
 
 def test_frames():
-    assert (len(FRAMES), len(ROTATED_FRAMES)) == (48, 24)
+    assert (len(FRAMES), (np.linalg.det(TURNS) > 0).sum()) == (48, 24)
     assert (np.array([1, 2, 3]) @ to_ras("lps").T).tolist() == [-1, -2, 3]
     assert (np.array([1, 2, 3]) @ to_ras("LSA").T).tolist() == [-1, 3, 2]
 

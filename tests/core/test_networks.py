@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from medpoints.core.geometry.orders import SCAN_ORDERS, scan_order
 from medpoints.core.kernels import operations
 from medpoints.core.networks import layers
 from medpoints.core.networks.baselines import BASELINES
@@ -11,7 +12,6 @@ from medpoints.core.networks.build import build_network
 from medpoints.core.networks.layers import ball_query, interpolate
 from medpoints.core.networks.presets import preset
 from medpoints.core.networks.pssm import Mamba, Orders
-from medpoints.core.orders import SCAN_ORDERS, scan_order
 
 OUTPUTS = {"classify": (2, 5), "segment": (2, 256, 5), "complete": (2, 2025, 3)}
 SWITCHES = [{}, {"mixer": "attention"}, {"grouping": "ball", "scans": False}]
@@ -67,7 +67,7 @@ def test_a_forward_pass_off_the_cpu_never_asks_for_a_value(monkeypatch):
     network = build_network(preset("compact", "segment"), 5).to("meta")
     xyz, features = torch.empty(1, 140, 3, device="meta"), torch.empty(1, 140, 37, device="meta")
     logits = network(xyz, features, xyz[None], features[None, ..., 3:])
-    assert [tuple(tensor.shape) for tensor in logits] == [(1, 140, 5), (1, 1, 140, 5)]
+    assert [tuple(tensor.shape) for tensor in logits] == [(1, 140, 5 + 3), (1, 1, 140, 5 + 3)]
     descriptors = operations.describe(xyz, xyz, 0.1)
     assert network.refine(xyz, network.decode(xyz, features), xyz[0], descriptors[0]).shape == (140, 5)
 

@@ -8,8 +8,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from medpoints.core import Cloud, MedPointsError, Sphere, classify, complete, load, segment
-from medpoints.core.anatomy import CLASS_NAMES, class_of
-from medpoints.core.frames import to_ras
+from medpoints.core.anatomy.classes import CLASS_NAMES
+from medpoints.core.anatomy.identity import class_of
+from medpoints.core.data.frames import to_ras
 from medpoints.core.progress import Cancelled
 from medpoints.core.tasks.hierarchy import hierarchy
 from medpoints.core.tasks.sampling import even_sample

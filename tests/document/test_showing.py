@@ -7,8 +7,8 @@ from medpoints.app.document.placement import length_text
 from medpoints.app.document.scans import Scan
 from medpoints.app.document.surface import normals_of, spacing_of
 from medpoints.core import Cloud
-from medpoints.core.orders import MORTON, SCAN_ORDERS, scan_order
-from medpoints.core.palette import GENERATED
+from medpoints.core.anatomy.colours import GENERATED
+from medpoints.core.geometry.orders import MORTON, SCAN_ORDERS, scan_order
 
 
 def test_dice_compares_the_files_names_by_class(predicted):

@@ -7,7 +7,7 @@ import pytest
 from medpoints.app.document.layer import Layer, Look
 from medpoints.app.document.workspace import Workspace, load_workspace, save_workspace
 from medpoints.core import MedPointsError
-from medpoints.core.formats.npz import to_arrays
+from medpoints.core.formats.points.npz import to_arrays
 
 LOOK = Look(False, "confidence", frozenset({7}), frozenset({1, 2}), 0.5)
 

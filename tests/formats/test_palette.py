@@ -4,8 +4,8 @@ from itertools import pairwise
 import numpy as np
 
 from medpoints.core import Cloud, load
-from medpoints.core.anatomy import CLASSES
-from medpoints.core.palette import label_colours
+from medpoints.core.anatomy.classes import CLASSES
+from medpoints.core.anatomy.colours import label_colours
 
 
 def colours_of(*names, **options):

@@ -10,7 +10,7 @@ import pytest
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from medpoints.core import load, save
-from medpoints.core.palette import GENERATED, point_colours
+from medpoints.core.anatomy.colours import GENERATED, point_colours
 
 
 def needs(program):

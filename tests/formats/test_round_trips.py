@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from medpoints.core import Cloud, load, save
-from medpoints.core.formats import WRITE_SUFFIXES, npz
-from medpoints.core.palette import label_colours
+from medpoints.core.anatomy.colours import label_colours
+from medpoints.core.formats import WRITE_SUFFIXES
+from medpoints.core.formats.points import npz
 
 every_format = pytest.mark.parametrize("suffix", WRITE_SUFFIXES)
 AWKWARD = [

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from medpoints.core import Cloud, MedPointsError, load, save
+from medpoints.core.anatomy.colours import label_colours
 from medpoints.core.atomic import atomic_path
 from medpoints.core.formats import WRITE_SUFFIXES, save_colour_table, save_structures
-from medpoints.core.palette import label_colours
 
 
 @pytest.mark.parametrize("suffix", WRITE_SUFFIXES)

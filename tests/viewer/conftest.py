@@ -25,7 +25,7 @@ from medpoints.app.viewer.folders import Folders  # noqa: E402
 from medpoints.app.viewer.window import Window  # noqa: E402
 from medpoints.app.workers.models import Engine, Machine  # noqa: E402
 from medpoints.core import Cloud, Completion, Prediction, Ranking  # noqa: E402
-from medpoints.core.results import LevelView  # noqa: E402
+from medpoints.core.data.results import LevelView  # noqa: E402
 
 PATIENCE_MS = 300_000
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

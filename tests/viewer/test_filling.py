@@ -5,7 +5,7 @@ from PyQt6.QtCore import Qt
 
 from medpoints.app.workers.models import Engine
 from medpoints.core import MedPointsError, load
-from medpoints.core.palette import GENERATED
+from medpoints.core.anatomy.colours import GENERATED
 
 LIVER = (50, 40, 0)
 

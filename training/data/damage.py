@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ...core.data.regions import PAPER_SHARE, Sphere
 from ...core.inputs.holes import RIM_WIDTH
 from ...core.kernels.cpu.neighbours import nearest
-from ...core.regions import PAPER_SHARE, Sphere
 
 
 def random_share(rng: np.random.Generator) -> float:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.anatomy import CLASSES
+from ...core.anatomy.classes import CLASSES
 from ...core.errors import MedPointsError
 from ...core.inputs.geometry import Placement
 from .prepared import Structure

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
+from ...core.geometry.sampling import sample_triangles
 from ...core.inputs.geometry import Placement, some
-from ...core.surfaces import sample_triangles
 from .sampler import pick
 from .warps import deformed, roughened, sliced, turned
 
@@ -28,6 +28,20 @@ def not_anatomy(count: int, rng: Rng) -> np.ndarray:
     if rng.random() < 0.3:
         return _scanned(points, count, rng)
     return roughened(points[:count], pick((0, 0, 0, 0, 0.005, 0.02), rng), rng)
+
+
+def beside(body: np.ndarray, count: int, rng: Rng) -> np.ndarray:
+    """`count` points of something that a scan shows beside a body: a couch behind it, or an object."""
+    low, high = body[:2000].min(0), body[:2000].max(0)
+    if rng.random() < 0.4:
+        direction = np.eye(3)[rng.integers(2)] * pick((-1, 1), rng)
+        size = rng.uniform(20, 120)
+        points = size * not_anatomy(max(count, 64), rng)[:count]
+        return points + (low + high) / 2 + direction * ((high - low) / 2 + size * rng.uniform(1.5, 3))
+    across, half_width = rng.uniform(-1, 1, count), rng.uniform(150, 280)
+    sheet = rng.integers(pick((1, 2, 2), rng), size=count) * pick((2, 5, 20, 45), rng) * (1 - across**4)
+    depth = low[1] - rng.uniform(10, 70) + pick((0, 20, 50), rng) * across**2 - sheet
+    return np.column_stack([(low + high)[0] / 2 + half_width * across, depth, rng.uniform(low[2], high[2], count)])
 
 
 def _assembly(count: int, rng: Rng) -> np.ndarray:

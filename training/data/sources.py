@@ -11,15 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from ...core import formats
-from ...core.cloud import Cloud
+from ...core.data.cloud import Cloud
 from ...core.errors import MedPointsError
-from ...core.surfaces import sample_triangles, triangle_areas, triangle_labels
+from ...core.geometry.sampling import triangle_labels
 from .prepared import SPLITS, Structure
 from .vocabulary import Vocabulary
 
 SUBJECT_LIST = "subjects.csv"
-_MM2_PER_POINT = 1.5
-_POINTS_PER_STRUCTURE = (16_384, 65_536)
 _TABLES = (".csv", ".txt")
 
 
@@ -55,7 +53,9 @@ def structures_of(cloud: Cloud, vocabulary: Vocabulary) -> Iterator[Structure]:
         name = cloud.label_names.get(label, str(label))
         kind = vocabulary.kind_of(name)
         if cloud.mesh and labels is not None:
-            yield _sampled(name, kind, cloud.mesh.vertices.points, cloud.mesh.triangles()[labels == label], rng)
+            yield Structure.sampled(
+                name, kind, cloud.mesh.vertices.points, cloud.mesh.triangles()[labels == label], rng
+            )
         else:
             yield from_points(name, kind, cloud.points[cloud.labels == label])
 
@@ -90,14 +90,3 @@ def _listed(path: Path) -> Iterator[tuple[str, str, str | None]]:
 def _read(path: Path, vocabulary: Vocabulary) -> list[Structure]:
     masks = path / "segmentations"  # where TotalSegmentator's data set keeps them, beside the CT
     return list(structures_of(formats.load(masks if masks.is_dir() else path), vocabulary))
-
-
-def _sampled(name: str, kind: int, vertices: np.ndarray, triangles: np.ndarray, rng: np.random.Generator) -> Structure:
-    area = float(triangle_areas(vertices, triangles).sum())
-    count = int(np.clip(area / _MM2_PER_POINT, *_POINTS_PER_STRUCTURE))
-    points, chosen = sample_triangles(vertices, triangles, count, rng)
-    a, b, c = vertices[triangles[chosen].T]
-    normals = np.cross(b - a, c - a)
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    outwards = np.sign(((points - points.mean(0)) * normals).sum())  # the enclosed volume's sign
-    return Structure.of(name, kind, area, points, outwards * normals)

@@ -6,7 +6,9 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.anatomy import CLASS_NAMES, class_of, plain_name
+from ...core.anatomy.classes import CLASS_NAMES
+from ...core.anatomy.identity import class_of
+from ...core.anatomy.names import plain_name
 from ...core.errors import MedPointsError
 
 

@@ -45,5 +45,12 @@ def sliced(points: np.ndarray, axis: int, step: float) -> np.ndarray:
     return points
 
 
+def voxelised(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """At the centres of a CT's voxels, as the border of a mask is. Some points then coincide."""
+    pixel = rng.uniform(0.6, 1.6)
+    steps = np.array([pixel, pixel, max(pixel, rng.uniform(0.5, 5))], np.float32)
+    return np.rint(points / steps) * steps
+
+
 def turned(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return points @ Rotation.from_quat(rng.normal(size=4)).as_matrix().astype(np.float32)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from ...core.cloud import Cloud
+from ...core.data.cloud import Cloud
+from ...core.data.regions import PAPER_SHARE
 from ...core.errors import MedPointsError
 from ...core.inputs.geometry import Placement, some
 from ...core.inputs.masks import Gap
 from ...core.inputs.scenes import DENSE_POINTS
 from ...core.models import Model
-from ...core.regions import PAPER_SHARE
 from ...core.tasks.filling import fill, whole_shape
 from ...core.tasks.naming import shape_probabilities
 from ...core.tasks.pose import Pose

@@ -51,13 +51,13 @@ class Task(ABC):
     def judge(self, network: nn.Module, batch: Batch) -> Verdict: ...
 
     def batch(self, count: int, rng: np.random.Generator) -> Batch:
-        size = int(rng.choice(self.sizes)) if self.config.descriptors and self.sampler.augment else self.usual_size
+        size = int(rng.choice(self.sizes)) if self.config.compact and self.sampler.augment else self.usual_size
         samples = [self.sample(size, rng) for _ in range(count)]
         return {key: torch.from_numpy(np.stack([sample[key] for sample in samples])) for key in samples[0]}
 
     @property
     def usual_size(self) -> int:
-        return self.sizes[0] if self.config.descriptors else self.config.input_points
+        return self.sizes[0] if self.config.compact else self.config.input_points
 
     @torch.no_grad()
     def validate(self, model: Model, batches: list[Batch]) -> float:

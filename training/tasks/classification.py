@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from ...core.anatomy import UNKNOWN
+from ...core.anatomy.classes import UNKNOWN
 from ...core.inputs.geometry import Placement, some
 from ...core.inputs.shapes import DENSE_POINTS, SEVERAL, shape_view
 from ...core.inputs.views import plain_view
@@ -23,10 +23,10 @@ class Classification(Task):
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        return (*self.data.class_names, UNKNOWN, SEVERAL) if self.config.descriptors else self.data.class_names
+        return (*self.data.class_names, UNKNOWN, SEVERAL) if self.config.compact else self.data.class_names
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
-        if not self.config.descriptors:
+        if not self.config.compact:
             points, kind = self.sampler.shape(size, rng, whole_class=1, cut_off=0)
             return plain_view(points, Placement.in_box(points)).arrays() | {"label": kind}
         points, kind = self._anything(size, rng)
@@ -36,7 +36,7 @@ class Classification(Task):
         return shape_view(points, self.config.input_points, 1.0 if measured else None, rng).arrays() | {"label": kind}
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        smoothing = 0.05 if self.config.descriptors else 0.0
+        smoothing = 0.05 if self.config.compact else 0.0
         return cross_entropy(network(batch["xyz"], batch["features"]), batch["label"], label_smoothing=smoothing)
 
     def judge(self, network: nn.Module, batch: Batch) -> Verdict:

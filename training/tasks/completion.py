@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import smooth_l1_loss
 
+from ...core.data.regions import PAPER_SHARE
 from ...core.inputs.geometry import Placement, some
 from ...core.inputs.holes import neighbourhood_radius
 from ...core.inputs.masks import Gap, gap_view, nearby
 from ...core.inputs.views import plain_view
 from ...core.networks.completers import Patches, patch_places
-from ...core.regions import PAPER_SHARE
 from ..data.damage import hole, is_rim, mask, random_share
 from ..data.warps import roughened
 from ..losses import chamfer, density_aware_chamfer
@@ -29,7 +29,7 @@ class Completion(Task):
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
         points = self.sampler.shape(size, rng, whole_class=0.08, cut_off=0.15)[0]
-        if not self.config.descriptors:
+        if not self.config.compact:
             kept = some(points[~mask(points, PAPER_SHARE, rng).contains(points)], size, rng)
             placement = Placement.in_box(kept)
             return plain_view(kept, placement).arrays() | {"target": placement.apply(points)}
@@ -47,7 +47,7 @@ class Completion(Task):
         }
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        if not self.config.descriptors:
+        if not self.config.compact:
             return density_aware_chamfer(network(batch["xyz"], batch["features"]), batch["target"])
         patches, target = _patches(network, batch), batch["target"]
         distances = chamfer(patches.points, target)
@@ -58,7 +58,7 @@ class Completion(Task):
         )
 
     def judge(self, network: nn.Module, batch: Batch) -> Verdict:
-        compact = self.config.descriptors
+        compact = self.config.compact
         points = _patches(network, batch).points if compact else network(batch["xyz"], batch["features"])
         return Verdict(-chamfer(points, batch["target"]).mean())
 

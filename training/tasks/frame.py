@@ -1,21 +1,25 @@
 """Telling which way up a cloud is, how large it is, and whether it is anatomy at all."""
 
 import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, smooth_l1_loss
+from torch.nn.functional import binary_cross_entropy_with_logits, cosine_similarity, smooth_l1_loss
 
-from ...core.inputs.frame import DENSE_POINTS, ROTATIONS, frame_view, read_guess
+from ...core.data.frames import TURNS
+from ...core.inputs.frame import DENSE_POINTS, frame_view, read_guess
 from ...core.inputs.geometry import Placement
 from ..data.objects import not_anatomy
+from ..data.sampler import pick
 from ..data.warps import sliced
 from .base import Batch, Sample, Task, Verdict
 
-_NOT_ANATOMY = 0.2
+_NOT_ANATOMY = 0.12
 
 
 class FrameFinding(Task):
     score_name = "accuracy of the frame"
-    sizes = (*[DENSE_POINTS] * 8, 4096, 1500)
+    sizes = (*[DENSE_POINTS] * 8, 4096, 2048)
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -25,27 +29,44 @@ class FrameFinding(Task):
         chance = rng.random()
         if chance < _NOT_ANATOMY:
             points = not_anatomy(size, rng)
-        elif chance < 0.38:
+        elif chance < 0.24:
             points = self.sampler.shape(size, rng, whole_class=0.4, cut_off=0.1, mirror=False)[0]
         else:
-            points = self.sampler.scene(size, rng, closed=False)[0]
-        if 0.35 < chance < 0.42:
+            points = self.sampler.scene(size, rng, closed=False, clutter=True)[0]
+        if 0.22 < chance < 0.28:
             points = sliced(points, 2, rng.uniform(1, 5))
-        frame = rng.integers(len(ROTATIONS))
-        return frame_view(points @ ROTATIONS[frame].astype(np.float32), self.config.input_points).arrays() | {
-            "frame": frame,
+        log_radius, form = np.log(Placement.by_spread(points).size), rng.random()
+        turn, log_stretch = pick(list(TURNS), rng), np.zeros(3)
+        if form < 0.35:
+            oblique = rng.normal(0, 0.25, 3) if form < 0.12 else Rotation.random(rng=rng).as_rotvec()
+            turn = Rotation.from_rotvec(oblique).as_matrix() @ turn
+        elif form < 0.55 and self.config.regressions:  # counted in voxels, whose slices are seldom thinner than wide
+            log_stretch = -rng.uniform(-0.4, 2.0) * np.abs(turn[pick((2, 2, 2, 2, 2, 0, 1), rng)])
+        view = frame_view(points @ (turn * np.exp(log_stretch)).astype(np.float32), self.config.input_points)
+        return view.arrays() | {
+            "turn": turn.astype(np.float32),
             "anatomy": np.float32(chance >= _NOT_ANATOMY),
-            "log_radius": np.float32(np.log(Placement.by_spread(points).size)),
+            "log_radius": np.float32(log_radius),
+            "log_stretch": (log_stretch - log_stretch.mean()).astype(np.float32),
         }
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        guess = read_guess(network(batch["xyz"], batch["features"]))
-        frame = cross_entropy(guess.frames, batch["frame"], reduction="none")
+        guess, turn = read_guess(network(batch["xyz"], batch["features"])), batch["turn"]
+        # Choosing among the 48 frames teaches which way each axis points, and the cosines teach the angle within that.
+        frame = -_frame_logits(guess.axes, turn).log_softmax(1)[:, 0]
+        angle = (1.0001 - cosine_similarity(guess.axes[:, 1:], turn[:, 1:], dim=2)).sqrt().sum(1)
         size = smooth_l1_loss(guess.log_radius, batch["log_radius"], reduction="none", beta=0.1)
+        stretch = smooth_l1_loss(guess.log_stretch, batch["log_stretch"], reduction="none", beta=0.05).sum(1)
         anatomy = binary_cross_entropy_with_logits(guess.anatomy, batch["anatomy"])
-        return ((frame + 2 * size) * batch["anatomy"]).mean() + 2 * anatomy
+        return ((frame + 1.5 * angle + 2 * size + 1.5 * stretch) * batch["anatomy"]).mean() + 2 * anatomy
 
     def judge(self, network: nn.Module, batch: Batch) -> Verdict:
         guess = read_guess(network(batch["xyz"], batch["features"]))
-        right = (guess.frames.argmax(1) == batch["frame"]) | (batch["anatomy"] == 0)
+        right = (_frame_logits(guess.axes, batch["turn"]).argmax(1) == 0) | (batch["anatomy"] == 0)
         return Verdict((right & ((guess.anatomy > 0) == (batch["anatomy"] > 0))).float().mean())
+
+
+def _frame_logits(axes: Tensor, turn: Tensor) -> Tensor:
+    """(B, 48) for the true `turn`, which comes first, and the others that differ from it by a change of frame."""
+    changes = torch.as_tensor(TURNS, dtype=axes.dtype, device=axes.device)
+    return ((axes[:, :, None] * turn[:, None]).sum(-1)[:, None] * changes).sum((2, 3))

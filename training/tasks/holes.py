@@ -4,8 +4,9 @@ import numpy as np
 from torch import Tensor, nn
 
 from ...core.inputs.holes import CLASS_NAMES, neighbourhood_radius, surface_view
+from ...core.kernels.cpu.points import distinct
 from ..data.damage import hole, is_rim
-from ..data.warps import roughened, turned
+from ..data.warps import roughened, turned, voxelised
 from ..losses import cross_entropy_and_dice
 from .base import Batch, Sample, Task, Verdict
 
@@ -19,7 +20,7 @@ class RimFinding(Task):
         return CLASS_NAMES
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
-        points = self.sampler.shape(2 * size, rng, whole_class=0.1, cut_off=0.2)[0]
+        points = self._surface(2 * size, rng)
         gone = np.zeros(len(points), bool)
         for _ in range(rng.integers(1, 5)):
             wider = gone | hole(points, float(np.exp(rng.uniform(np.log(0.01), np.log(0.3)))), rng)
@@ -31,6 +32,17 @@ class RimFinding(Task):
             kept = roughened(kept, rng.uniform(0, 0.15) * radius, rng)
         kept = turned(kept, rng) if rng.random() < 0.3 else kept
         return surface_view(kept, radius).arrays() | {"labels": rim.astype(np.int64)}
+
+    def _surface(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Some are the border voxels of a mask, whose slices leave gaps that are not holes."""
+        if not (self.sampler.augment and rng.random() < 0.3):
+            return self.sampler.shape(count, rng, whole_class=0.1, cut_off=0.2)[0]
+        dense = self.sampler.shape(5 * count, rng, whole_class=0, cut_off=0.2)[0]
+        # Scaled so that a pixel is about as wide as `count` points would lie apart.
+        dense *= np.float32(rng.uniform(0.8, 1.5) / neighbourhood_radius(dense[: 2 * count]) * 3)
+        voxels = voxelised(dense, rng)
+        voxels = voxels[distinct(voxels)]
+        return rng.permutation(voxels)[:count] if len(voxels) >= count else dense[:count]
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         logits = network(batch["xyz"], batch["features"])[0]

@@ -1,15 +1,21 @@
 """Labelling every point of a body."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...core.anatomy.identity import class_of
 from ...core.inputs.geometry import Placement, mean
-from ...core.inputs.scenes import DENSE_POINTS, UNIT_MM, scene_surface, scene_view
+from ...core.inputs.scenes import BACKGROUND, DENSE_POINTS, OFFSET_MM, UNIT_MM, scene_surface, scene_view
 from ...core.inputs.views import plain_view
 from ...core.kernels.reference import squared_distances
+from ..data.objects import beside
+from ..data.prepared import NO_CLASS
+from ..data.warps import voxelised
 from ..losses import cross_entropy_and_dice
-from ..metrics import overlaps
+from ..metrics import mean_dice
 from .base import Batch, Sample, Task, Verdict
 
 _PATCHES = 6
@@ -18,39 +24,74 @@ _PATCH_POINTS = 640
 
 class Segmentation(Task):
     score_name = "Dice"
-    sizes = (*[DENSE_POINTS] * 15, 32768, 16384, 8192, 8192, 3072)
+    sizes = (*[DENSE_POINTS] * 13, 40000, 40000, 16384, 8192, 8192, 2048)
+
+    @cached_property
+    def class_names(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return (*self.data.class_names, *[BACKGROUND] * (self.config.compact and self.data.has_forms))
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
-        points, kinds = self.sampler.scene(size, rng)
-        if not self.config.descriptors:
+        clutter = BACKGROUND in self.class_names and self.sampler.augment
+        points, kinds = self.sampler.scene(size, rng, clutter=clutter)
+        if not self.config.compact:
             return plain_view(points, Placement.in_box(points)).arrays() | {"labels": kinds}
+        if clutter and rng.random() < 0.07:
+            stray = rng.random(size) < rng.uniform(0.03, 0.25)
+            points[stray], kinds[stray] = beside(points, int(stray.sum()), rng), NO_CLASS
+        if self.sampler.augment and rng.random() < 0.05:
+            points = voxelised(points, rng)
+        kinds = np.where(kinds == NO_CLASS, len(self.class_names) - 1, kinds)
         dense = Placement(mean(points), UNIT_MM).apply(points)
         count = min(self.config.input_points, size)
         patches = _patches(dense, kinds, rng) if self.sampler.augment else np.arange(size)[None]
         descriptors = scene_surface(dense, np.concatenate([dense[:count], dense[patches.ravel()]])).descriptors()
+        sizes = np.bincount(kinds).clip(1)
+        centres = np.stack([np.bincount(kinds, column) / sizes for column in dense.T], axis=1).astype(np.float32)
         return scene_view(dense[:count], descriptors[:count]).arrays() | {
             "labels": kinds[:count],
+            "offsets": (centres[kinds[:count]] - dense[:count]) * (UNIT_MM / OFFSET_MM),
             "patches": dense[patches],
             "patch_descriptors": descriptors[count:].reshape(*patches.shape, -1),
             "patch_labels": kinds[patches].ravel(),
+            "patch_offsets": (centres[kinds[patches]] - dense[patches]).reshape(-1, 3) * (UNIT_MM / OFFSET_MM),
         }
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        dice_weight = 2.0 if self.config.descriptors else 1.0
-        return torch.stack([cross_entropy_and_dice(*pair, dice_weight) for pair in _predict(network, batch)]).sum()
+        dice_weight, losses, device = 2.0 if self.config.compact else 1.0, [], batch["xyz"].device
+        groups = None if self._groups is None else self._groups.to(device)
+        for prefix, outputs in _predict(network, batch).items():
+            logits, offsets = outputs.split([len(self.class_names), self.config.regressions], dim=-1)
+            labels = batch[f"{prefix}labels"]
+            losses.append(cross_entropy_and_dice(logits, labels, dice_weight, groups))
+            if self.config.regressions:
+                counted = self._is_one_vertebra.to(device)[labels]
+                errors = (offsets - batch[f"{prefix}offsets"]).norm(dim=-1)
+                losses.append(0.3 * (errors * counted).sum() / (counted.sum() + 100))
+        return torch.stack(losses).sum()
 
     def judge(self, network: nn.Module, batch: Batch) -> Verdict:
-        logits, labels = _predict(network, batch)[-1]
-        dice = [overlaps(truth.cpu().numpy(), scores.argmax(-1).cpu().numpy(), scores.shape[-1]).dice
-                for scores, truth in zip(logits, labels, strict=True)]  # fmt: skip
-        present = [np.nanmean(values[np.unique(truth.cpu())]) for values, truth in zip(dice, labels, strict=True)]
-        return Verdict(torch.tensor(np.mean(present)), (logits[:, :4096].flatten(0, 1), labels[:, :4096].flatten()))
+        prefix, outputs = _predict(network, batch).popitem()
+        logits, labels = outputs[..., : len(self.class_names)], batch[f"{prefix}labels"]
+        pairs = zip(labels.cpu().numpy(), logits.argmax(-1).cpu().numpy(), strict=True)
+        score = torch.tensor(np.mean([mean_dice(*pair) for pair in pairs]))
+        return Verdict(score, (logits[:, :4096].flatten(0, 1), labels[:, :4096].flatten()))
+
+    @cached_property
+    def _groups(self) -> Tensor | None:
+        """Which class each output is in, if some are structures of one class."""
+        classes, members = np.unique([class_of(name) or name for name in self.class_names], return_inverse=True)
+        return torch.eye(len(classes))[members] if self.config.compact and len(classes) < len(members) else None
+
+    @cached_property
+    def _is_one_vertebra(self) -> Tensor:
+        return torch.tensor([name != "vertebrae" == class_of(name) for name in self.class_names])
 
 
-def _predict(network: nn.Module, batch: Batch) -> list[tuple[Tensor, Tensor]]:
+def _predict(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    """The outputs for the sparse sample and then for any patches, by the prefix of their targets in the batch."""
     dense = (batch["patches"], batch["patch_descriptors"]) if "patches" in batch else ()
     coarse, fine = network(batch["xyz"], batch["features"], *dense)
-    return [(coarse, batch["labels"])] + ([] if fine is None else [(fine.flatten(1, 2), batch["patch_labels"])])
+    return {"": coarse} | ({} if fine is None else {"patch_": fine.flatten(1, 2)})
 
 
 def _patches(dense: np.ndarray, kinds: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from ....core.cloud import Cloud
+from ....core.data.cloud import Cloud
+from ....core.data.regions import PAPER_SHARE, Sphere
 from ....core.progress import Progress
-from ....core.regions import PAPER_SHARE, Sphere
 from ...document.comparison import Comparison, of_fills, of_rankings, of_segmentations
 from ...document.fill import Fill, Masks
 from ...document.picture import Mark, Picture

@@ -8,9 +8,9 @@ import numpy as np
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
+from ....core.data.regions import Sphere
 from ....core.errors import MedPointsError
 from ....core.progress import Progress
-from ....core.regions import Sphere
 from ...document.fill import Fill
 from ...document.layer import Layer
 from ...document.picture import Ball, Mark, Picture

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from PyQt6.QtCore import Qt
 
-from ....core.cloud import Cloud
-from ....core.results import LevelView
+from ....core.data.cloud import Cloud
+from ....core.data.results import LevelView
 from ....resources import WEIGHTS
 from ...document.picture import Picture
 from ...document.scans import level_picture

@@ -8,7 +8,7 @@ import numpy as np
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QDoubleSpinBox, QWidget
 
-from ....core.regions import PAPER_SHARE, Sphere
+from ....core.data.regions import PAPER_SHARE, Sphere
 from ...document.fill import Masks
 from ...document.layer import Layer
 from ..parts import Choice, column, form, row, set_quietly, slider

@@ -8,8 +8,8 @@ import numpy as np
 from PyQt6.QtCore import QSignalBlocker, Qt
 from PyQt6.QtWidgets import QComboBox, QLayout, QWidget
 
-from ....core.anatomy import CLASS_NAMES
-from ....core.palette import natural
+from ....core.anatomy.classes import CLASS_NAMES
+from ....core.anatomy.names import natural
 from ...document import edits
 from ...document.layer import Layer
 from ...document.picture import Ball, Dots, Mark, Outline, Picture

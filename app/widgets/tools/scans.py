@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from PyQt6.QtCore import QElapsedTimer, QTimer
 
-from ....core.orders import MORTON, SCAN_ORDERS
+from ....core.geometry.orders import MORTON, SCAN_ORDERS
 from ...document.picture import Picture
 from ...document.scans import Scan, order_title
 from ..context import Context

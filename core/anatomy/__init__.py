@@ -1,0 +1,1 @@
+"""What structures are called, and the colours that they are shown in."""

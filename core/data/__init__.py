@@ -1,0 +1,1 @@
+"""The data model: a cloud, its labellings, and the mesh and voxels that it came from."""

@@ -1,0 +1,70 @@
+"""VTP, the export that 3D Slicer and ParaView open."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonCore import VTK_ID_TYPE, vtkPoints, vtkStringArray
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
+
+from ...data.cloud import Cloud, Mesh
+from ..description import slicer_space
+from ..export_columns import numeric_columns
+from .vtk_reading import DESCRIPTION_ARRAY, complaints_of_vtk
+
+
+def write(geometry: Cloud | Mesh, path: Path) -> None:
+    cloud = geometry.vertices if isinstance(geometry, Mesh) else geometry
+    data, points = vtkPolyData(), vtkPoints()
+    points.SetData(numpy_to_vtk(cloud.points))
+    data.SetPoints(points)
+    if isinstance(geometry, Mesh):
+        data.SetPolys(_cells(np.r_[0, np.cumsum(geometry.face_sizes)], geometry.corners))
+    else:
+        # Slicer draws cells, and shows nothing for points that have none.
+        data.SetVerts(_cells(np.arange(len(cloud) + 1), np.arange(len(cloud))))
+
+    columns, description = numeric_columns(cloud)
+    for name, parts in (("RGB", ("red", "green", "blue")), ("Normals", ("nx", "ny", "nz"))):
+        if name not in columns and all(part in columns for part in parts):
+            columns[name] = np.stack([columns.pop(part) for part in parts], axis=1)
+            if name == "Normals":
+                data.GetPointData().SetNormals(_array(name, columns.pop(name)))
+    for name, values in columns.items():
+        data.GetPointData().AddArray(_array(name, values))
+    data.GetPointData().SetActiveScalars("label" if "label" in columns else "RGB")
+    for name, text in (("SPACE", slicer_space(cloud.declared_frame)), (DESCRIPTION_ARRAY, json.dumps(description))):
+        if text:
+            note = vtkStringArray()
+            note.SetName(name)
+            note.InsertNextValue(text)
+            data.GetFieldData().AddArray(note)
+
+    writer = vtkXMLPolyDataWriter()
+    writer.SetInputData(data)
+    writer.SetHeaderTypeToUInt64()
+    writer.SetCompressionLevel(1)
+    # Python writes the file, since VTK does not reliably report a full disk.
+    writer.WriteToOutputStringOn()
+    with complaints_of_vtk() as complaints:
+        written = writer.Write()
+    if complaints or not written:
+        raise OSError(" ".join(complaints) or "VTK could not encode it")
+    path.write_text(writer.GetOutputString(), "ascii", newline="\n")
+
+
+def _array(name: str, values: np.ndarray) -> Any:
+    array = numpy_to_vtk(np.ascontiguousarray(values, values.dtype.newbyteorder("=")), deep=True)
+    array.SetName(name)
+    return array
+
+
+def _cells(offsets: np.ndarray, corners: np.ndarray) -> vtkCellArray:
+    cells = vtkCellArray()
+    cells.SetData(
+        *(numpy_to_vtk(part.astype(np.int64), deep=True, array_type=VTK_ID_TYPE) for part in (offsets, corners))
+    )
+    return cells

@@ -1,0 +1,92 @@
+"""DICOM: segmentations, structure sets, and the series of slices that make a scan."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import highdicom
+import numpy as np
+import pydicom
+
+from ...data.cloud import Cloud
+from ...errors import MedPointsError
+from ..checks import check_voxels, reading
+from ..suffixes import suffix_of
+from . import dicom_contours, dicom_segments
+from .voxels import Layer, Volume
+
+_SEGMENTATIONS = ("SEG", "RTSTRUCT")
+_SCANS = ("CT", "MR", "PT")
+
+
+def read(path: Path) -> Cloud | Volume:
+    """One slice of a scan stands for its whole series."""
+    # Forced, since planning systems often leave out the preamble.
+    dataset = pydicom.dcmread(path, force=True)
+    match modality := dataset.get("Modality"):
+        case "SEG":
+            return dicom_segments.read(dataset)
+        case "RTSTRUCT":
+            _check_is_whole(dataset)
+            return dicom_contours.read(dataset)
+        case None:
+            raise MedPointsError("The file is truncated, or is not a DICOM file: it names no modality.")
+    if modality not in _SCANS:
+        raise MedPointsError(f"This is a DICOM {modality} file. MedPoints reads SEG, RTSTRUCT and scans.")
+    if int(dataset.get("NumberOfFrames") or 1) > 1:
+        return _scan([path], dataset)
+    series = dataset.get("SeriesInstanceUID")
+    beside = _headers([file for file in path.parent.iterdir() if file.is_file() and suffix_of(file) == ".dcm"], path)
+    return _scan([file for file, header in beside.items() if header.get("SeriesInstanceUID") == series], dataset)
+
+
+def sort_out(files: list[Path]) -> tuple[list[Path], Volume | None]:
+    """The segmentations among DICOM files, and the scan that has the most slices."""
+    headers = _headers(files)
+    segmentations = [file for file, header in headers.items() if header.get("Modality") in _SEGMENTATIONS]
+    slices = {file: header for file, header in headers.items() if header.get("Modality") in _SCANS}
+    if not slices:
+        return segmentations, None
+    counts = Counter(header.get("SeriesInstanceUID") for header in slices.values())
+    series = [file for file, header in slices.items() if header.get("SeriesInstanceUID") == counts.most_common()[0][0]]
+    scan = _scan(series, slices[series[0]])
+    if len(counts) > 1:
+        scan.notices = (f"The folder holds {len(counts)} series. This is the longest; open a slice to choose another.",)
+    return segmentations, scan
+
+
+def _headers(files: list[Path], *also: Path) -> dict[Path, Any]:
+    headers = {}
+    for file in sorted({*files, *also}):
+        with reading(file, "DICOM"):
+            headers[file] = pydicom.dcmread(file, force=True, stop_before_pixels=True)
+    return headers
+
+
+def _scan(files: list[Path], header: Any) -> Volume:
+    """The pixels are read only if a threshold is given."""
+
+    def layers() -> Iterator[Layer]:
+        frames = len(files) * int(header.get("NumberOfFrames") or 1)
+        if frames == 1:
+            raise MedPointsError("This is one slice of a scan, and the rest of its series is not in its folder.")
+        check_voxels([frames, header.Rows, header.Columns])
+        try:
+            if len(files) == 1:
+                volume = highdicom.imread(files[0]).get_volume(dtype=np.float32)
+            else:
+                volume = highdicom.get_volume_from_series([pydicom.dcmread(file) for file in files], dtype=np.float32)
+        except (RuntimeError, ValueError) as error:
+            raise MedPointsError(f"Its slices do not make one evenly spaced, readable volume ({error})") from error
+        yield Layer(volume.array, volume.affine)
+
+    return Volume(layers(), "LPS", is_ct=header.Modality == "CT")
+
+
+def _check_is_whole(dataset: Any) -> None:
+    """pydicom reads a file that was cut short as far as it goes, and says nothing."""
+    last = dataset.get_item(max(dataset.keys()))
+    cut_inside = last.is_raw and last.length != 0xFFFFFFFF and len(last.value or b"") < last.length
+    if cut_inside or "ROIContourSequence" not in dataset:
+        raise MedPointsError("The file is truncated: its contours are incomplete.")
