@@ -15,7 +15,7 @@ import nibabel
 import numpy as np
 
 from medpoints.core import Cloud, load, save
-from medpoints.core.formats import WRITE_SUFFIXES
+from medpoints.core.formats.registry import suffixes_for
 
 MASKS, MASK_SHAPE = 117, (256, 256, 400)
 
@@ -60,7 +60,7 @@ def main() -> None:
     counts = [int(float(millions) * 1e6) for millions in sys.argv[1:] or ("1", "10")]
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         print("| Input | Save | Open |\n|---|---|---|")
-        for suffix in WRITE_SUFFIXES:
+        for suffix in suffixes_for("points"):
             path = Path(scratch, f"large{suffix}")
             for count in counts:
                 saved = pool.submit(saving, count, path).result()

@@ -3,12 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .data.cloud import Cloud, Mesh
+from .data.cloud import Cloud
+from .data.labelling import Labelling, Origin
+from .data.mesh import Mesh
 from .data.regions import Sphere
 from .data.results import Completion, Prediction, Ranking
 from .errors import MedPointsError
 
 if TYPE_CHECKING:
+    from .analysis.measurements import Measurement, measure
     from .formats import load, save
     from .tasks.classification import classify
     from .tasks.completion import complete
@@ -17,20 +20,26 @@ if TYPE_CHECKING:
 __all__ = [
     "Cloud",
     "Completion",
+    "Labelling",
+    "Measurement",
     "MedPointsError",
     "Mesh",
+    "Origin",
     "Prediction",
     "Ranking",
     "Sphere",
     "classify",
     "complete",
     "load",
+    "measure",
     "save",
     "segment",
 ]
 
 # Imported on first use: reading a file must not wait for torch, and training must not need the file libraries.
 _HOMES = {
+    "Measurement": ".analysis.measurements",
+    "measure": ".analysis.measurements",
     "load": ".formats",
     "save": ".formats",
     "classify": ".tasks.classification",

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Or a suite that began with no compiled kernels would change its path halfway.
+os.environ.setdefault("MEDPOINTS_COMPILE", "first")
+
 settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )

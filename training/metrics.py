@@ -1,30 +1,10 @@
 """Scores, each by the authors' protocol and by a sound one."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-
-class Overlaps(NamedTuple):
-    """A value for each class. It is NaN for a class that is in neither the truth nor the prediction."""
-
-    dice: np.ndarray
-    iou: np.ndarray
-
-
-def overlaps(truth: np.ndarray, predicted: np.ndarray, classes: int) -> Overlaps:
-    both = np.bincount(truth[truth == predicted], minlength=classes)
-    sizes = np.bincount(truth, minlength=classes) + np.bincount(predicted, minlength=classes)
-    with np.errstate(invalid="ignore"):
-        return Overlaps(2 * both / sizes, both / (sizes - both))
-
-
-def mean_dice(truth: np.ndarray, predicted: np.ndarray) -> float:
-    """Over the classes that the truth has."""
-    return float(overlaps(truth, predicted, max(truth.max(), predicted.max()) + 1).dice[np.unique(truth)].mean())
+from ..core.analysis.distances import distances_to
 
 
 def soft_dice(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
@@ -35,7 +15,7 @@ def soft_dice(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 
 
 def mean_distance(points: np.ndarray, to: np.ndarray) -> float:
-    return float(np.mean(KDTree(to).query(points)[0])) if len(points) else 0.0
+    return float(distances_to(to, points).mean()) if len(points) else 0.0
 
 
 def chamfer_distance(a: np.ndarray, b: np.ndarray) -> float:

@@ -50,7 +50,7 @@ def doctor() -> None:
     print(*report(), sep="\n")
 
 
-for _command in (files.info, files.convert):
+for _command in (files.info, files.convert, files.measure):
     application.command(rich_help_panel="Files")(_command)
 for _command in (models.classify, models.segment, models.complete, doctor):
     application.command(rich_help_panel="Models")(_command)

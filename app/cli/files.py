@@ -4,13 +4,32 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from ...core import Cloud, formats
-from .options import AsJson, AsMesh, ColourTable, File, Force, Format, Frame, MmPerUnit, Split, Threshold
+from ...core.analysis import measurements
+from .batches import run_or_exit
+from .options import (
+    AsJson,
+    AsMesh,
+    ColourTable,
+    Dask,
+    File,
+    Files,
+    Force,
+    Format,
+    Frame,
+    Grid,
+    Jobs,
+    MmPerUnit,
+    Resume,
+    Split,
+    TableOut,
+    Threshold,
+)
 from .outputs import Outputs
-from .reporting import note, note_each, run_or_exit, say, showing_progress
+from .reporting import note, note_each, say, showing_progress
+from .tables import Result, Table
 
 
 def open_input(path: Path, frame: str | None, mm_per_unit: float | None, threshold: float | None) -> Cloud:
@@ -38,10 +57,11 @@ def info(
 
 def convert(
     file: File,
-    out: Annotated[str, typer.Argument(metavar="OUT", help="A .ply, .vtp, .csv or .npz file, or a folder.")],
+    out: Annotated[str, typer.Argument(metavar="OUT", help="A file, whose suffix is its format, or a folder.")],
     mesh: AsMesh = False,
     split: Split = False,
     kind: Format = None,
+    grid: Grid = None,
     colour_table: ColourTable = False,
     force: Force = False,
     frame: Frame = None,
@@ -49,33 +69,57 @@ def convert(
     threshold: Threshold = None,
 ) -> None:
     """Save a file in another format, with its labels, names, fields and frame."""
-    outputs = Outputs([file], out, force, mesh, split, kind, colour_table)
+    outputs = Outputs([file], out, force, mesh, split, kind, colour_table, grid)
 
     def write(path: Path) -> None:
         outputs.check(path)
         cloud = open_input(path, frame, mm_per_unit, threshold)
         outputs.write(path, cloud)
-        if cloud.mesh is not None and not mesh and not split and Path(out).suffix.lower() != ".npz":
+        if cloud.source and not mesh and not split and Path(out).suffix.lower() in (".ply", ".vtp", ".csv"):
             note(f"{path}: These points are an even sample of its surface. --mesh writes the surface itself.")
 
     run_or_exit([file], write)
+
+
+def measure(
+    files: Files,
+    out: TableOut = None,
+    as_json: AsJson = False,
+    force: Force = False,
+    jobs: Jobs = 1,
+    dask: Dask = None,
+    resume: Resume = False,
+    frame: Frame = None,
+    mm_per_unit: MmPerUnit = None,
+    threshold: Threshold = None,
+) -> None:
+    """Give the volume, area, extent and number of pieces of each structure."""
+    table = Table("structures", measurements.COLUMNS, files, out, as_json, force, resume)
+
+    def rows_of(path: Path) -> Result:
+        cloud = open_input(path, frame, mm_per_unit, threshold)
+        with showing_progress() as progress:
+            rows = measurements.measure(cloud, progress=progress)
+        note_each(path, rows.notices)
+        return {table.key: [row.cells() for row in rows], "notices": [*cloud.notices, *rows.notices]}
+
+    table.finish(table.gather(rows_of, jobs, dask))
 
 
 def _facts(path: Path, cloud: Cloud) -> dict[str, Any]:
     mesh = cloud.mesh
     whole = cloud if mesh is None else mesh.vertices
     low, high = whole.points.min(axis=0), whole.points.max(axis=0)
-    used, counts = np.unique([] if cloud.labels is None else cloud.labels, return_counts=True)
-    sizes = dict(zip(used.tolist(), counts.tolist(), strict=True))
+    sizes = cloud.labelling.counts
     labels = sorted({*sizes, *cloud.label_names} - {0})
     return {
         "file": str(path),
         "points": len(cloud),
         "vertices": (mesh and mesh.contour_points) or len(whole),
         "faces": 0 if mesh is None else len(mesh.face_sizes),
-        "labels": {label: cloud.label_names.get(label, f"label {label}") for label in labels},
+        "labels": {label: cloud.labelling.name_of(label) for label in labels},
         "label_points": {label: sizes.get(label, 0) for label in labels},
-        "generated": 0 if cloud.generated is None else int(cloud.generated.sum()),
+        "generated": int(cloud.is_generated.sum()),
         "fields": list(cloud.fields),
         "frame": cloud.frame,
         "mm_per_unit": cloud.mm_per_unit,

@@ -1,39 +1,50 @@
 """The commands that run a model. Each imports its task when it first has a cloud, so that a mistake is told at once."""
 
-import json
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
-import numpy as np
 import typer
 
 from ...core import Cloud, Sphere
+from ...core.tasks.masking import structure_under
+from .batches import run_or_exit
 from .files import open_input
 from .options import (
     AsJson,
     AsMesh,
     ColourTable,
+    Dask,
     Device,
     File,
     Files,
     Force,
     Format,
     Frame,
+    Grid,
+    Jobs,
     MmPerUnit,
     Model,
+    Resume,
     Split,
+    TableOut,
     Threshold,
     positive,
 )
 from .outputs import Outputs, distinct
-from .reporting import note, note_each, run_each, run_or_exit, say, showing_progress
+from .reporting import note, note_each, say, showing_progress
+from .tables import Result, Table
 
 
 def classify(
     files: Files,
+    out: TableOut = None,
     as_json: AsJson = False,
     top: Annotated[int, typer.Option(min=1, help="How many predictions to give for each file.")] = 5,
+    force: Force = False,
+    jobs: Jobs = 1,
+    dask: Dask = None,
+    resume: Resume = False,
     model: Model = None,
     device: Device = None,
     frame: Frame = None,
@@ -41,10 +52,9 @@ def classify(
     threshold: Threshold = None,
 ) -> None:
     """Name the structure that each file shows."""
-    files = distinct(files)
-    results: dict[Path, dict[str, Any]] = {}
+    table = Table("predictions", ("name", "probability"), files, out, as_json, force, resume)
 
-    def name(path: Path) -> None:
+    def name(path: Path) -> Result:
         cloud = open_input(path, frame, mm_per_unit, threshold)
         from ...core.tasks.classification import classify
 
@@ -52,34 +62,40 @@ def classify(
         with showing_progress() as progress:
             ranking = classify(cloud, model=model, device=device, progress=progress)
         _note_new(path, cloud, ranking.notices)
-        predictions = [{"name": each.name, "probability": float(each.probability)} for each in ranking[:top]]
-        results[path] = {"predictions": predictions, "notices": list(dict.fromkeys(cloud.notices + ranking.notices))}
         if not as_json:
             say(f"{path}: " + ", ".join(f"{each.name} {each.probability:.1%}" for each in ranking[:top]))
+        predictions = [{"name": each.name, "probability": float(each.probability)} for each in ranking[:top]]
+        return {table.key: predictions, "notices": list(dict.fromkeys(cloud.notices + ranking.notices))}
 
-    results |= {path: {"error": message} for path, message in run_each(files, name).items()}
-    if as_json:
-        print(json.dumps([{"file": str(path), **results[path]} for path in files], indent=2))
-    raise typer.Exit(int(any("error" in result for result in results.values())))
+    table.finish(table.gather(name, jobs, dask), print_rows=False)
 
 
 def segment(
     files: Files,
     out: Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="A file for one input, a folder for many.")],
+    by: Annotated[
+        Literal["class", "structure"] | None,
+        typer.Option(case_sensitive=False, help="class, as in rib, which is the default; or structure: rib_left_7."),
+    ] = None,
     mesh: AsMesh = False,
     split: Split = False,
     kind: Format = None,
+    grid: Grid = None,
     colour_table: ColourTable = False,
     force: Force = False,
+    jobs: Jobs = 1,
+    dask: Dask = None,
+    resume: Resume = False,
     model: Model = None,
     device: Device = None,
     frame: Frame = None,
     mm_per_unit: MmPerUnit = None,
     threshold: Threshold = None,
 ) -> None:
-    """Label every point with its structure."""
+    """Label every point with its structure, or name the bones of a CT."""
     # Counted before repeats go, so that what OUT means does not depend on them.
-    outputs = Outputs(distinct(files), out if len(files) == 1 else f"{out}/", force, mesh, split, kind, colour_table)
+    out = out if len(files) == 1 else f"{out}/"
+    outputs = Outputs(distinct(files), out, force, mesh, split, kind, colour_table, grid)
 
     def label(path: Path) -> None:
         outputs.check(path)
@@ -88,11 +104,11 @@ def segment(
 
         _mention_unused_card(device)
         with showing_progress() as progress:
-            result = segment(cloud, model=model, device=device, progress=progress)
+            result = segment(cloud, by=by, model=model, device=device, progress=progress)
         _note_new(path, cloud, result.notices)
         outputs.write(path, result)
 
-    run_or_exit(outputs.inputs, label)
+    run_or_exit(outputs.unfinished() if resume else outputs.inputs, label, jobs, dask)
 
 
 def complete(
@@ -130,7 +146,7 @@ def complete(
         region = None
         if centre is not None:
             region = (
-                Sphere.holding(_structure_at(cloud, centre), centre, fraction)
+                Sphere.holding(cloud.points[structure_under(cloud, centre)], centre, fraction)
                 if fraction
                 else Sphere(centre, radius or 0)
             )
@@ -144,13 +160,6 @@ def complete(
         outputs.write(path, result.cloud)
 
     run_or_exit([file], fill)
-
-
-def _structure_at(cloud: Cloud, centre: tuple[float, float, float]) -> np.ndarray:
-    """The points that a mask there applies to: in a labelled cloud, only those of the nearest structure."""
-    if cloud.labels is None:
-        return cloud.points
-    return cloud.points[cloud.labels == cloud.labels[Sphere(centre, 1).distances(cloud.points).argmin()]]
 
 
 @cache

@@ -8,6 +8,7 @@ import typer
 
 from ...core import MedPointsError
 from ...core.data.frames import checked_frame
+from ...core.formats import WRITE_SUFFIXES
 
 
 def _frame(value: str | None) -> str | None:
@@ -23,6 +24,7 @@ def positive(value: float | None) -> float | None:
     return value
 
 
+_SUFFIXES = ", ".join(suffix[1:] for suffix in WRITE_SUFFIXES)
 _INPUT = "A point file, a mesh, a label map, or a folder of masks or meshes."
 
 # Not checked for being readable here, since one bad file must not stop a batch.
@@ -35,24 +37,30 @@ Frame = Annotated[
 MmPerUnit = Annotated[
     float | None, typer.Option(callback=positive, help="Millimetres in one unit of the input: 1000 for metres.")
 ]
-Threshold = Annotated[
-    float | None, typer.Option(help="Open a scan as its surface at this value: about 300 for the bones in a CT.")
-]
+Threshold = Annotated[float | None, typer.Option(help="Open an image as its surface at this value.")]
 Model = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="A weights file to use in place of the built-in model.")
 ]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1 or mps. By default, the fastest there is.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace existing files. An input is never replaced.")]
-AsMesh = Annotated[bool, typer.Option("--mesh", help="Write the input's own mesh, labelled, in place of its sample.")]
+AsMesh = Annotated[bool, typer.Option("--mesh", help="Write the surface, labelled, in place of its points.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Split = Annotated[bool, typer.Option("--split", help="Write a folder with one file for each structure.")]
 Format = Annotated[
     str | None,
-    typer.Option(
-        "--format", metavar="ply|vtp|csv|npz", help="The format of files written into a folder; ply if unset."
-    ),
+    typer.Option("--format", metavar="SUFFIX", help=f"For files written into a folder: {_SUFFIXES}. By default, ply."),
 ]
 ColourTable = Annotated[
     bool,
-    typer.Option("--colour-table", "--color-table", help="Also write NAME.colours.csv, a colour table for 3D Slicer."),
+    typer.Option("--colour-table", "--color-table", help="Also write NAME.colours.ctbl and .csv, for 3D Slicer."),
 ]
+Grid = Annotated[
+    Path | None,
+    typer.Option(exists=True, metavar="IMAGE", help="Write a label map on this image's grid, not the input's."),
+]
+TableOut = Annotated[Path | None, typer.Option("-o", "--output", metavar="TABLE.csv", help="Write one table of all.")]
+Jobs = Annotated[int, typer.Option("-j", "--jobs", min=1, help="How many inputs to do at once.")]
+Dask = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Do the inputs on the Dask cluster with this scheduler.")
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Skip the inputs that an earlier run finished.")]

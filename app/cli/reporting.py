@@ -2,15 +2,13 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import typer
 
-from ...core import MedPointsError
-from ...core.formats import FileError, IntensityImageError
 from ...core.progress import Progress, silent
 
 
@@ -54,32 +52,3 @@ def showing_progress() -> Iterator[Progress]:
     with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=1)
         yield lambda done, step: bar.update(task, completed=done, description=printable(step))
-
-
-def run_each(paths: list[Path], job: Callable[[Path], None]) -> dict[Path, str]:
-    """Do the job for every path, reporting those that fail. Returns their messages."""
-    failures = {}
-    for path in paths:
-        try:
-            job(path)
-        except IntensityImageError as error:
-            failures[path] = f"{error} The option is --threshold {error.suggested_threshold:g}."
-        except FileError as error:
-            failures[path] = str(error)
-        except MedPointsError as error:
-            failures[path] = f"{path}: {error}"
-        except BrokenPipeError:
-            raise
-        # Running out of memory on one file, in NumPy or in torch, is no reason to abandon the others.
-        except (MemoryError, OSError, RuntimeError) as error:
-            failures[path] = f"{path}: {type(error).__name__}: {error}"
-        if path in failures:
-            complain(failures[path])
-    if failures and len(paths) > 1:
-        complain(f"{len(failures)} of {len(paths)} inputs failed.")
-    return failures
-
-
-def run_or_exit(paths: list[Path], job: Callable[[Path], None]) -> None:
-    if run_each(paths, job):
-        raise typer.Exit(1)

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
 
-from ...core.anatomy.colours import UNLABELLED
+from ...core.analysis.overlap import Agreement
+from ...core.anatomy.colours import UNLABELLED, as_measured
+from ...core.data.cloud import Cloud
+from ...core.geometry.sampling import spread_rows
 from .picture import Key
 from .placement import figure
-from .surface import spread_rows
-
-if TYPE_CHECKING:
-    from .layer import Layer
+from .structures import file_labelling_of, prediction_of
 
 # Workspaces store these, so they stay as they are when their titles change.
 PLAIN = "plain"
@@ -29,14 +28,14 @@ _PLAIN_COLOURS = ((226, 218, 203), (158, 190, 230), (232, 178, 140), (176, 212, 
 _AGREES, _DIFFERS, _NOT_COMPARED = (205, 212, 220), (235, 60, 60), (95, 100, 112)
 
 
-def colourings(layer: Layer) -> dict[str, str]:
-    """The titles of the colourings that this layer has the data for."""
-    cloud = layer.cloud
+def colourings(cloud: Cloud) -> dict[str, str]:
+    """The titles of the colourings that this cloud has the data for."""
+    prediction, own = prediction_of(cloud), file_labelling_of(cloud)
     offered = (
         (PLAIN, "Plain", True),
-        (PREDICTION, "Prediction", layer.prediction),
-        (FILE_LABELS, "File's labels", layer.file_labelling),
-        (DISAGREEMENT, "Disagreement", layer.prediction and layer.file_labelling),
+        (PREDICTION, "Prediction", prediction),
+        (FILE_LABELS, "File's labels", own),
+        (DISAGREEMENT, "Disagreement", prediction and own),
         (CONFIDENCE, "Confidence", cloud.confidence is not None),
         (FILE_COLOURS, "File's colours", cloud.colours is not None),
     )
@@ -44,16 +43,15 @@ def colourings(layer: Layer) -> dict[str, str]:
     return {name: title for name, title, available in offered if available} | fields
 
 
-def first_colouring(layer: Layer) -> str:
-    return next(name for name in (PREDICTION, FILE_LABELS, FILE_COLOURS, PLAIN) if name in colourings(layer))
+def first_colouring(cloud: Cloud) -> str:
+    return next(name for name in (PREDICTION, FILE_LABELS, FILE_COLOURS, PLAIN) if name in colourings(cloud))
 
 
-def coloured(layer: Layer) -> tuple[np.ndarray, Key | None]:
-    """(N, 3) colours for the layer's points, and what they mean where the list of structures does not say."""
-    cloud, colouring = layer.cloud, layer.colouring
-    if colouring in (PREDICTION, FILE_LABELS) and layer.labelling:
-        return layer.labelling.colours(), None
-    if colouring == DISAGREEMENT and (judged := layer.agreement):
+def coloured(cloud: Cloud, colouring: str, judged: Agreement | None, number: int) -> tuple[np.ndarray, Key | None]:
+    """(N, 3) colours, and what they mean where the list of structures does not say. `number` picks a plain one."""
+    if labelling := {PREDICTION: prediction_of(cloud), FILE_LABELS: file_labelling_of(cloud)}.get(colouring):
+        return labelling.point_colours(), None
+    if colouring == DISAGREEMENT and judged:
         swatches = (("not compared", _NOT_COMPARED), ("agrees", _AGREES), ("differs", _DIFFERS))
         kinds = judged.compared.astype(np.uint8) + judged.differs
         colours = np.array([colour for _, colour in swatches], np.uint8)[kinds]
@@ -61,10 +59,10 @@ def coloured(layer: Layer) -> tuple[np.ndarray, Key | None]:
     if colouring == CONFIDENCE and cloud.confidence is not None:
         return ramp_colours(cloud.confidence, "RdYlBu"), Key("Confidence", "RdYlBu", "0%", "100%")
     if colouring == FILE_COLOURS and cloud.colours is not None:
-        return cloud.colours, None
+        return as_measured(cloud.colours), None
     if colouring.startswith(FIELD):
         return _field_colours(colouring.removeprefix(FIELD), cloud.fields[colouring.removeprefix(FIELD)])
-    return np.broadcast_to(np.array(_PLAIN_COLOURS[layer.key % len(_PLAIN_COLOURS)], np.uint8), (len(cloud), 3)), None
+    return np.broadcast_to(np.array(_PLAIN_COLOURS[number % len(_PLAIN_COLOURS)], np.uint8), (len(cloud), 3)), None
 
 
 def ramp_colours(shares: np.ndarray, ramp: str) -> np.ndarray:

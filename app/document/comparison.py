@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from ...core.analysis.overlap import agreement
 from ...core.data.cloud import Cloud
 from ...core.data.results import Ranking
 from . import edits
@@ -13,7 +14,6 @@ from .fill import Fill
 from .layer import Layer, Look
 from .picture import Picture
 from .placement import length_text
-from .structures import agreement
 
 
 @dataclass(frozen=True, eq=False)

@@ -153,5 +153,7 @@ class Document:
 
 def _arrays(layers: Iterable[Layer]) -> Iterator[np.ndarray]:
     for layer in layers:
-        values = (*vars(layer.cloud).values(), *layer.cloud.fields.values(), *vars(layer.placement).values())
+        cloud = layer.cloud
+        holders = (cloud, cloud.labelling, cloud.reference, layer.placement)
+        values = (*cloud.fields.values(), *(value for holder in holders for value in vars(holder).values()))
         yield from (value for value in values if isinstance(value, np.ndarray))

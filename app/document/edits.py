@@ -7,80 +7,90 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.anatomy.names import plain_name
-from ...core.data.cloud import Cloud, Colour
+from ...core.anatomy.colours import Colour, palette
+from ...core.anatomy.identity import standard_name
+from ...core.anatomy.names import name_of
+from ...core.data.cloud import Cloud
+from ...core.data.labelling import Labelling
 from ...core.errors import MedPointsError
+from ...core.geometry.solids import with_enough_points
 from .colouring import CONFIDENCE, DISAGREEMENT, FILE_LABELS, PREDICTION
 from .layer import Layer, Look
-from .structures import UNLABELLED, Labelling, colours_of
 
 
 def segmented(layer: Layer, cloud: Cloud) -> Layer:
-    return replace(layer.with_cloud(cloud), segmented_here=True).with_look(
+    return layer.with_cloud(cloud).with_look(
         visible=True, colouring=PREDICTION, hidden_predicted=frozenset(), doubt_below=None
     )
 
 
 def relabelled(layer: Layer, chosen: np.ndarray, name: str) -> Layer:
     """Give the chosen points to the named structure, which is made if it is new. The user is sure of them."""
-    cloud = layer.cloud
-    label = label_for(cloud, name)
-    labels = np.zeros(len(cloud), np.int64) if cloud.labels is None else cloud.labels.copy()
-    labels[chosen] = label
-    names = cloud.label_names if label == 0 else {label: name.strip()} | cloud.label_names
-    confidence = None if cloud.confidence is None else cloud.confidence.copy()
-    if confidence is not None:
-        confidence[chosen] = 1
-    return showing_editable(layer.with_cloud(cloud.replace(labels=labels, label_names=names, confidence=confidence)))
+    labelling, label = layer.editable, label_for(layer, name)
+    ids = labelling.ids.copy()
+    ids[chosen] = label
+    names = labelling.names if label == 0 else {label: name.strip()} | labelling.names
+    return showing_editable(with_labelling(layer, labelling.corrected(ids, names, chosen)))
+
+
+def with_labelling(layer: Layer, labelling: Labelling) -> Layer:
+    """In place of the one that is edited."""
+    field = "reference" if layer.editable is layer.cloud.reference else "labelling"
+    return layer.with_cloud(layer.cloud.replace(**{field: labelling}))
 
 
 def showing_editable(layer: Layer) -> Layer:
     """The layer coloured so that a change to its labels can be seen."""
-    if layer.prediction is None:
+    if layer.editable is not layer.prediction:
         return layer.with_look(colouring=FILE_LABELS)
     shows_it = layer.colouring in (PREDICTION, CONFIDENCE, DISAGREEMENT)
     return layer if shows_it else layer.with_look(colouring=PREDICTION)
 
 
-def label_for(cloud: Cloud, name: str) -> int:
-    """The label of the structure with this name, or an unused one."""
+def label_for(layer: Layer, name: str) -> int:
+    """The label of the structure with this name, in the edited labelling or else in the other, or an unused one."""
     if not name.strip():
         raise MedPointsError("Name the structure first.")
-    known = {0: UNLABELLED} | {k: v for k, v in cloud.label_names.items() if k}
-    if cloud.labels is not None:
-        known |= {each.label: each.name for each in Labelling(cloud, predicted=False).structures}
+    own, cloud = layer.editable, layer.cloud
+    known = {label: own.name_of(label) for label in (0, *own.names, *own.used)}
+    listed = cloud.source.mesh.listed_names if cloud.source else {}
+    known |= {k: v for k, v in (listed | cloud.labelling.names | cloud.reference.names).items() if k not in known}
     exact = [label for label, other in known.items() if other == name.strip()]
-    alike = [label for label, other in known.items() if plain_name(other) == plain_name(name) != ""]
-    return next(iter(exact + alike), max(known) + 1)
+    alike = [label for label, other in known.items() if standard_name(other) == standard_name(name)]
+    return next(iter(sorted(exact + alike, key=lambda label: label not in own.palette)), max(known) + 1)
 
 
-def colour_for(cloud: Cloud, name: str) -> Colour:
+def colour_for(layer: Layer, name: str) -> Colour:
     """The colour that the named structure has, or would have once it had points."""
-    label = label_for(cloud, name)
-    return colours_of([label], {label: name.strip()} | cloud.label_names, cloud.label_colours)[label]
+    label, own = label_for(layer, name), layer.editable
+    return palette([label], {label: name.strip()} | own.names, own.colours)[label]
 
 
 def renamed(layer: Layer, label: int, name: str) -> Layer:
     """Rename a structure. Giving it the name of another merges the two."""
-    cloud = layer.cloud
-    assert cloud.labels is not None
-    other = label_for(cloud, name)
-    if label == 0 or (other != label and (other == 0 or other in cloud.label_names or (cloud.labels == other).any())):
-        return relabelled(layer, cloud.labels == label, name)
-    return layer.with_cloud(cloud.replace(label_names=cloud.label_names | {label: name.strip()}))
+    own, other = layer.editable, label_for(layer, name)
+    if label == 0 or (other != label and (other in own.palette or other in layer.cloud.reference.names)):
+        return relabelled(layer, own.ids == label, name)
+    # The colour went with the old name.
+    colours = {k: colour for k, colour in own.colours.items() if k != label or not own.predicted}
+    revised = own.corrected(own.ids, own.names | {label: name.strip() or name_of(label, {})}, own.ids == label)
+    return with_labelling(layer, revised.replace(colours=colours))
 
 
 def declared(layer: Layer, field: str, value: str | float | None) -> Layer:
     """Set "frame" or "mm_per_unit" on the user's word. The coordinates stay as they are."""
-    cloud = layer.cloud.replace(**{field: value}, inferred=layer.cloud.inferred - {field})
-    return layer.with_cloud(cloud)
+    return layer.with_cloud(layer.cloud.replace(**{field: value}))
 
 
 def extracted(layer: Layer, labels: Collection[int]) -> Layer:
-    """The listed structures as a cloud of their own."""
+    """The listed structures as a cloud of their own, with their part of the source and enough points to work on."""
     assert layer.labelling is not None
     names = [layer.labelling.name_of(label) for label in labels]
-    rows = np.isin(layer.labelling.labels, list(labels))
+    rows = np.isin(layer.labelling.ids, list(labels))
     name = f"{layer.cloud.name} {names[0] if len(names) == 1 else 'part'}"
     part = layer.cloud.subset(rows).replace(name=name, notices=())
-    return Layer(part, layer.placement.part(rows), Look(colouring=layer.colouring), layer.source)
+    look = Look(colouring=layer.colouring)
+    if (dense := with_enough_points(part)) is part:
+        return Layer(part, layer.placement.part(rows), look, layer.source)
+    alone = Layer.of(dense, layer.source, look)
+    return replace(alone, placement=alone.placement.with_normals(dense))

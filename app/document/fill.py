@@ -7,15 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
+from ...core.analysis.distances import distances_to
 from ...core.anatomy.colours import GENERATED
 from ...core.data.cloud import Cloud
 from ...core.data.regions import Sphere
 from ...core.data.results import Completion
+from ...core.geometry.normals import normals_of
+from ...core.geometry.sampling import spread_rows
+from ...core.tasks.masking import structure_under
 from .colouring import ramp_colours
 from .layer import Layer
 from .picture import Dots, Key, Picture, solid
-from .placement import Placement, length_text
-from .surface import normals_of, spread_rows
+from .placement import WorldPoints, length_text
 
 REMOVED_COLOUR = (255, 255, 255)
 _ERROR_RAMP = "turbo"
@@ -27,7 +30,7 @@ class Masks:
 
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
-        self._samples: dict[int | None, np.ndarray] = {}
+        self._samples: dict[int, np.ndarray] = {}
 
     def holding(self, centre: np.ndarray, row: int, share: float) -> Sphere:
         distances = np.linalg.norm(self._structure_at(row) - centre, axis=1)
@@ -37,10 +40,9 @@ class Masks:
         return float(sphere.contains(self._structure_at(row)).mean())
 
     def _structure_at(self, row: int) -> np.ndarray:
-        labels = self.cloud.labels
-        label = None if labels is None else int(labels[row])
+        label = int(self.cloud.labelling.ids[row])
         if label not in self._samples:
-            rows = np.arange(len(self.cloud)) if labels is None else np.flatnonzero(labels == label)
+            rows = np.flatnonzero(structure_under(self.cloud, self.cloud.points[row]))
             self._samples[label] = self.cloud.points[rows[spread_rows(len(rows), _SHARE_POINTS)]]
         return self._samples[label]
 
@@ -53,9 +55,7 @@ class Distances:
 
     @classmethod
     def between(cls, points: np.ndarray, others: np.ndarray) -> Distances:
-        from scipy.spatial import KDTree  # slow to import, and not needed until the window is up
-
-        return cls(np.asarray(KDTree(others, balanced_tree=False).query(points)[0]))
+        return cls(distances_to(others, points))
 
     @property
     def mean(self) -> float:
@@ -76,8 +76,8 @@ class Fill:
     source: Cloud
     region: Sphere | None
     completion: Completion
-    patch: Placement | None
-    removed: Placement | None
+    patch: WorldPoints | None
+    removed: WorldPoints | None
     error: Distances | None
     gaps: Distances | None
 
@@ -90,9 +90,9 @@ class Fill:
         spacing = placement.own_spacing
         patch = ghost = None
         if len(generated):
-            patch = Placement(generated, placement.matrix, spacing, normals_of(generated, spacing))
+            patch = WorldPoints(generated, placement.matrix, spacing, normals_of(generated, spacing))
         if len(removed):
-            ghost = Placement(removed, placement.matrix, spacing)
+            ghost = WorldPoints(removed, placement.matrix, spacing)
         return cls(layer.cloud, region, completion, patch, ghost, error, gaps)
 
     @cached_property
@@ -109,7 +109,7 @@ class Fill:
         return (float(np.percentile(self.error.values, 99)) if self.error else 0.0) or 1.0
 
     def summary(self) -> str:
-        name = "" if self.label is None else self.source.label_names.get(self.label, f"label {self.label}")
+        name = "" if self.label is None else self.source.labelling.name_of(self.label)
         words = f"{len(self.completion.generated):,} points generated" + f" for {name}" * bool(name)
         if self.region is None:
             return f"{words}."
@@ -152,7 +152,7 @@ class Fill:
         assert self.patch is not None
         cloud, before = self.completion.cloud, layer.placement
         normals = np.concatenate([before.normals[~self.completion.is_removed], self.patch.normals])
-        placement = Placement(cloud.points, before.matrix, before.own_spacing, normals)
+        placement = WorldPoints(cloud.points, before.matrix, before.own_spacing, normals)
         return replace(layer, cloud=cloud, placement=placement.moved_for(cloud))
 
     def with_only_this_flagged(self) -> Cloud:

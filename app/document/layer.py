@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ...core.analysis.overlap import Agreement, agreement
 from ...core.anatomy.colours import GENERATED
 from ...core.data.cloud import Cloud
-from .colouring import FILE_LABELS, PLAIN, coloured, colourings, first_colouring
+from ...core.data.labelling import Labelling
+from .colouring import DISAGREEMENT, FILE_LABELS, PLAIN, coloured, colourings, first_colouring
 from .picture import Dots, Key, with_alpha
-from .placement import Placement
-from .structures import Agreement, Labelling, agreement, file_labelling_of, prediction_of
+from .placement import WorldPoints
+from .structures import file_labelling_of, prediction_of
 
 
 @dataclass(frozen=True)
@@ -33,34 +35,27 @@ class Layer:
     """`key` names the layer for as long as it is open, whatever is done to its cloud. `source` is its file."""
 
     cloud: Cloud
-    placement: Placement
+    placement: WorldPoints
     look: Look = Look()
     source: str = ""
     key: int = 0
-    segmented_here: bool = False
 
     @classmethod
     def of(cls, cloud: Cloud, source: str = "", look: Look | None = None) -> Layer:
         """Takes a second for millions of points, so workers call it."""
-        layer = cls(cloud, Placement.of(cloud), source=source)
+        layer = cls(cloud, WorldPoints.of(cloud), source=source)
         _ = layer.placement.preview
-        return replace(layer, look=look or Look(colouring=first_colouring(layer)))
+        return replace(layer, look=look or Look(colouring=first_colouring(cloud)))
 
     def with_cloud(self, cloud: Cloud) -> Layer:
         """For a cloud of the same points."""
         return replace(self, cloud=cloud, placement=self.placement.moved_for(cloud))
 
-    @property
-    def to_segment(self) -> Cloud:
-        """The cloud without a prediction made in this window, which would come back as the file's own labels."""
-        return self.cloud.replace(labels=None, label_names={}) if self.segmented_here else self.cloud
-
     def with_look(self, **changes: Any) -> Layer:
         return replace(self, look=replace(self.look, **changes))
 
     def with_hidden(self, labels: frozenset[int]) -> Layer:
-        predicted = self.labelling and self.labelling.predicted
-        return self.with_look(**{"hidden_predicted" if predicted else "hidden_from_file": labels})
+        return self.with_look(**{"hidden_predicted" if self.lists_prediction else "hidden_from_file": labels})
 
     @cached_property
     def prediction(self) -> Labelling | None:
@@ -76,7 +71,7 @@ class Layer:
 
     @property
     def colouring(self) -> str:
-        return self.look.colouring if self.look.colouring in colourings(self) else PLAIN
+        return self.look.colouring if self.look.colouring in colourings(self.cloud) else PLAIN
 
     @property
     def labelling(self) -> Labelling | None:
@@ -86,16 +81,32 @@ class Layer:
         return self.file_labelling if self.colouring == FILE_LABELS else self.prediction or self.file_labelling
 
     @property
+    def lists_prediction(self) -> bool:
+        return self.prediction is not None and self.labelling is self.prediction
+
+    @property
+    def editable(self) -> Labelling:
+        """The labels that an edit changes: those that are listed, or else the cloud's only ones."""
+        return self.labelling or self.cloud.labelling
+
+    @cached_property
+    def as_listed(self) -> Cloud:
+        """The cloud with the listed labels as its own, which is what is measured, and exported by structure."""
+        if self.editable is self.cloud.labelling:
+            return self.cloud
+        return self.cloud.replace(labelling=self.editable, reference=None)
+
+    @property
     def hidden(self) -> frozenset[int]:
         if self.labelling is None:
             return frozenset()
-        return self.look.hidden_predicted if self.labelling.predicted else self.look.hidden_from_file
+        return self.look.hidden_predicted if self.lists_prediction else self.look.hidden_from_file
 
     @cached_property
     def in_shown_structures(self) -> np.ndarray:
         if self.labelling is None or not self.hidden:
             return np.ones(len(self.cloud), bool)
-        return np.array([each.label not in self.hidden for each in self.labelling.structures])[self.labelling.places]
+        return np.array([label not in self.hidden for label in self.labelling.used])[self.labelling.places]
 
     @cached_property
     def shown(self) -> np.ndarray:
@@ -105,7 +116,8 @@ class Layer:
 
     @cached_property
     def drawing(self) -> tuple[Dots, Key | None]:
-        colours, key = coloured(self)
+        judged = self.agreement if self.colouring == DISAGREEMENT else None
+        colours, key = coloured(self.cloud, self.colouring, judged, self.key)
         colours = with_alpha(colours, self.shown)
         if self.cloud.generated is not None and self.cloud.generated.any():
             # In every colouring: made-up points must never pass for measured ones.
@@ -124,12 +136,12 @@ class Layer:
         """What to say of the point under the cursor."""
         cloud, words = self.cloud, []
         if self.labelling:
-            words.append(self.labelling.name_of(int(self.labelling.labels[row])))
+            words.append(self.labelling.name_of(int(self.labelling.ids[row])))
         if cloud.generated is not None and cloud.generated[row]:
             words.append("generated")
-        elif self.labelling and self.labelling.predicted:
+        elif self.lists_prediction:
             if cloud.confidence is not None and np.isfinite(cloud.confidence[row]):
                 words.append(f"{cloud.confidence[row]:.0%}")
-            if self.file_labelling and self.file_labelling.labels[row]:
-                words.append(f"file: {self.file_labelling.name_of(int(self.file_labelling.labels[row]))}")
+            if self.file_labelling and self.file_labelling.ids[row]:
+                words.append(f"file: {self.file_labelling.name_of(int(self.file_labelling.ids[row]))}")
         return "  ·  ".join(words)

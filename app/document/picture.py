@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...core.data.cloud import Colour
-from .placement import Placement
+from ...core.anatomy.colours import Colour
+from .placement import WorldPoints
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Dots:
     `rows` gives each dot's row in that layer's cloud, where they are not all of its points.
     """
 
-    placement: Placement
+    placement: WorldPoints
     colours: np.ndarray
     layer: int | None = None
     rows: np.ndarray | None = None

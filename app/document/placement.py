@@ -11,9 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ...core.analysis.distances import spacing_of
 from ...core.data.cloud import Cloud
 from ...core.data.frames import to_ras
-from .surface import normals_of, spacing_of, spread_rows
+from ...core.geometry.normals import normals_of
+from ...core.geometry.sampling import spread_rows
 
 PREVIEW_POINTS = 250_000
 """The most points of one cloud that are drawn while the camera moves."""
@@ -43,7 +45,7 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
 
 
-class Placement:
+class WorldPoints:
     """Points in the world, as float32 offsets from a float64 origin.
 
     Graphics cards work in float32, in which points 0.01 apart at 1e7 are one point; their offsets stay distinct.
@@ -63,13 +65,13 @@ class Placement:
         self.radius = float(np.sqrt(np.einsum("ij,ij->i", self.offsets, self.offsets).max()))
 
     @classmethod
-    def of(cls, cloud: Cloud) -> Placement:
+    def of(cls, cloud: Cloud) -> WorldPoints:
         """Without normals, which take far longer than the rest."""
         return cls(cloud.points, world_matrix(cloud), spacing_of(cloud.points))
 
-    def with_normals(self, cloud: Cloud) -> Placement:
-        structures = cloud.labels if cloud.reference_labels is None else cloud.reference_labels
-        result = Placement(
+    def with_normals(self, cloud: Cloud) -> WorldPoints:
+        structures = (cloud.reference or cloud.labelling).ids
+        result = WorldPoints(
             self.points, self.matrix, self.own_spacing, normals_of(self.points, self.own_spacing, structures)
         )
         _ = result.preview
@@ -78,16 +80,16 @@ class Placement:
     def __len__(self) -> int:
         return len(self.points)
 
-    def moved_for(self, cloud: Cloud) -> Placement:
+    def moved_for(self, cloud: Cloud) -> WorldPoints:
         """This placement for a cloud of the same points, whose frame or unit may have changed."""
         matrix = world_matrix(cloud)
         if np.array_equal(matrix, self.matrix):
             return self
-        return Placement(self.points, matrix, self.own_spacing, self.normals)
+        return WorldPoints(self.points, matrix, self.own_spacing, self.normals)
 
-    def part(self, rows: np.ndarray, spread: float = 1.0) -> Placement:
+    def part(self, rows: np.ndarray, spread: float = 1.0) -> WorldPoints:
         """Some of the points, `spread` times as far apart as all of them."""
-        return Placement(self.points[rows], self.matrix, self.own_spacing * spread, self.normals[rows])
+        return WorldPoints(self.points[rows], self.matrix, self.own_spacing * spread, self.normals[rows])
 
     def to_world(self, points: np.ndarray) -> np.ndarray:
         return points @ self.matrix.T
@@ -100,12 +102,12 @@ class Placement:
         return spread_rows(len(self), PREVIEW_POINTS)
 
     @property
-    def preview(self) -> Placement:
+    def preview(self) -> WorldPoints:
         """These points, or as many of them as can be drawn at speed."""
         return self if len(self) <= PREVIEW_POINTS else self._thinned
 
     @cached_property
-    def _thinned(self) -> Placement:
+    def _thinned(self) -> WorldPoints:
         return self.part(self.preview_rows, float(np.sqrt(len(self) / PREVIEW_POINTS)))
 
 

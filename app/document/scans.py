@@ -7,11 +7,11 @@ import numpy as np
 from ...core.data.frames import to_ras
 from ...core.data.results import LevelView
 from ...core.geometry.orders import MORTON, inverse, scan_order
+from ...core.geometry.sampling import spread_rows
 from .colouring import ramp_colours
 from .layer import Layer
 from .picture import Dots, Key, Mark, Picture, Pins, Segments, solid, with_alpha
-from .placement import Placement
-from .surface import spread_rows
+from .placement import WorldPoints
 
 _RAMP = "turbo"
 _UNREAD = (120, 124, 132)
@@ -28,7 +28,7 @@ def order_title(name: str) -> str:
     return f"{axis}{'-order' * (len(axis) == 1)}{', reversed' * bool(reverse)}"
 
 
-class Scan:
+class OrderedPoints:
     """One order over the shown points of a layer, with a path through `stops` of them, evenly spread.
 
     The axes are the patient's where the frame is known, as they are for the model.
@@ -79,7 +79,7 @@ def _farthest(points: np.ndarray, count: int) -> np.ndarray:
 def level_picture(layer: Layer, level: LevelView, row: int | None, caption: str) -> Picture:
     """The points that a level keeps, over the faded cloud, with the neighbours of the one nearest to `row`."""
     points, placement = layer.cloud.points, layer.placement
-    kept = Placement(points[level.points], placement.matrix, placement.own_spacing)
+    kept = WorldPoints(points[level.points], placement.matrix, placement.own_spacing)
     sparse = placement.preview.part(spread_rows(len(placement.preview), _BACKDROP_POINTS))
     rows = placement.preview_rows[spread_rows(len(placement.preview), _BACKDROP_POINTS)]
     colour = _KEPT if row is None else _KEPT_BEHIND

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import zipfile
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from ...core.progress import Progress, silent
 from .layer import Layer, Look
 
 SUFFIX = ".medpoints"
-VERSION = 1
+VERSION = 2
 _FORMAT = "medpoints-workspace"
 
 
@@ -33,12 +33,13 @@ class Workspace:
 
 
 def save_workspace(workspace: Workspace, path: Path) -> None:
+    """Of each cloud's file it keeps the name alone, since the folders say who works where, and on whom."""
     manifest = {
         "format": _FORMAT,
         "version": VERSION,
         "active": workspace.active,
         "view": workspace.view,
-        "layers": [{"source": layer.source, "look": asdict(layer.look)} for layer in workspace.layers],
+        "layers": [{"source": PurePath(layer.source).name, "look": asdict(layer.look)} for layer in workspace.layers],
     }
     arrays: dict[str, Any] = {"manifest": np.array(json.dumps(manifest, default=sorted))}
     for place, layer in enumerate(workspace.layers):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..document.placement import Placement
+from ..document.placement import WorldPoints
 
 Size = tuple[int, int]
 
@@ -80,7 +80,7 @@ class Camera:
     def facing(self, side: str, anatomy: np.ndarray | None) -> Camera:
         return replace(self, axes=_axes_facing(side, anatomy))
 
-    def fitted(self, parts: Iterable[tuple[Placement, np.ndarray]]) -> Camera:
+    def fitted(self, parts: Iterable[tuple[WorldPoints, np.ndarray]]) -> Camera:
         """Centred on the chosen rows of some placements, and near enough for them to fill the pane."""
         corners = []
         for placement, rows in parts:
@@ -107,5 +107,5 @@ class Clip:
     normal: tuple[float, float, float]
     offset: float
 
-    def keeps(self, placement: Placement) -> np.ndarray:
+    def keeps(self, placement: WorldPoints) -> np.ndarray:
         return placement.offsets @ np.array(self.normal, np.float32) <= self.offset - placement.origin @ self.normal

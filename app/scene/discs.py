@@ -11,7 +11,7 @@ from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkDataObject, vtkPolyDa
 from vtkmodules.vtkRenderingCore import vtkActor
 from vtkmodules.vtkRenderingOpenGL2 import vtkOpenGLPolyDataMapper
 
-from ..document.placement import Placement
+from ..document.placement import WorldPoints
 from .camera import Camera, Clip
 from .relief import Relief
 
@@ -62,7 +62,7 @@ class Lens:
 class Discs:
     """The actor of one placement."""
 
-    def __init__(self, placement: Placement, relief: Relief) -> None:
+    def __init__(self, placement: WorldPoints, relief: Relief) -> None:
         self._relief = relief
         self.placement = placement
         self.colours: np.ndarray | None = None
@@ -114,7 +114,7 @@ class Discs:
         fragment.SetUniform2f("shading", [float(lit), float(shaded)])
 
 
-def _poly_data(placement: Placement) -> vtkPolyData:
+def _poly_data(placement: WorldPoints) -> vtkPolyData:
     points, cells, data = vtkPoints(), vtkCellArray(), vtkPolyData()
     points.SetData(numpy_to_vtk(placement.offsets))
     ends, members = np.array([0, len(placement)], np.int64), np.arange(len(placement), dtype=np.int64)

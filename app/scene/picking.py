@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..document.picture import Dots, Picture
-from ..document.placement import Placement
+from ..document.placement import WorldPoints
 from .camera import Camera, Clip, Size
 
 _LEAST_TOLERANCE = 6
@@ -26,7 +26,7 @@ class Picker:
 
     def __init__(self, camera: Camera, size: Size, clip: Clip | None) -> None:
         self.camera, self.size, self.clip = camera, size, clip
-        self._projections: dict[Placement, np.ndarray] = {}
+        self._projections: dict[WorldPoints, np.ndarray] = {}
 
     def pick(self, picture: Picture, x: float, y: float) -> Hit | None:
         """The point nearest the cursor on the surface nearest the viewer."""
@@ -65,7 +65,7 @@ class Picker:
         inside = np.asarray(stencil)[down[rows].astype(int), across[rows].astype(int)]
         return rows[inside & (dots.colours[rows, 3] > 0)]
 
-    def _spacing(self, placement: Placement) -> float:
+    def _spacing(self, placement: WorldPoints) -> float:
         return placement.spacing * self.camera.pixels_per_unit(self.size)
 
     def _near(self, dots: Dots, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
@@ -82,7 +82,7 @@ class Picker:
         near = (np.hypot(offsets[0], offsets[1]) <= radius) & (dots.colours[rows, 3] > 0)
         return rows[near], offsets[:, near]
 
-    def _projection(self, placement: Placement) -> np.ndarray:
+    def _projection(self, placement: WorldPoints) -> np.ndarray:
         """(3, N) pixels. Clipped points are not a number across, and so are near nothing."""
         if placement not in self._projections:
             projection = self.camera.to_pixels(self.size).astype(np.float32) @ placement.offsets.T

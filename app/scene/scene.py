@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from vtkmodules.vtkRenderingCore import vtkRenderer
 
 from ..document.picture import Picture
-from ..document.placement import Placement
+from ..document.placement import WorldPoints
 from .camera import Camera, Clip, Size
 from .discs import Discs, Lens
 from .relief import Relief
@@ -21,7 +21,7 @@ LONGEST_FRAME_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class View:
+class Viewpoint:
     """All that the panes share. While `moving`, large clouds are thinned, and buried points are left out."""
 
     camera: Camera = field(default_factory=Camera)
@@ -37,7 +37,7 @@ class Scene:
     def __init__(self, renderer: vtkRenderer) -> None:
         self._renderer = renderer
         self._relief = Relief()
-        self._discs: dict[tuple[str, Placement], Discs] = {}
+        self._discs: dict[tuple[str, WorldPoints], Discs] = {}
         self.share_drawn = 1.0
         self._seconds_per_point: deque[float] = deque(maxlen=8)
 
@@ -51,7 +51,7 @@ class Scene:
         # The first frame also uploads the points and compiles the shaders; the third draws what the second decided.
         return len(self._seconds_per_point) <= 2
 
-    def show(self, picture: Picture, view: View, size: Size, pixel_ratio: float) -> None:
+    def show(self, picture: Picture, view: Viewpoint, size: Size, pixel_ratio: float) -> None:
         assert threading.current_thread() is threading.main_thread(), "OpenGL belongs to the GUI thread"
         wanted = {
             (name, each) for name, dots in picture.dots.items() for each in (dots.placement, dots.placement.preview)

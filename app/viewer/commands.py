@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PyQt6.QtGui import QKeySequence
 
 from . import help as help_pages
-
-if TYPE_CHECKING:
-    from .window import Window
+from .workbench import Workbench
 
 _Key = QKeySequence.StandardKey
 _RESIZE_STEP = 1.15
@@ -42,7 +39,7 @@ class Command:
     checked: Callable[[], bool] | None = None
 
 
-def commands_of(window: Window) -> dict[str, Command]:
+def commands_of(window: Workbench) -> dict[str, Command]:
     document, files, exports, stage = window.context.document, window.files, window.exports, window.stage
 
     def any_cloud() -> bool:
@@ -86,7 +83,12 @@ def commands_of(window: Window) -> dict[str, Command]:
         "export_structures_vtp": Command(
             "Export each structure as VTP, for Slicer…", partial(exports.structures, ".vtp"), (), having("labels")
         ),
-        "export_mesh": Command("Export the mesh with its labels…", exports.mesh, (), having("mesh")),
+        "export_solids": Command(
+            "Export each structure as a closed STL…", partial(exports.structures, ".stl"), (), having("labels")
+        ),
+        "export_label_map": Command("Export a label map…", exports.label_map, ("Ctrl+L",), any_cloud),
+        "export_measurements": Command("Export a table of volumes…", exports.measurements, (), any_cloud),
+        "export_mesh": Command("Export the surface…", exports.mesh, (), any_cloud),
         "export_colours": Command("Export a colour table for Slicer…", exports.colour_table, (), having("labels")),
         "export_patch": Command("Export the patch as points…", exports.patch, (), any_patch),
         "export_patch_surface": Command("Export the patch as an STL surface…", exports.patch_surface, (), any_patch),
@@ -131,7 +133,7 @@ def commands_of(window: Window) -> dict[str, Command]:
         "light": theme("light"),
         "reset_layout": Command("Reset the layout", window.reset_layout),
         "shortcuts": Command("Keys and mouse", partial(help_pages.show_shortcuts, window), ("F1", "?")),
-        "log": Command("Show log", partial(help_pages.show_log, window)),
+        "log": Command("Show log", partial(help_pages.show_log, window, window.folders.log)),
         "about": Command("About MedPoints", partial(help_pages.show_about, window)),
     }
 
@@ -146,7 +148,8 @@ MENUS = {
     "&Tools": f"{' '.join(_TOOLS)} | smaller larger accept escape",
     "&Models": "identify segment find_holes | open_weights WEIGHTS | DEVICE",
     "E&xport": (
-        "export export_structures export_structures_vtp export_mesh export_colours "
+        "export_label_map export_solids export_mesh export_measurements "
+        "| export export_structures export_structures_vtp export_colours "
         "| export_patch export_patch_surface | screenshot"
     ),
     "&Help": "shortcuts log about",

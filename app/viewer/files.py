@@ -4,32 +4,42 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from PyQt6.QtCore import QObject, pyqtSignal
 
 from ...core import formats
 from ...core.progress import Progress
 from ...resources import SAMPLE
 from ..document.layer import Layer, Look
-from ..document.placement import Placement
+from ..document.placement import WorldPoints
 from ..document.workspace import SUFFIX, Workspace, load_workspace, save_workspace
 from ..scene.camera import Camera
 from ..widgets import dialogs
+from ..widgets.clip_bar import ClipBar
+from ..widgets.context import Context
+from ..widgets.stage import Stage
 from ..workers.worker import Job
-
-if TYPE_CHECKING:
-    from .window import Window
+from .models import Models
 
 _RECENT, _MOST_RECENT = "recent", 10
 _SAMPLE_SOURCE = "The sample that comes with MedPoints"
 
 
-class Files:
-    def __init__(self, window: Window) -> None:
-        self._window, self._context, self._document = window, window.context, window.context.document
+class Files(QObject):
+    replacing = pyqtSignal()
+    """A workspace is about to take the place of all that is open."""
+    replaced = pyqtSignal()
+
+    def __init__(self, context: Context, stage: Stage, clip_bar: ClipBar, models: Models) -> None:
+        super().__init__(context)
+        self._context, self._document = context, context.document
+        self._stage, self._clip_bar, self._models = stage, clip_bar, models
         self.workspace_path: Path | None = None
+        self._as_last_seen: tuple[int, ...] | None = None
 
     @property
     def recent(self) -> list[Path]:
@@ -41,10 +51,10 @@ class Files:
 
     def choose_files(self) -> None:
         kinds = {"Clouds, meshes, label maps and workspaces": (*formats.READ_SUFFIXES, SUFFIX)}
-        self.open(dialogs.files_to_open(self._window, self._context.settings, "Open", kinds))
+        self.open(dialogs.files_to_open(self._stage, self._context.settings, "Open", kinds))
 
     def choose_folder(self) -> None:
-        if folder := dialogs.folder_to_use(self._window, self._context.settings, "Open a folder of masks or meshes"):
+        if folder := dialogs.folder_to_use(self._stage, self._context.settings, "Open a folder of masks or meshes"):
             self.open([folder])
 
     def open(self, paths: Iterable[Path]) -> None:
@@ -52,7 +62,7 @@ class Files:
             if path.suffix.lower() == SUFFIX:
                 self._open_workspace(path)
             elif path.suffix.lower() == dialogs.WEIGHTS_SUFFIX:
-                self._window.models.open_weights(path)
+                self._models.open_weights(path)
             else:
                 self._open_cloud(path)
 
@@ -67,41 +77,53 @@ class Files:
             self.unless_work_is_lost(lambda: self._document.remove(layer.key), [layer])
 
     def workspace(self) -> Workspace:
-        layers, active, stage = self._document.layers, self._document.active, self._window.stage
-        view = {"camera": stage.view.camera.to_json(), "clip": self._window.clip_bar.to_json()}
+        layers, active, stage = self._document.layers, self._document.active, self._stage
+        view = {"camera": stage.view.camera.to_json(), "clip": self._clip_bar.to_json()}
         return Workspace(layers, layers.index(active) if active else 0, view)
 
     def show_workspace(self, workspace: Workspace, path: Path | None) -> None:
         """With no `path`, the work is in no file of the user's, and so unsaved."""
         self.workspace_path = path
-        self._window.use_tool("inspect")
+        self.replacing.emit()
         self._document.reset(workspace.layers, workspace.active, saved=path is not None)
         for layer in self._document.layers:
             self._light(layer)
-        self._window.clip_bar.restore(workspace.view.get("clip"))
-        self._window.menus.update()
+        self._clip_bar.restore(workspace.view.get("clip"))
+        self.replaced.emit()
         if camera := workspace.view.get("camera"):
-            self._window.stage.set_view(camera=Camera.from_json(camera))
+            self._stage.set_view(camera=Camera.from_json(camera))
 
     def save_workspace(self, *, rename: bool = False, then: Callable[[], object] = lambda: None) -> None:
         path = None if rename else self.workspace_path
+        if (
+            path
+            and not any(job.title == f"Saving {path.name}" for job in self._context.writing.jobs)
+            and _state_of(path) not in (self._as_last_seen, None)
+        ):
+            detail = "Another window or program has saved it since you opened it. Replacing it loses that work."
+            answer = dialogs.ask(self._stage, f"{path.name} has changed.", detail, "Save as…", "Replace it")
+            if answer is None:
+                return
+            path = path if answer == "Replace it" else None
         stem = self.workspace_path.stem if self.workspace_path else self._document.layers[0].cloud.name
         kinds = {SUFFIX: "MedPoints workspace"}
-        path = path or dialogs.file_to_save(self._window, self._context.settings, "Save the workspace", stem, kinds)
+        path = path or dialogs.file_to_save(self._stage, self._context.settings, "Save the workspace", stem, kinds)
         if path is None:
             return
         workspace = self.workspace()
 
-        def saved(_: None) -> None:
-            self.workspace_path = path
+        def write(_: Progress) -> tuple[int, ...] | None:
+            save_workspace(workspace, path)
+            return _state_of(path)
+
+        def saved(state: tuple[int, ...] | None) -> None:
+            self.workspace_path, self._as_last_seen = path, state
             self._remember(path)
             self._document.mark_saved(layer.cloud for layer in workspace.layers)
             self._context.tell(f"Saved {path.name}.")
             then()
 
-        self._context.writing.submit(
-            Job(f"Saving {path.name}", lambda _: save_workspace(workspace, path), saved, cancellable=False)
-        )
+        self._context.writing.submit(Job(f"Saving {path.name}", write, saved, cancellable=False))
 
     def unless_work_is_lost(self, then: Callable[[], object], layers: list[Layer] | None = None) -> None:
         """Call `then` once any unsaved work in these layers, or in any, is saved or given up."""
@@ -110,13 +132,15 @@ class Files:
             then()
             return
         detail = f"The changes to {', '.join(at_risk)} have not been saved."
-        answer = dialogs.ask(self._window, "Save your work first?", detail, "Save workspace", "Discard")
+        answer = dialogs.ask(self._stage, "Save your work first?", detail, "Save workspace", "Discard")
         if answer == "Discard":
             then()
         elif answer:
             self.save_workspace(then=then)
 
     def _open_workspace(self, path: Path) -> None:
+        state = _state_of(path)
+
         def loaded(workspace: Workspace) -> None:
             self._remember(path)
             before = self._document.unsaved
@@ -124,6 +148,7 @@ class Files:
             def show() -> None:
                 # Saving first has made this very file newer than what was just read from it.
                 if not (path == self.workspace_path and before and not self._document.unsaved):
+                    self._as_last_seen = state
                     self.show_workspace(workspace, path)
 
             self.unless_work_is_lost(show)
@@ -147,14 +172,14 @@ class Files:
                 f"{path.name} is a scan, not a label map. Open the surface of the voxels at or above this value? "
                 "In a CT image, that is the bone."
             )
-            chosen = dialogs.ask_number(self._window, question, error.suggested_threshold, -1e9, 1e9, 2)
+            chosen = dialogs.ask_number(self._stage, question, error.suggested_threshold, -1e9, 1e9, 2)
             if chosen is not None:
                 self._open_cloud(path, chosen)
 
         self._context.reading.submit(Job(f"Opening {path.name}", work, loaded, failed))
 
     def _add(self, layer: Layer) -> None:
-        document, stage = self._document, self._window.stage
+        document, stage = self._document, self._stage
         # The sample is somebody else, and gives way to the user's own anatomy.
         samples = [each for each in document.layers if each.source == _SAMPLE_SOURCE]
         alone = len(samples) == len(document.layers)
@@ -176,14 +201,21 @@ class Files:
     def _light(self, layer: Layer) -> None:
         """Find the normals once the cloud is on screen, so that it need not wait for them."""
 
-        def found(placement: Placement) -> None:
+        def found(placement: WorldPoints) -> None:
             now = self._document.layer(layer.key)
             if now and now.placement.points is placement.points:
                 self._document.restyle(replace(now, placement=placement.moved_for(now.cloud)))
 
         job = Job("", lambda _: layer.placement.with_normals(layer.cloud), found)
-        self._window.stage.after_next_frame(lambda: self._context.reading.submit(job))
+        self._stage.after_next_frame(lambda: self._context.reading.submit(job))
 
     def _remember(self, path: Path) -> None:
         paths = [path, *(other for other in self.recent if other != path)]
         self._context.settings.setValue(_RECENT, json.dumps([str(each) for each in paths[:_MOST_RECENT]]))
+
+
+def _state_of(path: Path) -> tuple[int, ...] | None:
+    """Differs after any save of the file, each of which makes a new one. None if there is no such file."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_mtime_ns, status.st_size

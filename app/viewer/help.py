@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QKeySequence, QTextCursor
+from PyQt6.QtGui import QAction, QKeySequence, QTextCursor
 from PyQt6.QtWidgets import QDialog, QDialogButtonBox, QPlainTextEdit, QWidget
 
 from ...resources import SAMPLE
 from ..widgets.parts import Table, column, label
-
-if TYPE_CHECKING:
-    from .window import Window
 
 _MOUSE = (
     ("Rotate", "Drag, or the arrow keys"),
@@ -25,8 +22,8 @@ _MOUSE = (
 )
 
 
-def show_shortcuts(window: Window) -> None:
-    keyed = [action for menu in window.menus.by_title.values() for action in menu.actions() if action.shortcuts()]
+def show_shortcuts(window: QWidget) -> None:
+    keyed = [action for action in window.findChildren(QAction) if action.shortcuts()]
     native = QKeySequence.SequenceFormat.NativeText
     keys = [(action.toolTip().partition("  (")[0], action.shortcut().toString(native)) for action in keyed]
     table = Table(most_rows=26)
@@ -34,14 +31,13 @@ def show_shortcuts(window: Window) -> None:
     _show(window, "Keys and mouse", table)
 
 
-def show_log(window: Window) -> None:
-    path = window.folders.log
+def show_log(window: QWidget, path: Path) -> None:
     text = _text(path.read_text("utf-8", "replace") if path.exists() else "")
     text.moveCursor(QTextCursor.MoveOperation.End)
     _show(window, "Log", label(str(path), "hint"), text)
 
 
-def show_about(window: Window) -> None:
+def show_about(window: QWidget) -> None:
     words = (
         f"MedPoints {version('medpoints')} names, segments and completes anatomical point clouds with a state space "
         "model. It is for research, and is not a medical device.\n\n"
@@ -57,7 +53,7 @@ def _text(words: str) -> QPlainTextEdit:
     return widget
 
 
-def _show(window: Window, title: str, *parts: QWidget) -> None:
+def _show(window: QWidget, title: str, *parts: QWidget) -> None:
     dialog = QDialog(window)
     dialog.setWindowTitle(title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

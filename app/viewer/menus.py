@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import qtawesome
 from PyQt6.QtCore import QSize, Qt
@@ -15,13 +14,11 @@ from ..widgets.parts import menu_text
 from ..widgets.theme import Theme
 from ..workers.models import TASKS
 from .commands import MENUS, TOOLBAR, Command, commands_of
-
-if TYPE_CHECKING:
-    from .window import Window
+from .workbench import Workbench
 
 
 class Menus:
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: Workbench) -> None:
         self._window = window
         self._commands = commands_of(window)
         self.actions = {name: self._action(command) for name, command in self._commands.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PyQt6.QtGui import QAction
@@ -17,20 +17,19 @@ from ..document.layer import Layer
 from ..document.placement import figure
 from ..scene.camera import Camera
 from ..widgets import dialogs
-from ..widgets.context import weights_title
+from ..widgets.context import Context, weights_title
 from ..widgets.parts import menu_text
+from ..widgets.stage import Stage
+from ..widgets.status_bar import StatusBar
 from ..workers.models import TASKS, Engine, Machine
 from ..workers.worker import Job
-
-if TYPE_CHECKING:
-    from .window import Window
 
 _DEVICE, _CARD_NOTICE = "device", "card_notice"
 
 
 class Models:
-    def __init__(self, window: Window) -> None:
-        self._window, self._context, self._document = window, window.context, window.context.document
+    def __init__(self, context: Context, stage: Stage, status: StatusBar) -> None:
+        self._context, self._document, self._stage, self._status = context, context.document, stage, status
         self._devices: dict[str, str] = {}
 
     def start(self) -> None:
@@ -44,7 +43,7 @@ class Models:
             self._devices = machine.devices
             context.device = device if device in machine.devices else None
             context.settings.setValue(_DEVICE, context.device or "")
-            self._window.status.name_device(machine.in_use)
+            self._status.name_device(machine.in_use)
             if machine.notice and machine.notice != context.settings.value(_CARD_NOTICE, "", str):
                 context.settings.setValue(_CARD_NOTICE, machine.notice)
                 context.told.emit(machine.notice, True)
@@ -58,7 +57,7 @@ class Models:
         )
 
     def choose_weights_file(self) -> None:
-        for path in dialogs.weights_to_open(self._window, self._context.settings):
+        for path in dialogs.weights_to_open(self._stage, self._context.settings):
             self.open_weights(path)
 
     def open_weights(self, path: Path) -> None:
@@ -72,7 +71,7 @@ class Models:
         layer, engine = self._document.active, self._context.engine("segment")
         if layer and not self._context.inference.is_running(kind := f"segment {id(layer.cloud)} {engine}"):
             # Without the notices that have been shown, so that all that come back are news, even if repeated.
-            work, done = partial(engine.segment, layer.to_segment.replace(notices=())), partial(self._segmented, layer)
+            work, done = partial(engine.segment, layer.cloud.replace(notices=())), partial(self._segmented, layer)
             self._context.inference.submit(Job(f"Segmenting {layer.cloud.name}", work, done, kind=kind))
 
     def fill_device_menu(self, menu: QMenu) -> None:
@@ -94,9 +93,9 @@ class Models:
         if "frame" in news:
             guesses.append(f"the frame is {cloud.frame}")
             # A view that the user has not turned is only the file's +y, which may be the back or the feet.
-            if np.array_equal(self._window.stage.view.camera.axes, Camera().axes):
-                self._window.stage.face("A")
-                self._window.stage.fit()
+            if np.array_equal(self._stage.view.camera.axes, Camera().axes):
+                self._stage.face("A")
+                self._stage.fit()
         if "mm_per_unit" in news and cloud.mm_per_unit:
             guesses.append(f"one unit is {figure(cloud.mm_per_unit)} mm")
         if guesses:

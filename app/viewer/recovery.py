@@ -8,17 +8,16 @@ from __future__ import annotations
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from PyQt6.QtCore import QLockFile, QTimer
+from PyQt6.QtWidgets import QWidget
 
 from ..document.workspace import SUFFIX, Workspace, load_workspace, save_workspace
 from ..widgets import dialogs
+from ..widgets.context import Context
 from ..workers.worker import Job
-
-if TYPE_CHECKING:
-    from .window import Window
+from .files import Files
 
 _LEAST_DELAY_MS = 2000
 _POINTS_PER_MS = 200
@@ -26,12 +25,12 @@ _POINTS_PER_MS = 200
 
 
 class Recovery:
-    def __init__(self, window: Window, folder: Path) -> None:
-        self._window, self._context, self._folder = window, window.context, folder
+    def __init__(self, context: Context, files: Files, parent: QWidget, folder: Path) -> None:
+        self._context, self._files, self._parent, self._folder = context, files, parent, folder
         self.path = folder / f"{uuid4().hex}{SUFFIX}"
         self._lock = _lock_of(self.path)
         self._kept: list[object] = []
-        self._timer = QTimer(window)
+        self._timer = QTimer(parent)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._keep)
         self._context.changed.connect(self._schedule)
@@ -44,7 +43,7 @@ class Recovery:
                 continue
             detail = f"It had unsaved work from {datetime.fromtimestamp(path.stat().st_mtime):%d %B, %H:%M}."
             answer = dialogs.ask(
-                self._window, "MedPoints did not close properly.", detail, "Recover", "Discard", "Later"
+                self._parent, "MedPoints did not close properly.", detail, "Recover", "Discard", "Later"
             )
             if answer == "Recover":
                 self._context.reading.submit(
@@ -64,12 +63,12 @@ class Recovery:
 
     def _adopt(self, path: Path, lock: QLockFile, workspace: Workspace) -> None:
         def show() -> None:
-            self._window.files.show_workspace(workspace, None)
+            self._files.show_workspace(workspace, None)
             self._lock.tryLock(0)
             path.replace(self.path)
             lock.unlock()
 
-        self._window.files.unless_work_is_lost(show)
+        self._files.unless_work_is_lost(show)
 
     def _schedule(self) -> None:
         # Not restarted by each edit, or steady work would never be written.
@@ -82,7 +81,7 @@ class Recovery:
         clouds: list[object] = [layer.cloud for layer in document.layers] if document.unsaved else []
         if clouds != self._kept:
             self._kept = clouds
-            work = partial(self._write, self._window.files.workspace()) if clouds else self._remove
+            work = partial(self._write, self._files.workspace()) if clouds else self._remove
             self._context.writing.submit(Job("", lambda _: work(), kind="recovery"))
 
     def _write(self, workspace: Workspace) -> None:

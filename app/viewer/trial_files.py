@@ -12,6 +12,7 @@ import trimesh
 
 from ...core import formats
 from ...core.data.cloud import Cloud
+from ...core.formats.registry import suffixes_for
 
 _SIDE = 12
 
@@ -20,7 +21,7 @@ def write_trial_files(folder: Path) -> list[Path]:
     folder.mkdir()
     mesh = trimesh.creation.icosphere(2, radius=4)
     points = np.asarray(mesh.vertices)
-    for suffix in formats.WRITE_SUFFIXES:
+    for suffix in suffixes_for("points"):
         formats.save(Cloud(points), folder / f"ball{suffix}")
     for suffix in (".stl", ".obj", ".off", ".glb"):
         mesh.export(folder / f"ball{suffix}")

@@ -1,90 +1,36 @@
-"""The main window, which puts the parts together."""
+"""The main window: the workbench with its menus, and how it starts, remembers its settings and ends."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from PyQt6.QtCore import QByteArray, QSettings, Qt, pyqtSignal
-from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PyQt6.QtWidgets import (
-    QAbstractSpinBox,
-    QComboBox,
-    QDockWidget,
-    QFrame,
-    QLineEdit,
-    QMainWindow,
-    QScrollArea,
-    QSizePolicy,
-    QWidget,
-)
+from PyQt6.QtCore import QByteArray, pyqtSignal
+from PyQt6.QtGui import QCloseEvent
 
-from ..scene.picking import Hit
-from ..widgets.clip_bar import ClipBar
-from ..widgets.clouds_panel import CloudsPanel
-from ..widgets.context import Context
-from ..widgets.identify_panel import IdentifyPanel
-from ..widgets.messages import Messages
-from ..widgets.parts import column
-from ..widgets.stage import Stage
-from ..widgets.status_bar import StatusBar
-from ..widgets.structures_panel import StructuresPanel
-from ..widgets.theme import THEMES, apply_theme, style_sheet
-from ..widgets.tools.compare import CompareTool
-from ..widgets.tools.fill import FillTool
-from ..widgets.tools.hierarchy import HierarchyTool
-from ..widgets.tools.inspect import InspectTool
-from ..widgets.tools.relabel import BrushTool, LassoTool
-from ..widgets.tools.ruler import RulerTool
-from ..widgets.tools.scans import ScansTool
-from ..widgets.tools.tool import Tool
+from ..widgets.theme import THEMES
 from ..workers.worker import Job
-from .exports import Exports
-from .files import Files
 from .folders import Folders
 from .menus import Menus
-from .models import Models
-from .recovery import Recovery
+from .workbench import Workbench
 
 _LAYOUT_VERSION = 1
-_Area = Qt.DockWidgetArea
 
 
-class Window(QMainWindow):
+class Window(Workbench):
     ended = pyqtSignal()
 
     def __init__(self, folders: Folders) -> None:
-        super().__init__()
-        self.folders = folders
+        super().__init__(folders)
         self._may_close = False
-        context = self.context = Context(QSettings(str(folders.settings), QSettings.Format.IniFormat, self), self)
-        stage = self.stage = Stage(context)
-        self.inspect_tool, self.fill_tool = InspectTool(context, stage), FillTool(context, stage)
-        self.tools: dict[str, Tool] = {
-            "inspect": self.inspect_tool,
-            "fill": self.fill_tool,
-            "brush": BrushTool(context, stage),
-            "lasso": LassoTool(context, stage),
-            "ruler": RulerTool(context, stage),
-            "scans": ScansTool(context, stage),
-            "hierarchy": HierarchyTool(context, stage),
-            "compare": CompareTool(context, stage),
-        }
-        stage.use(self.inspect_tool)
-        self.clouds, self.structures = CloudsPanel(context, stage), StructuresPanel(context, stage)
-        self.identified, self.clip_bar, self.status = (
-            IdentifyPanel(context),
-            ClipBar(context, stage),
-            StatusBar(context),
-        )
-        self.files, self.exports, self.models = Files(self), Exports(self), Models(self)
-        self.recovery = Recovery(self, folders.recovery)
-        self.messages = Messages(self._lay_out())
         self.menus = Menus(self)
-        self._connect()
+        self.conditions_changed.connect(self.menus.update)
+        self.theme_changed.connect(self.menus.paint_icons)
+        self.command_asked.connect(self.run)
+        self.clouds.list.addActions([self.menus.actions[name] for name in ("export", "close_cloud")])
         self._restore_settings()
         self.use_tool("inspect")
-        self._follow_document()
+        self.follow_document()
 
     def start(self, paths: Sequence[Path]) -> None:
         self.show()
@@ -100,63 +46,10 @@ class Window(QMainWindow):
     def run(self, command: str) -> None:
         self.menus.actions[command].trigger()
 
-    def use_tool(self, name: str) -> None:
-        tool = self.tools[name]
-        if tool is not self.stage.tool:
-            self.stage.tool.leave()
-            self.stage.use(tool)
-            self._tool_dock.show()
-        for each in self.tools.values():
-            each.setVisible(each is tool)
-        self._tool_dock.setWindowTitle(tool.title)
-        self.stage.setFocus()
-        self.menus.update()
-
-    def identify(self) -> None:
-        self._tool_dock.show()
-        self.identified.identify()
-
-    def find_holes(self) -> None:
-        self.use_tool("fill")
-        self.fill_tool.find_holes()
-
-    def search_structures(self) -> None:
-        self.docks[1].show()
-        self.structures.search.setFocus()
-        self.structures.search.selectAll()
-
-    def accept(self) -> None:
-        if not self._finish_typing():
-            self.stage.tool.accept()
-
-    def escape(self) -> None:
-        if self._finish_typing():
-            return
-        if self.stage.tool is self.inspect_tool:
-            self.status.cancel_jobs()
-            self.messages.dismiss(*self.messages.cards)
-        self.use_tool("inspect")
-
-    def set_theme(self, name: str) -> None:
-        self.theme = name
-        theme = self.stage.theme = THEMES[name]
-        apply_theme(theme)
-        self.setStyleSheet(style_sheet(theme))
-        self.menus.paint_icons(theme)
-        self.stage.set_view()
-
-    def reset_layout(self) -> None:
-        for dock, area in zip(self.docks, (_Area.LeftDockWidgetArea,) * 2 + (_Area.RightDockWidgetArea,), strict=True):
-            dock.setFloating(False)
-            self.addDockWidget(area, dock)
-            dock.show()
-        width = self.fontMetrics().averageCharWidth() * 50
-        self.resizeDocks(self.docks, [width] * 3, Qt.Orientation.Horizontal)
-
     def join(self, seconds: float | None = None) -> bool:
         """After closing: wait for every save, and up to `seconds` for each other worker. False if one is still busy."""
         self.context.writing.join()
-        return all([self.context.reading.join(seconds), self.context.inference.join(seconds)])
+        return all([worker.join(seconds) for worker in self.context.workers if worker is not self.context.writing])  # noqa: C419
 
     def shut_down(self) -> None:
         """Close, whatever is unsaved."""
@@ -180,77 +73,6 @@ class Window(QMainWindow):
             self.files.unless_work_is_lost(self.shut_down)
         a0.setAccepted(self._may_close)
 
-    def dragEnterEvent(self, a0: QDragEnterEvent | None) -> None:
-        if a0 and _dropped_paths(a0):
-            a0.acceptProposedAction()
-
-    def dropEvent(self, a0: QDropEvent | None) -> None:
-        if a0:
-            # As a copy, whatever keys are held: after a move, the file manager would delete the files.
-            a0.setDropAction(Qt.DropAction.CopyAction)
-            a0.accept()
-            self.files.open(_dropped_paths(a0))
-
-    def _lay_out(self) -> QWidget:
-        middle, tools = QWidget(), QWidget()
-        layout = column(middle, self.stage, self.clip_bar, margin=0)
-        layout.setSpacing(0)
-        layout.setStretchFactor(self.stage, 1)
-        self.setCentralWidget(middle)
-        self.setStatusBar(self.status)
-        column(tools, *self.tools.values(), self.identified, margin=0).addStretch()
-        scroller = QScrollArea()
-        scroller.setWidget(tools)
-        scroller.setWidgetResizable(True)
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        self.clouds.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
-        self.docks: list[QDockWidget] = []
-        for title, panel in (("Clouds", self.clouds), ("Structures", self.structures), ("Tool", scroller)):
-            dock = QDockWidget(title, self)
-            dock.setObjectName(title)
-            dock.setWidget(panel)
-            dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
-            self.docks.append(dock)
-        self._tool_dock = self.docks[2]
-        self.setAcceptDrops(True)
-        return middle
-
-    def _connect(self) -> None:
-        self.context.changed.connect(self._follow_document)
-        self.context.reading.changed.connect(self._follow_document)
-        self.context.told.connect(self.messages.add)
-        self.stage.hovered.connect(self.status.show_point)
-        self.inspect_tool.asked.connect(self.run)
-        self.inspect_tool.fill_asked.connect(self._fill_at)
-        self.structures.export_asked.connect(self.menus.actions["export_structures"].trigger)
-        self.fill_tool.asked.connect(self.run)
-        self.fill_tool.previewed.connect(self.menus.update)
-        self.clouds.list.addActions([self.menus.actions[name] for name in ("export", "close_cloud")])
-
-    def _fill_at(self, hit: Hit) -> None:
-        self.use_tool("fill")
-        self.fill_tool.place(hit)
-
-    def _finish_typing(self) -> bool:
-        """Enter and Esc in a field end the typing, and must not also accept a fill or leave the tool."""
-        widget = self.focusWidget()
-        typing = isinstance(widget, QLineEdit | QAbstractSpinBox) or (
-            isinstance(widget, QComboBox) and widget.isEditable()
-        )
-        if typing:
-            self.stage.setFocus()
-        return typing
-
-    def _follow_document(self) -> None:
-        document, path = self.context.document, self.files.workspace_path
-        name = path.stem if path else document.active.cloud.name if document.active else ""
-        self.setWindowTitle(f"{name}[*] — MedPoints" if name else "MedPoints[*]")
-        self.setWindowModified(bool(document.unsaved))
-        invitation = "Drop a point cloud, a mesh, a label map or a folder here"
-        self.stage.invitation = "Opening…" if any(job.title for job in self.context.reading.jobs) else invitation
-        self.stage.refresh_cursor()
-        self.menus.update()
-
     def _restore_settings(self) -> None:
         settings = self.context.settings
         theme = settings.value("theme", "dark", str)
@@ -273,8 +95,3 @@ class Window(QMainWindow):
         for name, value in values.items():
             self.context.settings.setValue(name, value)
         self.context.settings.sync()
-
-
-def _dropped_paths(event: QDropEvent) -> list[Path]:
-    data = event.mimeData()
-    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()] if data else []

@@ -67,7 +67,7 @@ class CloudsPanel(QWidget):
         cloud = active.cloud
         generated = 0 if cloud.generated is None else int(cloud.generated.sum())
         self.summary.setText(f"{len(cloud):,} points" + f", {generated:,} of them generated" * bool(generated))
-        self.colouring.offer(colourings(active), active.colouring)
+        self.colouring.offer(colourings(cloud), active.colouring)
         self._offer_frames(cloud)
         self._offer_units(cloud)
         if active.look.doubt_below is not None:

@@ -30,8 +30,8 @@ class Context(QObject):
         self.document = Document()
         self.document.watch(self.changed.emit)
         # Apart, so that a slow model never holds up a save. The models must have one thread to themselves.
-        self.reading, self.writing, self.inference = self.workers = tuple(
-            Worker(name, self) for name in ("reading", "writing", "inference")
+        self.reading, self.writing, self.inference, self.measuring = self.workers = tuple(
+            Worker(name, self) for name in ("reading", "writing", "inference", "measuring")
         )
         for worker in self.workers:
             worker.failed.connect(self.report)

@@ -6,6 +6,7 @@ from PyQt6.QtWidgets import QGridLayout, QProgressBar, QWidget
 
 from ...core.data.cloud import Cloud
 from ...core.data.results import Ranking
+from ..document.structures import structures_in
 from ..workers.worker import Job
 from .context import Context
 from .parts import RIGHT, column, label
@@ -38,7 +39,7 @@ class IdentifyPanel(QWidget):
         if layer is None:
             return
         cloud, shown = layer.cloud, layer.in_shown_structures
-        names = [s.name for s in layer.labelling.structures if s.label not in layer.hidden] if layer.labelling else []
+        names = [s.name for s in structures_in(layer.labelling) if s.label not in layer.hidden]
         subject = cloud.name if shown.all() else names[0] if len(names) == 1 else f"{len(names)} shown structures"
         advice = ("This names one structure at a time: isolate one in the list, and press I.",) * (len(names) > 1)
         self._context.inference.submit(

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from PyQt6.QtCore import QEvent, QPointF, Qt, QTimer
+from PyQt6.QtCore import QEvent, QPointF, Qt, QTimer, pyqtSignal
 from PyQt6.QtGui import QKeyEvent, QMouseEvent, QNativeGestureEvent, QPainter, QWheelEvent
 from PyQt6.QtWidgets import QGridLayout, QWidget
 from pyvistaqt import QtInteractor
 
+from ..document.document import Document
 from ..document.picture import Picture
-from ..scene.camera import Size
-from ..scene.picking import Hit, Picker
-from ..scene.scene import Scene
+from ..scene.camera import Camera, Size
+from ..scene.picking import Picker
+from ..scene.scene import Scene, Viewpoint
 from .overlay import MARKER_SPOT, OverlayPainter, marker_spots
-
-if TYPE_CHECKING:
-    from .stage import Stage
+from .pointer import Interaction, Pointer
+from .theme import Theme
 
 _CLICK_SLACK = 4
 """Pixels that the mouse may slip between press and release before a click becomes a drag."""
@@ -29,19 +27,19 @@ _ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0
 _Button, _Modifier = Qt.MouseButton, Qt.KeyboardModifier
 
 
-@dataclass(frozen=True, eq=False)
-class Pointer:
-    """The cursor in a pane, as a tool sees it."""
+class Host(Protocol):
+    """What the panes share."""
 
-    x: float
-    y: float
-    picker: Picker
-    picture: Picture
-    control: bool = False
+    document: Document
+    view: Viewpoint
+    theme: Theme
+    tool: Interaction
+    invitation: str
+    camera_moving: bool
 
-    @cached_property
-    def hit(self) -> Hit | None:
-        return self.picker.pick(self.picture, self.x, self.y)
+    def face(self, side: str) -> None: ...
+
+    def move_camera(self, camera: Camera) -> None: ...
 
 
 class _Canvas(QtInteractor):
@@ -85,8 +83,10 @@ class _Glass(QWidget):
 
 
 class Pane(QWidget):
-    def __init__(self, stage: Stage) -> None:
-        super().__init__(stage)
+    hovered = pyqtSignal(object)
+
+    def __init__(self, stage: Host, parent: QWidget) -> None:
+        super().__init__(parent)
         self._stage = stage
         self.picture = Picture()
         self.canvas: Any = _Canvas(self)
@@ -175,7 +175,7 @@ class Pane(QWidget):
             # The release may have gone to a dialog that opened in the middle of a drag.
             self._pressed = self._gesture = None
         if self._pressed is None:
-            self._stage.hovered.emit(None if self._stage.camera_moving else self.pointer(position).hit)
+            self.hovered.emit(None if self._stage.camera_moving else self.pointer(position).hit)
         elif self._gesture == "tool":
             self._stage.tool.drag(self.pointer(position))
         elif self._gesture or (position - self._pressed).manhattanLength() > _CLICK_SLACK:
@@ -222,7 +222,7 @@ class Pane(QWidget):
 
     def leaveEvent(self, a0: QEvent | None) -> None:
         self.forget_cursor()
-        self._stage.hovered.emit(None)
+        self.hovered.emit(None)
 
     def _zoom(self, factor: float, position: QPointF) -> None:
         camera = self._stage.view.camera

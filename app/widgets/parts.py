@@ -25,7 +25,7 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from ...core.data.cloud import Colour
+from ...core.anatomy.colours import Colour
 
 Handler = Callable[[], object]
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PyQt6.QtCore import Qt, QTimer, pyqtSignal
 from PyQt6.QtGui import QImage
 from PyQt6.QtWidgets import QHBoxLayout, QWidget
 
-from ..document.placement import Placement, anatomical_axes
+from ..document.placement import WorldPoints, anatomical_axes
 from ..scene.camera import Camera
-from ..scene.scene import View
+from ..scene.scene import Viewpoint
 from .context import Context
 from .pane import Pane
+from .pointer import Interaction
 from .theme import THEMES
-
-if TYPE_CHECKING:
-    from .tools.tool import Tool
 
 _SETTLE_MS = 250
 _ZOOM_RANGE = 1e5
@@ -29,12 +27,11 @@ class Stage(QWidget):
     hovered = pyqtSignal(object)
     """The `Hit` under the cursor, or None."""
 
-    tool: Tool
-
     def __init__(self, context: Context) -> None:
         super().__init__()
         self.document = context.document
-        self.view = View()
+        self.tool = Interaction()
+        self.view = Viewpoint()
         self.theme = THEMES["dark"]
         self.invitation = ""
         self.camera_moving = False
@@ -49,7 +46,7 @@ class Stage(QWidget):
         self.setFocusProxy(self.panes[0])
         context.changed.connect(self._follow_document)
 
-    def use(self, tool: Tool) -> None:
+    def use(self, tool: Interaction) -> None:
         self.tool = tool
         self.setCursor(tool.cursor_shape)
         tool.enter()
@@ -89,7 +86,7 @@ class Stage(QWidget):
         layer = self.document.active
         self.set_view(camera=self.view.camera.facing(side, anatomical_axes(layer.cloud) if layer else None))
 
-    def fit(self, parts: list[tuple[Placement, np.ndarray]] | None = None) -> None:
+    def fit(self, parts: list[tuple[WorldPoints, np.ndarray]] | None = None) -> None:
         """Fill the pane with the points that these masks choose, or with all that is shown."""
         if parts is None:
             parts = [(layer.placement, layer.shown) for layer in self.document.layers if layer.look.visible]
@@ -113,7 +110,8 @@ class Stage(QWidget):
             pane.canvas.close()
 
     def _add_pane(self) -> None:
-        self.panes.append(Pane(self))
+        self.panes.append(Pane(self, self))
+        self.panes[-1].hovered.connect(self.hovered)
         self._row.addWidget(self.panes[-1], 1)
 
     def _come_to_rest(self) -> None:

@@ -9,17 +9,21 @@ from PyQt6.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, 
 from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QLineEdit, QTreeView, QWidget
 
+from ...core.analysis.measurements import Measurement, measure
 from ...core.anatomy.names import natural
+from ...core.data.results import Rows
 from ..document import edits
 from ..document.layer import Layer
-from ..document.structures import Structure
+from ..document.placement import figure
+from ..document.structures import ListedStructure, structures_in
+from ..workers.worker import Job
 from . import dialogs
 from .context import Context
 from .parts import RIGHT, button, column, label, row, stretch_first_column, swatch
 from .stage import Stage
 
 _Role = Qt.ItemDataRole
-_HEADINGS = ("Structure", "Points", "Dice")
+_HEADINGS = ("Structure", "Points", "Dice", "ml")
 _ROOT = QModelIndex()
 
 
@@ -28,9 +32,10 @@ class _Rows(QAbstractTableModel):
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
-        self.structures: list[Structure] = []
+        self.structures: list[ListedStructure] = []
         self.hidden: frozenset[int] = frozenset()
-        self.dice: dict[str, float] = {}
+        self.dice: dict[int, float] = {}
+        self.measurements: dict[int, Measurement] = {}
 
     def rowCount(self, parent: QModelIndex = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.structures)
@@ -49,8 +54,9 @@ class _Rows(QAbstractTableModel):
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         structure = self.structures[index.row()]
         if role == _Role.DisplayRole:
-            dice = self.dice.get(structure.name)
-            return (structure.name, f"{structure.count:,}", "" if dice is None else f"{dice:.2f}")[index.column()]
+            dice, measured = self.dice.get(structure.label), self.measurements.get(structure.label)
+            figures = "" if dice is None else f"{dice:.2f}", _volume_text(measured) if measured else ""
+            return (structure.name, f"{structure.count:,}", *figures)[index.column()]
         if index.column():
             return RIGHT if role == _Role.TextAlignmentRole else None
         if role == _Role.CheckStateRole:
@@ -63,7 +69,8 @@ class _Rows(QAbstractTableModel):
 
 
 class StructuresPanel(QWidget):
-    export_asked = pyqtSignal()
+    asked = pyqtSignal(str)
+    """The name of a command."""
 
     def __init__(self, context: Context, stage: Stage) -> None:
         super().__init__()
@@ -102,8 +109,14 @@ class StructuresPanel(QWidget):
         self.show_all_button = button("Show all", self.show_all)
         self._list = QWidget()
         buttons = row(self.isolate_button, button("Hide", self.hide_chosen), self.show_all_button)
-        self.export_button = button("Export each structure…", self.export_asked.emit)
-        column(self._list, self.search, self.view, buttons, self.export_button, margin=0)
+        self.export_button = button("Export each structure…", lambda: self.asked.emit("export_structures"))
+        self.figures, self.measure_button = label(kind="hint"), button("Estimate the volumes", self.measure)
+        self._measured: tuple[object, ...] = ()
+        if selection := self.view.selectionModel():
+            selection.selectionChanged.connect(self._show_figures)
+        column(
+            self._list, self.search, self.view, self.figures, buttons, self.measure_button, self.export_button, margin=0
+        )
         layout = column(self, self.summary, self._list)
         layout.setStretchFactor(self._list, 1)
         layout.addStretch()
@@ -120,7 +133,7 @@ class StructuresPanel(QWidget):
     def isolate(self) -> None:
         layer = self._document.active
         if layer and layer.labelling and self._has_chosen():
-            self._hide(frozenset(each.label for each in layer.labelling.structures) - self.chosen)
+            self._hide(frozenset(layer.labelling.used) - self.chosen)
 
     def hide_chosen(self) -> None:
         if self._has_chosen():
@@ -132,7 +145,7 @@ class StructuresPanel(QWidget):
     def zoom(self) -> None:
         layer = self._document.active
         if layer and layer.labelling and self._has_chosen():
-            self._stage.fit([(layer.placement, np.isin(layer.labelling.labels, list(self.chosen)))])
+            self._stage.fit([(layer.placement, np.isin(layer.labelling.ids, list(self.chosen)))])
 
     def extract(self) -> None:
         if (layer := self._document.active) and self._has_chosen():
@@ -140,12 +153,20 @@ class StructuresPanel(QWidget):
             self._document.restyle(layer.with_look(visible=False))
             self._document.add("Copy to a new cloud", [part], saved=False)
 
+    def measure(self) -> None:
+        def arrived(rows: Rows[Measurement]) -> None:
+            self.rows.measurements = {row.label: row for row in rows}
+            self._follow_document()
+
+        if layer := self._document.active:
+            cloud, title = layer.as_listed, "" if layer.cloud.source else "Reconstructing the surfaces"
+            self._context.measuring.submit(
+                Job(title, lambda bar: measure(cloud, progress=bar), arrived, kind="measure")
+            )
+
     def rename(self) -> None:
         layer = self._document.active
         if not (layer and layer.labelling and self._has_chosen()):
-            return
-        if layer.prediction and not layer.labelling.predicted:
-            self._context.tell("The file's labels are kept as they are. Colour by Prediction to change that instead.")
             return
         labels = sorted(self.chosen)
         question = "New name. The name of another structure merges them."
@@ -185,10 +206,15 @@ class StructuresPanel(QWidget):
         self.summary.setText(_summary(layer))
         rows = self.rows
         rows.hidden = layer.hidden if layer else frozenset()
-        rows.dice = layer.agreement.dice if layer and labelling and labelling.predicted and layer.agreement else {}
+        rows.dice = layer.agreement.dice_by_label if layer and layer.lists_prediction and layer.agreement else {}
+        self._keep_measuring(layer)
         words = self.search.text().casefold().replace("_", " ").split()
-        listed = [s for s in labelling.structures if all(w in s.name.casefold() for w in words)] if labelling else []
-        keys = (lambda s: natural(s.name), lambda s: s.count, lambda s: rows.dice.get(s.name, 2))
+        listed = [s for s in structures_in(labelling) if all(w in s.name.casefold() for w in words)]
+        volumes = {label: np.nan_to_num(each.volume_ml) for label, each in rows.measurements.items()}
+        keys = (
+            *(lambda s: natural(s.name), lambda s: s.count),
+            *(lambda s: rows.dice.get(s.label, 2), lambda s: volumes.get(s.label, 0)),
+        )
         descending = self._header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
         listed.sort(key=keys[self._header.sortIndicatorSection()], reverse=descending)
         if listed != rows.structures:
@@ -196,9 +222,32 @@ class StructuresPanel(QWidget):
         elif listed:
             rows.dataChanged.emit(rows.index(0, 0), rows.index(len(listed) - 1, len(_HEADINGS) - 1))
         self.view.setColumnHidden(2, not rows.dice)
+        self.view.setColumnHidden(1, bool(rows.measurements))
+        self.view.setColumnHidden(3, not rows.measurements)
+        self.measure_button.setVisible(bool(layer and not layer.cloud.source and not rows.measurements))
         self.show_all_button.setEnabled(bool(rows.hidden))
+        self._show_figures()
 
-    def _relist(self, listed: list[Structure]) -> None:
+    def _keep_measuring(self, layer: Layer | None) -> None:
+        """A source is measured after every edit. Bare points take seconds to reconstruct, so they wait to be asked."""
+        now = (layer.labelling, layer.cloud.mm_per_unit, layer.cloud.frame) if layer and layer.labelling else ()
+        if now != self._measured:
+            self._measured, self.rows.measurements = now, {}
+            self._context.measuring.cancel("measure")
+            if layer and now and layer.cloud.source:
+                self.measure()
+
+    def _show_figures(self) -> None:
+        chosen = [self.rows.measurements[label] for label in self._selected if label in self.rows.measurements]
+        self.figures.setVisible(len(chosen) == 1 and bool(chosen[0].pieces))
+        if len(chosen) == 1:
+            one = chosen[0]
+            self.figures.setText(
+                f"{_volume_text(one)} ml, {figure(one.area_mm2)} mm², {' × '.join(map(figure, one.extent_mm))} mm, "
+                f"{one.pieces} piece{'s' * (one.pieces > 1)}" + ", partly generated" * one.generated
+            )
+
+    def _relist(self, listed: list[ListedStructure]) -> None:
         selected = {structure.name for structure in self.rows.structures if structure.label in self._selected}
         self.rows.beginResetModel()
         self.rows.structures = listed
@@ -209,13 +258,17 @@ class StructuresPanel(QWidget):
                 selection.select(self.rows.index(place, 0), flags.Select | flags.Rows)
 
 
+def _volume_text(measured: Measurement) -> str:
+    return "≈ " * (measured.basis == "reconstructed") + figure(measured.volume_ml) if measured.pieces else ""
+
+
 def _summary(layer: Layer | None) -> str:
     if layer is None:
         return ""
     if layer.labelling is None:
         return "Press S to segment this cloud." + " Its own labels are under Colour by." * bool(layer.file_labelling)
-    count = sum(structure.label != 0 for structure in layer.labelling.structures)
-    if not layer.labelling.predicted:
+    count = sum(label != 0 for label in layer.labelling.used)
+    if not layer.lists_prediction:
         return f"{count:,} in the file."
     judged = layer.agreement
     if judged is None or judged.mean_dice is None:

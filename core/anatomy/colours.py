@@ -1,46 +1,53 @@
-"""The colours of structures, the same in the viewer and in exports."""
+"""The colours of structures, the same in the viewer and in exports. A name has one colour, however it is spelt."""
 
 import colorsys
 import zlib
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ..data.cloud import Cloud, Colour
 from .classes import CLASSES
-from .identity import class_of
-from .names import natural, plain_name
+from .identity import identity_of, standard_name
+from .names import name_of
+
+Colour = tuple[int, int, int]
 
 UNLABELLED: Colour = (160, 160, 160)
 GENERATED: Colour = (255, 0, 255)
+_INSTEAD_OF_GENERATED: Colour = (170, 110, 215)
 
-_CLASS_COLOURS = {kind.name: tuple(bytes.fromhex(kind.colour[1:])) for kind in CLASSES}
+_CLASSES = {kind.name: kind for kind in CLASSES}
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 # Shifts of hue and factors of brightness. Consecutive entries differ strongly, as consecutive ribs touch.
 _SHADES = ((0, 1), (0.03, 0.68), (-0.05, 0.92), (0.07, 0.58), (0.05, 0.95), (-0.04, 0.64), (-0.09, 0.84), (0.11, 0.72))
 
 
-def label_colours(cloud: Cloud) -> dict[int, Colour]:
-    """A colour for each label that the cloud names or uses, and for 0."""
-    used = [] if cloud.labels is None else np.unique(cloud.labels).tolist()
-    colours = {0: UNLABELLED}
-    siblings: dict[str, list[int]] = {}
-    for label in sorted({*used, *cloud.label_names} - {0}):
-        name = cloud.label_names.get(label)
-        if name is not None and (kind := class_of(name)):
-            siblings.setdefault(kind, []).append(label)
-        else:
-            colours[label] = _distinct(label if name is None else _number_of(name))
-    for kind, labels in siblings.items():
-        labels.sort(key=lambda label: (plain_name(cloud.label_names[label]) != kind, natural(cloud.label_names[label])))
-        colours |= {label: _shade(_CLASS_COLOURS[kind], rank) for rank, label in enumerate(labels)}
-    return dict(sorted((colours | cloud.label_colours).items()))
+def palette(labels: Iterable[int], names: Mapping[int, str], chosen: Mapping[int, Colour]) -> dict[int, Colour]:
+    """A colour for each of the labels, and for 0. A `chosen` one wins, unless it would pass for generated."""
+    own = {label: colour for label, colour in chosen.items() if not _looks_generated(np.array(colour))}
+    return {0: own.get(0, UNLABELLED)} | {k: own.get(k) or colour_of(name_of(k, names)) for k in sorted(labels) if k}
 
 
-def point_colours(cloud: Cloud) -> np.ndarray:
-    """(N, 3) bytes: each point in the colour of its label."""
-    colours = label_colours(cloud)
-    labels = np.zeros(len(cloud), np.int64) if cloud.labels is None else cloud.labels
-    return np.array(list(colours.values()), np.uint8)[np.searchsorted(list(colours), labels)]
+def colour_of(name: str) -> Colour:
+    identity, standard = identity_of(name), standard_name(name)
+    if identity is None:
+        number = _number_of(standard)
+        # The hues leave out magenta.
+        hue = 0.9 + 0.86 * (number * _GOLDEN_RATIO % 1)
+        return _from_hsv(hue, (0.75, 0.5, 0.62)[number % 3], (0.92, 0.76)[number % 2])
+    kind = _CLASSES[identity.kind]
+    if standard in kind.structures:
+        return _shade(kind.colour, kind.structures.index(standard))
+    return _shade(kind.colour, 0 if standard == kind.name else 1 + _number_of(standard) % 23)
+
+
+def as_measured(colours: np.ndarray) -> np.ndarray:
+    """A file's own (N, 3) colours, with none that would pass for generated."""
+    return np.where(_looks_generated(colours)[:, None], np.array(_INSTEAD_OF_GENERATED, np.uint8), colours)
+
+
+def _looks_generated(colours: np.ndarray) -> np.ndarray:
+    return (colours[..., 0] > 200) & (colours[..., 1] < 70) & (colours[..., 2] > 200)
 
 
 def _number_of(name: str) -> int:
@@ -49,12 +56,8 @@ def _number_of(name: str) -> int:
     return zlib.crc32(stem.encode(errors="replace")) % 9973 + int(name[len(stem) :][-6:] or 0)
 
 
-def _distinct(number: int) -> Colour:
-    return _from_hsv(number * _GOLDEN_RATIO, (0.75, 0.5, 0.62)[number % 3], (0.92, 0.76)[number % 2])
-
-
-def _shade(colour: tuple[int, ...], rank: int) -> Colour:
-    hue, saturation, value = colorsys.rgb_to_hsv(*(channel / 255 for channel in colour))
+def _shade(colour: str, rank: int) -> Colour:
+    hue, saturation, value = colorsys.rgb_to_hsv(*(channel / 255 for channel in bytes.fromhex(colour[1:])))
     turn, shade = divmod(rank, len(_SHADES))
     shift, brightness = _SHADES[shade]
     return _from_hsv(hue + shift, saturation + (1 - saturation) * (turn * 0.12 % 0.6), value * brightness)

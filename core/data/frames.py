@@ -28,3 +28,14 @@ def to_ras(frame: str) -> np.ndarray:
 
 TURNS = np.array([to_ras(frame) for frame in FRAMES])
 """`to_ras` of each of `FRAMES`. Half are rotations, and half are mirrored."""
+
+
+def change_of_frame(old: str, new: str, scale: float = 1.0) -> np.ndarray:
+    """The (4, 4) matrix that takes coordinates in one frame to those in another, `scale` times as large."""
+    affine = np.eye(4)
+    affine[:3, :3] = scale * to_ras(new).T @ to_ras(old)
+    return affine
+
+
+def transformed(points: np.ndarray, affine: np.ndarray) -> np.ndarray:
+    return points @ affine[:3, :3].T + affine[:3, 3]

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from .cloud import Cloud
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -14,12 +17,19 @@ class Prediction:
     probability: float
 
 
-class Ranking(list[Prediction]):
-    """Predictions, the likeliest first, with what a user should be told about them."""
+class Rows(list[T]):
+    """A list, with what a user should be told about it."""
+
+    def __init__(self, rows: Iterable[T], notices: tuple[str, ...] = ()) -> None:
+        super().__init__(rows)
+        self.notices = notices
+
+
+class Ranking(Rows[Prediction]):
+    """Predictions, the likeliest first."""
 
     def __init__(self, predictions: Iterable[Prediction], notices: tuple[str, ...] = ()) -> None:
-        super().__init__(sorted(predictions, key=lambda prediction: -prediction.probability))
-        self.notices = notices
+        super().__init__(sorted(predictions, key=lambda prediction: -prediction.probability), notices)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .frames import transformed
+
 Box = tuple[slice, ...]
+_SMALL_BOX = 1 << 16
+_WIDE_GAP = 4
+"""Voxels this far apart do not bend each other's surface."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,16 +26,12 @@ class Voxels:
     def steps(self) -> np.ndarray:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
-    @property
-    def voxel_volume(self) -> float:
-        return abs(float(np.linalg.det(self.affine[:3, :3])))
-
     def positions(self, indices: np.ndarray) -> np.ndarray:
-        return np.einsum("nd,ed->ne", indices, self.affine[:3, :3]) + self.affine[:3, 3]
+        return transformed(indices, self.affine)
 
     def indices(self, positions: np.ndarray) -> np.ndarray:
         """Not rounded."""
-        return np.einsum("nd,ed->ne", positions - self.affine[:3, 3], np.linalg.inv(self.affine[:3, :3]))
+        return transformed(positions, np.linalg.inv(self.affine))
 
     def within(self, box: Box) -> Voxels:
         return Voxels(self.values[box], shifted(self.affine, [side.start for side in box]))
@@ -50,6 +52,158 @@ class Voxels:
         if abs(self.values.strides[0]) < abs(self.values.strides[2]):
             return Voxels(self.values.T, self.affine[:, [2, 1, 0, 3]])
         return self
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """An image's voxels. `affine` takes an index to the cloud's coordinates, and moves with the cloud.
+
+    `header` does the same in the image's own `frame` and `mm_per_unit`, and never changes, so that a label map is
+    written where its image lies. It is None for a grid of our own, such as contours are filled on.
+    """
+
+    shape: tuple[int, ...]
+    affine: np.ndarray
+    header: np.ndarray | None = None
+    frame: str | None = None
+    mm_per_unit: float | None = None
+
+    @property
+    def voxel_volume(self) -> float:
+        return abs(float(np.linalg.det(self.affine)))
+
+    def matches(self, other: Grid) -> bool:
+        tolerance = 1e-3 * self.voxel_volume ** (1 / 3)
+        return self.shape == other.shape and np.allclose(self.affine, other.affine, rtol=0, atol=tolerance)
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """Some of a grid's voxels, as runs along its first axis, so that the cost of a structure follows its own size.
+
+    A run covers the indices from `starts` up to `ends`, counted with the first axis fastest. Runs are in order, and
+    each lies within one row.
+    """
+
+    grid: Grid
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def each_in(cls, grid: Grid, values: np.ndarray, corner: Iterable[int] = (0, 0, 0)) -> dict[int, Mask]:
+        """A mask for each value but 0 in a box of the grid that begins at `corner`. Fractions are rounded."""
+        flat, width = values.ravel("F"), len(values)
+        begins = np.empty(len(flat), bool)
+        np.not_equal(flat[1:], flat[:-1], out=begins[1:])
+        begins[::width] = True
+        starts = np.flatnonzero(begins)
+        lengths, found = np.diff(starts, append=len(flat)), flat[starts]
+        if found.dtype.kind == "f":
+            found = np.rint(np.nan_to_num(found, posinf=0, neginf=0))
+        order = np.flatnonzero(found)
+        order = order[np.argsort(found[order], kind="stable")]
+        indices = np.add(np.unravel_index(starts[order], values.shape, "F"), np.reshape(list(corner), (3, 1)))
+        starts, lengths = np.ravel_multi_index(tuple(indices), grid.shape, order="F"), lengths[order]
+        labels, firsts = np.unique(found[order].astype(np.int64), return_index=True)
+        runs = zip(np.split(starts, firsts[1:]), np.split(starts + lengths, firsts[1:]), strict=True)
+        return {label: cls(grid, *run) for label, run in zip(labels.tolist(), runs, strict=False)}
+
+    @classmethod
+    def union(cls, masks: list[Mask]) -> Mask:
+        """Of masks on one grid."""
+        starts, ends = (np.concatenate([getattr(mask, name) for mask in masks]) for name in ("starts", "ends"))
+        order, grid = np.argsort(starts, kind="stable"), masks[0].grid
+        starts, ends = starts[order], np.maximum.accumulate(ends[order])
+        new = np.r_[True, (starts[1:] > ends[:-1]) | ((starts[1:] == ends[:-1]) & (starts[1:] % grid.shape[0] == 0))]
+        return cls(grid, starts[new[: len(starts)]], ends[np.roll(new, -1)[: len(starts)]])
+
+    @property
+    def count(self) -> int:
+        return int((self.ends - self.starts).sum())
+
+    def intersection(self, other: Mask) -> Mask:
+        ours, theirs = _overlapping(self.starts, self.ends, other)
+        starts, ends = (
+            np.maximum(self.starts[ours], other.starts[theirs]),
+            np.minimum(self.ends[ours], other.ends[theirs]),
+        )
+        return Mask(self.grid, starts, ends)
+
+    def without(self, other: Mask) -> Mask:
+        starts, ends = np.r_[0, other.ends], np.r_[other.starts, np.prod(self.grid.shape)]
+        return self.intersection(Mask(self.grid, starts[starts < ends], ends[starts < ends]))
+
+    def piece_of_each_run(self) -> np.ndarray:
+        """Numbered from 0. Voxels that touch at a corner are one piece."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        width, height, _ = self.grid.shape
+        row, links = self.starts // width, []
+        starts, ends = np.maximum(self.starts - 1, row * width), np.minimum(self.ends + 1, (row + 1) * width)
+        for down, deeper in ((0, 0), (1, 0), (-1, 1), (0, 1), (1, 1)):
+            shift = (down + deeper * height) * width
+            ours, theirs = _overlapping(starts + shift, ends + shift, self)
+            on_the_grid = (row[ours] % height + down) // height == 0
+            links.append(np.stack([ours, theirs])[:, on_the_grid])
+        pairs = np.concatenate(links, axis=1)
+        graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(len(row),) * 2)
+        return connected_components(graph, directed=False)[1]
+
+    def moved(self, affine: np.ndarray) -> Mask:
+        return replace(self, grid=replace(self.grid, affine=affine @ self.grid.affine))
+
+    def boxes(self) -> Iterator[tuple[Box, Voxels]]:
+        """Boxes that hold all the voxels, each with its own. A stray voxel does not widen the others' box."""
+        if not len(self.starts):
+            return
+        lows = np.array(np.unravel_index(self.starts, self.grid.shape, "F"))
+        highs = lows + np.array([self.ends - self.starts, *np.ones((2, len(self.starts)), int)])
+        waiting = [(lows, highs)]
+        while waiting:
+            lows, highs = waiting.pop()
+            corner, shape = lows.min(axis=1), highs.max(axis=1) - lows.min(axis=1)
+            if (clusters := _apart(lows, highs, corner, shape)) is not None:
+                waiting += [(lows[:, rows], highs[:, rows]) for rows in clusters]
+                continue
+            starts = np.ravel_multi_index(tuple(lows - corner[:, None]), tuple(shape), order="F")
+            edges = np.r_[0, np.column_stack([starts, starts + highs[0] - lows[0]]).ravel(), shape.prod()]
+            values = np.repeat(np.arange(len(edges) - 1) % 2 == 1, np.diff(edges)).reshape(shape, order="F")
+            box = tuple(slice(start, start + size) for start, size in zip(corner.tolist(), shape.tolist(), strict=True))
+            yield box, Voxels(values, shifted(self.grid.affine, corner))
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A CT or other intensity image, whose `values` have its grid's shape."""
+
+    values: np.ndarray
+    grid: Grid
+    notices: tuple[str, ...] = ()
+
+    @property
+    def in_millimetres(self) -> Voxels:
+        return Voxels(self.values, np.diag([*[self.grid.mm_per_unit or 1.0] * 3, 1]) @ self.grid.affine)
+
+
+def _overlapping(starts: np.ndarray, ends: np.ndarray, mask: Mask) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of one of these runs and one of the mask's that share a voxel."""
+    first = np.searchsorted(mask.ends, starts, "right")
+    counts = np.searchsorted(mask.starts, ends) - first
+    ours = np.repeat(np.arange(len(starts)), counts)
+    return ours, np.arange(len(ours)) + np.repeat(first - np.cumsum(counts) + counts, counts)
+
+
+def _apart(lows: np.ndarray, highs: np.ndarray, corner: np.ndarray, shape: np.ndarray) -> list[np.ndarray] | None:
+    """The runs on either side of the widest empty slab of their box, if it is large and has one."""
+    if shape.prod() < _SMALL_BOX:
+        return None
+    widest, cut = _WIDE_GAP, None
+    for axis, (low, high, size) in enumerate(zip(lows - corner[:, None], highs - corner[:, None], shape, strict=True)):
+        used = np.flatnonzero(np.cumsum(np.bincount(low, minlength=size + 1) - np.bincount(high)))
+        if len(gaps := np.diff(used)) and gaps.max() > widest:
+            widest, cut = gaps.max(), lows[axis] - corner[axis] > used[gaps.argmax()]
+    return None if cut is None else [np.flatnonzero(cut), np.flatnonzero(~cut)]
 
 
 def shifted(affine: np.ndarray, start: object) -> np.ndarray:

@@ -3,9 +3,9 @@
 from ..geometry.alignment import to_frame
 from .checks import FileError, IntensityImageError
 from .loading import load
-from .points import npz
-from .saving import save, save_colour_table, save_structures, save_surface, structure_paths
-from .suffixes import READ_SUFFIXES, WRITE_SUFFIXES, stem_of
+from .registry import READ_SUFFIXES, WRITE_SUFFIXES, stem_of
+from .saving import save, save_colour_table, save_surface, save_table
+from .splitting import save_structures, structure_paths
 
 __all__ = [
     "READ_SUFFIXES",
@@ -13,11 +13,11 @@ __all__ = [
     "FileError",
     "IntensityImageError",
     "load",
-    "npz",
     "save",
     "save_colour_table",
     "save_structures",
     "save_surface",
+    "save_table",
     "stem_of",
     "structure_paths",
     "to_frame",

@@ -2,32 +2,22 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..data.volume import Image
 from ..errors import MedPointsError
+from .registry import FORMATS
 
 MAX_POINTS = 200_000_000
 MAX_VOXELS = 4_000_000_000
 DEFLATE_RATIO = 1032
 """No gzip, zlib or zip data unpacks to more than this many times its size."""
 
-# What a file is, going by its first bytes, and the suffixes under which that is expected.
+# What else a file may be, going by its first bytes, and the suffixes under which that is expected.
 _SIGNATURES: tuple[tuple[bytes, str, tuple[str, ...]], ...] = (
-    (rb"ply\s+(format|comment) ", "a PLY file", (".ply",)),
-    (rb"\s*solid[^\n\0]*\n\s*facet normal", "an STL file", (".stl",)),
-    (rb"C?N?OFF\s+[\d#]", "an OFF file", (".off",)),
-    (rb"(#[^\n]*+|\s++|(mtllib|o|g) [^\n]*+)*+(v( ++[-+.\deE]++){3,}+\s++){3}", "an OBJ file", (".obj",)),
-    (rb"glTF[\x01\x02]\0", "a GLB file", (".glb",)),
-    (rb"# vtk DataFile", "a legacy VTK file", (".vtk",)),
-    (rb"(<\?xml[^>]*>\s*)?<VTKFile", "a VTK XML file", (".vtp",)),
-    (rb"(#[^\n]*\n)*VERSION [^\n]*\nFIELDS ", "a PCD file", (".pcd",)),
-    (rb"\x93NUMPY", "an NPY file", (".npy",)),
-    (rb"NRRD000", "an NRRD file", (".nrrd", ".nhdr")),
-    (rb"ObjectType *= *Image", "a MetaImage file", (".mha", ".mhd")),
-    (rb".{344}n\+1\0", "an uncompressed NIfTI file", (".nii",)),
-    (rb".{128}DICM", "a DICOM file", (".dcm",)),
+    *((kind.signature, f"in the {kind.name} format", kind.suffixes) for kind in FORMATS if kind.signature),
     (rb"\x1f\x8b\x08", "compressed with gzip", (".nii.gz",)),
     (rb"PK\x03\x04", "a zip archive, such as an NPZ file or an Excel workbook", (".npz",)),
     (rb"\xd0\xcf\x11\xe0", "an Office document", ()),
@@ -42,11 +32,16 @@ class FileError(MedPointsError):
 
 
 class IntensityImageError(FileError):
-    """The file is a scan, not a label map. `load(path, threshold=suggested_threshold)` opens its surface."""
+    """The file is an image, not a label map. `load(path, threshold=suggested_threshold)` opens its surface.
 
-    def __init__(self, message: str, suggested_threshold: float = 0.0) -> None:
+    For a CT, `read_ct` gives the image itself, which `segment` goes on with.
+    """
+
+    def __init__(
+        self, message: str, suggested_threshold: float = 0.0, read_ct: Callable[[], Image] | None = None
+    ) -> None:
         super().__init__(message)
-        self.suggested_threshold = suggested_threshold
+        self.suggested_threshold, self.read_ct = suggested_threshold, read_ct
 
 
 @contextmanager
@@ -83,12 +78,11 @@ def check_content(path: Path, suffix: str) -> None:
         raise MedPointsError("The file is empty.")
     if head.startswith(b"version https://git-lfs"):
         raise MedPointsError("This is a Git LFS pointer, not the data. Run `git lfs pull` to fetch the file.")
-    for signature, kind, suffixes in _SIGNATURES:
-        if re.match(signature, head, re.DOTALL):
-            if suffix in suffixes:
-                return
-            advice = f" If so, rename it to end in {suffixes[0]}." if suffixes else ""
-            raise MedPointsError(f"The name ends in {suffix}, but the file seems to be {kind}.{advice}")
+    matches = [(kind, suffixes) for signature, kind, suffixes in _SIGNATURES if re.match(signature, head, re.DOTALL)]
+    if matches and not any(suffix in suffixes for _, suffixes in matches):
+        kind, suffixes = matches[0]
+        advice = f" If so, rename it to end in {min(suffixes, key=len)}." if suffixes else ""
+        raise MedPointsError(f"The name ends in {suffix}, but the file seems to be {kind}.{advice}")
 
 
 def check_count(count: int, what: str = "points") -> None:

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..anatomy.names import plain_name
-from ..data.cloud import Cloud, Mesh
+from ..data.cloud import Cloud
+from ..data.labelling import Origin
+from ..data.mesh import Mesh
 from ..errors import MedPointsError
-from .description import Description, described
+from .description import Description, stored_labelling
 from .export_columns import OWN_COLOURS, restore_fields
 
 Columns = dict[str, np.ndarray]
@@ -48,28 +50,37 @@ def take_points(columns: Columns) -> np.ndarray:
 
 def to_cloud(points: np.ndarray, columns: Columns, description: Description | None = None) -> Cloud:
     """Labels, names, confidence and colours are known by their columns' names. The other columns become fields."""
-    columns, description = dict(columns), description or {}
-    values = described(description)
+    columns, description = dict(columns), dict(description or {})
     fields = restore_fields(columns, description)
     notices: list[str] = list(description.get("notices", ()))
+    values: dict[str, Any] = {name: description.get(name) for name in ("frame", "mm_per_unit")}
 
-    if name := find(columns, LABEL_NAMES):
-        if found := as_labels(columns[name]):
-            del columns[name]
-            values["labels"] = found[0]
-            values["label_names"] |= found[1] or _take_texts(columns, _NAME_COLUMNS, found[0], notices)
-            swatches = _take_texts(columns, ["label_colour"], found[0], notices)
-            values["label_colours"] |= {label: tuple(bytes.fromhex(text[-6:])) for label, text in swatches.items()}
-        else:
+    def take(key: str, highest: int) -> np.ndarray | None:
+        name = find(columns, [key])
+        return columns.pop(name) if name and _within(columns[name], 0, highest) else None
+
+    def take_labels(prefix: str, titles: Iterable[str], name_titles: Iterable[str]) -> np.ndarray | None:
+        if not (name := find(columns, titles)):
+            return None
+        if not (found := as_labels(columns[name])):
             notices.append(f"The column {name!r} does not hold whole numbers, so it is a field and not the labels.")
-    if (name := find(columns, ["reference_label"])) and (found := as_labels(columns[name])):
+            return None
         del columns[name]
-        values["reference_labels"] = found[0]
-        values["reference_names"] |= found[1] or _take_texts(columns, ["reference_name"], found[0], notices)
-    if (name := find(columns, ["confidence"])) and _within(columns[name], 0, 1):
-        values["confidence"] = columns.pop(name)
-    if (name := find(columns, ["generated"])) and _within(columns[name], 0, 1):
-        values["generated"] = columns.pop(name) > 0
+        names = found[1] or _take_texts(columns, name_titles, found[0], notices)
+        for part, texts in (
+            ("names", names),
+            ("colours", _take_texts(columns, [f"{prefix}_colour"], found[0], notices)),
+        ):
+            description[f"{prefix}_{part}"] = description.get(f"{prefix}_{part}", {}) | texts
+        return found[0]
+
+    reference = take_labels("reference", ["reference_label"], ["reference_name"])
+    labels, origins = take_labels("label", LABEL_NAMES, _NAME_COLUMNS), take("label_origin", max(Origin))
+    origins = description.get("origin") if origins is None else origins
+    values["labelling"] = stored_labelling(description, "label", len(points), labels, take("confidence", 1), origins)
+    values["reference"] = stored_labelling(description, "reference", len(points), reference)
+    if (generated := take("generated", 1)) is not None:
+        values["generated"] = generated > 0
 
     colours = _take_colours(columns, _COLOUR_COLUMNS)
     own = _take_colours(columns, [OWN_COLOURS])
@@ -102,11 +113,14 @@ def to_geometry(
         whole = np.bincount(face_of_corner[~finite[corners]], minlength=len(face_sizes)) == 0
         corners, face_sizes = (np.cumsum(finite) - 1)[corners[whole[face_of_corner]]], face_sizes[whole]
         face_labels = None if face_labels is None else face_labels[whole]
-    if face_labels is None or vertices.labels is not None:
-        return Mesh(vertices, corners, face_sizes)
-    labels = np.zeros(len(vertices), np.int64)
-    labels[corners] = np.repeat(face_labels, face_sizes)
-    return Mesh(vertices.replace(labels=labels), corners, face_sizes, face_labels)
+    said = description or {}
+    if face_labels is not None and not vertices.labelling:
+        labels = np.zeros(len(vertices), np.int64)
+        labels[corners] = np.repeat(face_labels, face_sizes)
+        vertices = vertices.replace(labelling=vertices.labelling.replace(ids=labels, assigned=True))
+    elif not said.get("face_labels"):  # another program's two kinds of label may mean different things
+        face_labels = None
+    return Mesh(vertices, corners, face_sizes, face_labels, reconstructed=bool(said.get("reconstructed")))
 
 
 def labels_among(columns: Columns) -> np.ndarray | None:

@@ -4,11 +4,14 @@ import json
 import re
 from typing import Any
 
-from ..anatomy.colours import label_colours
+import numpy as np
+
 from ..data.cloud import Cloud
+from ..data.labelling import Labelling, Origin
+from ..data.mesh import Mesh
 from ..errors import MedPointsError
 
-VERSION = 1
+VERSION = 2
 """Of every export. Raise it when the meaning of anything written changes, and keep reading the older ones."""
 
 Description = dict[str, Any]
@@ -35,32 +38,77 @@ def space_in(text: str) -> Description:
 
 
 def describe(cloud: Cloud) -> Description:
-    """Colours are written out for every label, so that a structure keeps its shade when exported alone."""
-    colours = label_colours(cloud)
+    """Colours are written out for every label, so that a structure keeps them in a later release."""
     return {
         "version": VERSION,
         "frame": cloud.declared_frame,
         "mm_per_unit": cloud.declared_unit,
-        "label_names": {int(label): name for label, name in cloud.label_names.items()},
-        "label_colours": {int(label): bytes(map(int, colour)).hex() for label, colour in colours.items() if label},
-        "reference_names": {int(label): name for label, name in cloud.reference_names.items()},
+        **table_of(cloud.labelling.replace(colours=cloud.labelling.palette), "label"),
+        **table_of(cloud.reference, "reference"),
     }
 
 
-def described(description: Description) -> dict[str, Any]:
-    """The arguments of `Cloud` that a description holds."""
-    check_version(description.get("version", VERSION))
+def describe_faces(geometry: Cloud | Mesh) -> Description:
+    if not isinstance(geometry, Mesh):
+        return {}
+    return {"face_labels": geometry.face_labels is not None, "reconstructed": geometry.reconstructed}
 
-    def by_label(key: str) -> dict[int, str]:
-        return {int(label): str(text) for label, text in description.get(key, {}).items()}
 
+def table_of(labelling: Labelling, prefix: str) -> Description:
     return {
-        "frame": description.get("frame"),
-        "mm_per_unit": description.get("mm_per_unit"),
-        "label_names": by_label("label_names"),
-        "reference_names": by_label("reference_names"),
-        "label_colours": {label: tuple(bytes.fromhex(text)) for label, text in by_label("label_colours").items()},
+        f"{prefix}_names": {int(label): name for label, name in labelling.names.items()},
+        f"{prefix}_colours": {int(k): bytes(map(int, colour)).hex() for k, colour in labelling.colours.items() if k},
     }
+
+
+def stored_labelling(
+    description: Description,
+    prefix: str,
+    count: int,
+    ids: np.ndarray | None,
+    confidence: np.ndarray | None = None,
+    origins: np.ndarray | None = None,
+) -> Labelling:
+    """From a file's arrays and its `table_of`. Where no origins are stored, labels with a confidence are a model's."""
+    version = description.get("version", VERSION)
+    check_version(version)
+    names = {int(label): str(name) for label, name in description.get(f"{prefix}_names", {}).items()}
+    colours: Any = {
+        int(k): tuple(bytes.fromhex(text[-6:])) for k, text in description.get(f"{prefix}_colours", {}).items()
+    }
+    labelling = Labelling.given(count, ids, confidence, names=names, colours=colours)
+    if origins is None and confidence is not None and int(version) == 1:
+        # Version 1 marked a correction only by a confidence of exactly 1, which its models never reach.
+        origins = np.where(confidence == 1, Origin.PERSON, Origin.MODEL)
+    if origins is not None:
+        labelling = labelling.replace(origins=np.broadcast_to(np.nan_to_num(origins).astype(np.uint8), count))
+    return labelling.replace(private_names=frozenset(description.get(f"{prefix}_private", ())))
+
+
+def summary_of(mesh: Mesh) -> str:
+    """One line of at most 80 letters, for the formats that have room for no more."""
+    cloud, origins = mesh.vertices, mesh.vertices.labelling.origins
+    words = [f"MedPoints {VERSION}"]
+    if cloud.is_generated.any():
+        words.append("generated" if cloud.is_generated.all() else "partly generated")
+    words += ["reconstructed"] * mesh.reconstructed
+    if origins.any():
+        words.append("corrected" if (origins == Origin.PERSON).all() else "predicted")
+    words += [f"SPACE={space}"] if (space := slicer_space(cloud.declared_frame)) else []
+    words += [f"AXES={cloud.frame}"] if cloud.declared_frame and not space else []
+    return " ".join(words + [f"MM={cloud.declared_unit or 1:.6g}"] * bool(cloud.declared_unit))
+
+
+def read_summary(text: str) -> Description:
+    """What `summary_of` said, or else what a Slicer tag does."""
+    if not (ours := re.search(r"MedPoints (\d+)\b.*", text)):
+        return space_in(text)
+    check_version(ours[1])
+    frame, unit = (re.search(pattern, ours[0]) for pattern in (r"(?:SPACE|AXES)=(\w{3})", r"MM=([-+.\de]+)"))
+    words = ours[0].split()
+    origin = Origin.PERSON if "corrected" in words else Origin.MODEL if "predicted" in words else Origin.FILE
+    flags = {word: word in words for word in ("generated", "partly", "reconstructed")}
+    return flags | {"frame": frame and frame[1], "mm_per_unit": unit and float(unit[1]), "origin": origin}
 
 
 def to_lines(description: Description) -> list[str]:

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ..anatomy.colours import GENERATED, point_colours
+from ..anatomy.colours import GENERATED, as_measured
 from ..data.cloud import Cloud
+from ..data.labelling import Origin
 from .description import Description, describe
 
+RESULTS = ("label", "confidence", "generated", "reference_label", "label_origin")
 OWN_COLOURS = ("own_colour_0", "own_colour_1", "own_colour_2")
 
 # Other tools give these names a meaning, which a prefix would take away.
 _STANDARD_FIELDS = ("nx", "ny", "nz", "alpha", "s", "t", "u", "v", "texture_u", "texture_v", "quality")
-_RESERVED = ("label", "confidence", "generated", "reference_label", "x", "y", "z", "red", "green", "blue", *OWN_COLOURS)
+_RESERVED = (*RESULTS, "x", "y", "z", "red", "green", "blue", *OWN_COLOURS)
 
 
 def numeric_columns(cloud: Cloud, prefix: str = "") -> tuple[dict[str, np.ndarray], Description]:
@@ -24,13 +26,7 @@ def numeric_columns(cloud: Cloud, prefix: str = "") -> tuple[dict[str, np.ndarra
     baked = _baked_colours(cloud)
     if (shown := cloud.colours if baked is None else baked) is not None:
         columns |= dict(zip(("red", "green", "blue"), shown.T, strict=True))
-    results = {
-        "label": cloud.labels,
-        "confidence": cloud.confidence,
-        "generated": cloud.generated,
-        "reference_label": cloud.reference_labels,
-    }
-    columns |= {prefix + name: _narrowed(values) for name, values in results.items() if values is not None}
+    columns |= {prefix + name: _narrowed(values) for name, values in result_columns(cloud).items()}
     if baked is not None and cloud.colours is not None:
         columns |= {prefix + name: channel for name, channel in zip(OWN_COLOURS, cloud.colours.T, strict=True)}
 
@@ -46,6 +42,14 @@ def numeric_columns(cloud: Cloud, prefix: str = "") -> tuple[dict[str, np.ndarra
             columns[names[-1]] = column
         entries.append({"name": name, "columns": names, **entry})
     return columns, description | {"baked_colours": baked is not None, "fields": entries}
+
+
+def result_columns(cloud: Cloud) -> dict[str, np.ndarray]:
+    """Those of `RESULTS` that the cloud has. Origins are left out where a reader would assume them anyway."""
+    origins, assumed = cloud.labelling.origins, Origin.FILE if cloud.confidence is None else Origin.MODEL
+    telling = cloud.labelling and (origins != assumed).any()
+    arrays = cloud.labels, cloud.confidence, cloud.generated, cloud.reference_labels, origins if telling else None
+    return {name: values for name, values in zip(RESULTS, arrays, strict=True) if values is not None}
 
 
 def restore_fields(columns: dict[str, np.ndarray], description: Description) -> dict[str, np.ndarray]:
@@ -76,13 +80,11 @@ def unused(name: str, taken: Collection[str]) -> str:
 
 def _baked_colours(cloud: Cloud) -> np.ndarray | None:
     """Colours that show labels and generated points in tools that drop fields, or None to leave the cloud's own."""
-    segmented = cloud.confidence is not None or cloud.reference_labels is not None
-    by_label = cloud.labels is not None and (cloud.colours is None or segmented)
-    if not by_label and (cloud.generated is None or not cloud.generated.any()):
+    by_label = cloud.labelling and (cloud.colours is None or cloud.labelling.predicted)
+    if not by_label and not cloud.is_generated.any():
         return None
-    colours = point_colours(cloud) if by_label or cloud.colours is None else cloud.colours.copy()
-    if cloud.generated is not None:
-        colours[cloud.generated] = GENERATED
+    colours = cloud.labelling.point_colours() if by_label or cloud.colours is None else as_measured(cloud.colours)
+    colours[cloud.is_generated] = GENERATED
     return colours
 
 

@@ -1,21 +1,24 @@
 """A folder of masks or named meshes, one structure a file, as one labelled cloud."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..anatomy.identity import class_of
 from ..anatomy.names import natural
-from ..data.cloud import Cloud, Mesh
+from ..data.cloud import Cloud
+from ..data.mesh import Mesh
 from ..errors import MedPointsError
 from ..geometry.joining import join
 from ..progress import Progress, silent
 from .checks import IntensityImageError, reading
 from .files import read_file
-from .suffixes import FORMATS, UNLABELLED_STEM, stem_of, suffix_of
+from .registry import TABLE, UNLABELLED_STEM, format_name, stem_of, suffix_of
 from .volumes.images import image_surfaces, with_names
 from .volumes.voxels import Volume
+
+UNFINISHED = ".medpoints-unfinished"
+"""Lies in a folder while an export replaces its files."""
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -23,12 +26,14 @@ def files_in(folder: Path) -> list[Path]:
     if (folder / "segmentations").is_dir():
         folder = folder / "segmentations"
     visible = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
-    files = [path for path in visible if suffix_of(path) in FORMATS and path.name != "DICOMDIR"]
+    files = [path for path in visible if format_name(path) and path.name != "DICOMDIR"]
     return sorted(files, key=lambda path: natural(stem_of(path)))
 
 
 def read(folder: Path, wants_scan: bool, progress: Progress) -> Cloud | Mesh | Volume:
     """The folder's structures. A folder of DICOM slices is a scan, unless a segmentation lies among them."""
+    if (folder / UNFINISHED).exists():
+        raise MedPointsError("An export into this folder was cut short, so it may hold parts of two. Export it again.")
     files = files_in(folder)
     if not files:
         raise MedPointsError("The folder holds no file that MedPoints reads. Subfolders are not searched.")
@@ -37,7 +42,7 @@ def read(folder: Path, wants_scan: bool, progress: Progress) -> Cloud | Mesh | V
         from .volumes.dicom import sort_out
 
         segmentations, scan = sort_out([path for path in files if path not in others])
-        masks = [path for path in others if FORMATS[suffix_of(path)] != "table"]
+        masks = [path for path in others if format_name(path) != TABLE.name]
         if scan is not None and (wants_scan or not (segmentations or masks)):
             return scan
         files = (segmentations + others) or files
@@ -46,14 +51,14 @@ def read(folder: Path, wants_scan: bool, progress: Progress) -> Cloud | Mesh | V
 
 def _read_parts(files: list[Path], progress: Progress) -> Cloud | Mesh:
     # Tables beside masks or meshes are notes and statistics.
-    chosen = [path for path in files if FORMATS[suffix_of(path)] != "table"] or files
+    chosen = [path for path in files if format_name(path) != TABLE.name] or files
     left_out = [path.name for path in files if path not in chosen]
     parts: dict[Path, Cloud | Mesh] = {}
     scans: list[IntensityImageError] = []
     for done, path in enumerate(chosen):
         progress(done / len(chosen), f"Reading {path.name}")
         try:
-            with reading(path, FORMATS[suffix_of(path)]):
+            with reading(path, format_name(path)):
                 part = _read_part(path)
         except IntensityImageError as error:
             scans.append(error)
@@ -76,7 +81,7 @@ def _read_part(path: Path) -> Cloud | Mesh | None:
         part = image_surfaces(path, part, None, silent)
     if part is None or not len(cloud := _cloud_of(part)):
         return None
-    used = [] if cloud.labels is None else np.unique(cloud.labels[cloud.labels != 0]).tolist()
+    used = [label for label in cloud.labelling.used if label]
     if len(used) > 1 and is_image and isinstance(part, Mesh):
         return with_names(path, part)
     names = [cloud.label_names[label] for label in used if label in cloud.label_names]
@@ -86,8 +91,14 @@ def _read_part(path: Path) -> Cloud | Mesh | None:
         used, names = [], []
     if len(used) > 1 or names or (not used and stem_of(path) == UNLABELLED_STEM):
         return part
-    cloud = cloud.replace(labels=np.ones(len(cloud), np.int64), label_names={1: stem_of(path)}, label_colours={})
-    return replace(part, vertices=cloud, face_labels=None) if isinstance(part, Mesh) else cloud
+    ids = np.ones(len(cloud), np.int64)
+    cloud = cloud.replace(
+        labelling=cloud.labelling.replace(ids=ids, names={1: stem_of(path)}, colours={}, assigned=True)
+    )
+    if not isinstance(part, Mesh):
+        return cloud
+    masks = {1: part.masks[max(part.masks)]} if part.masks else {}
+    return part.replace(vertices=cloud, face_labels=None, masks=masks, listed_names={})
 
 
 def _check_is_another_part(path: Path, part: Cloud | Mesh, earlier: dict[Path, Cloud | Mesh]) -> None:

@@ -1,21 +1,23 @@
 """`load`: from a path to a cloud."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ..data.cloud import Cloud, Mesh
+from ..data.cloud import Cloud
 from ..data.frames import checked_frame
+from ..data.mesh import Mesh
+from ..data.volume import Grid
 from ..errors import MedPointsError
+from ..geometry.alignment import with_space
 from ..geometry.sampling import POINTS_FOR_MANY_STRUCTURES, POINTS_FOR_ONE_STRUCTURE, sample_mesh
 from ..progress import Progress, silent
 from . import folder
 from .checks import FileError, reading
 from .files import read_file
-from .suffixes import FORMATS, stem_of, suffix_of
-from .volumes.images import image_surfaces, with_names
+from .registry import format_name, stem_of
+from .volumes.images import image_surfaces, structure_surfaces, with_names
 from .volumes.voxels import Volume
 
 
@@ -39,45 +41,56 @@ def load(
         progress(0.1 + 0.8 * done, step)
 
     progress(0.0, f"Reading {path.name}")
-    with reading(path, "readable"):
-        if not path.exists():
-            raise FileError(f"{path}: There is no such file or folder.")
-        kind = FORMATS.get(suffix_of(path), "readable")
     # A damaged file's stray NaNs and overflows end in a message, and need no warning as well.
-    with reading(path, kind), np.errstate(all="ignore"):
+    with reading(path, _kind_of(path)), np.errstate(all="ignore"):
         content = folder.read(path, threshold is not None, tracing) if path.is_dir() else read_file(path, tracing)
-        is_image = isinstance(content, Volume)
         if isinstance(content, Volume):
             surfaces = image_surfaces(path, content, threshold, tracing)
-            if surfaces is None:
-                raise MedPointsError("The label map is empty: no voxel has a label.")
-            content = with_names(path, surfaces)
-        if isinstance(content, Mesh):
-            progress(0.9, "Sampling the surface")
-            content = replace(content, vertices=content.vertices.replace(name=stem_of(path)))
-            content = sample_mesh(content, _sample_size(content, is_image or path.is_dir()))
-        if not len(content):
-            raise MedPointsError("The file holds no points.")
-    cloud = _declared(content.replace(name=stem_of(path)), frame, mm_per_unit)
+            content = with_names(path, surfaces) if surfaces else Volume([], None)
+        progress(0.9, "Sampling the surface")
+        cloud = opened(content, stem_of(path), in_parts=path.is_dir())
     progress(1.0, "Opened")
-    return cloud
+    return declared(cloud, frame, mm_per_unit)
 
 
-def _sample_size(mesh: Mesh, is_anatomy_in_parts: bool) -> int:
-    """A mesh with no labels may still be a whole body, which then shows in its number of vertices."""
-    labels = mesh.vertices.labels
-    many = is_anatomy_in_parts or (labels is not None and labels.min() != labels.max())
-    large = len(mesh.vertices) > POINTS_FOR_MANY_STRUCTURES
-    return POINTS_FOR_MANY_STRUCTURES if many or large else POINTS_FOR_ONE_STRUCTURE
+def opened(content: Cloud | Mesh | Volume, name: str = "cloud", in_parts: bool = False) -> Cloud:
+    """What a reader found, as a cloud. Any frame and unit that it has are its file's tags."""
+    if isinstance(content, Volume):
+        if (surfaces := structure_surfaces(content, silent)) is None:
+            raise MedPointsError("The label map is empty: no voxel has a label.")
+        content = surfaces
+    if isinstance(content, Mesh):
+        # A mesh with no labels may still be a whole body, which then shows in its number of vertices.
+        ids, large = content.vertices.labelling.ids, len(content.vertices) > POINTS_FOR_MANY_STRUCTURES
+        many = in_parts or content.masks or large or ids.min() != ids.max()
+        content = sample_mesh(content, POINTS_FOR_MANY_STRUCTURES if many else POINTS_FOR_ONE_STRUCTURE)
+    if not len(content):
+        raise MedPointsError("The file holds no points.")
+    tagged = {field for field in ("frame", "mm_per_unit") if getattr(content, field)} - content.inferred
+    return with_space(content, name=name, tagged=frozenset(tagged))
 
 
-def _declared(cloud: Cloud, frame: str | None, mm_per_unit: float | None) -> Cloud:
+def grid_of(path: str | os.PathLike[str]) -> Grid:
+    """That of an image, a label map or a folder of DICOM slices."""
+    path = Path(path)
+    with reading(path, _kind_of(path)):
+        content = folder.read(path, True, silent) if path.is_dir() else read_file(path)
+        if not isinstance(content, Volume) or content.contour_points is not None:
+            raise MedPointsError("It is not an image, so it has no grid.")
+        return content.grid_of(next(iter(content.layers)))
+
+
+def declared(cloud: Cloud, frame: str | None, mm_per_unit: float | None) -> Cloud:
+    """With the frame and the unit that the user gives, if any, in place of the file's."""
     given = {name: value for name, value in (("frame", frame), ("mm_per_unit", mm_per_unit)) if value is not None}
-    if not given:
-        return cloud
     for name, value in given.items():
         if (own := getattr(cloud, name)) not in (None, value) and name not in cloud.inferred:
             cloud = cloud.with_notice(f"The file's {name} is {own}, and {value} was used in its place.")
-    changes = given | {"inferred": cloud.inferred - given.keys()}
-    mesh = cloud.mesh and replace(cloud.mesh, vertices=cloud.mesh.vertices.replace(**changes))
-    return cloud.replace(mesh=mesh, **changes)
+    return with_space(cloud, **given) if given else cloud
+
+
+def _kind_of(path: Path) -> str:
+    with reading(path, "readable"):
+        if not path.exists():
+            raise FileError(f"{path}: There is no such file or folder.")
+        return format_name(path) or "readable"

@@ -1,116 +1,120 @@
-"""Exports. Each is written whole or not at all."""
+"""Exports. Each is written whole or not at all, and returns what the user should be told of it."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..anatomy.colours import label_colours
 from ..atomic import atomic_path
 from ..data.cloud import Cloud
-from ..data.frames import checked_frame
+from ..data.mesh import Mesh
 from ..errors import MedPointsError
-from ..geometry.sampling import labelled_mesh
+from ..geometry.alignment import to_frame
+from .anonymity import anonymous
 from .checks import FileError
-from .export_columns import unused
-from .points import npz
-from .suffixes import UNLABELLED_STEM, WRITE_SUFFIXES
+from .description import slicer_space
+from .registry import BY_SUFFIX, WRITE_SUFFIXES, Format, named_suffix
 
-_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.IGNORECASE)
+PathLike = str | os.PathLike[str]
+Notices = tuple[str, ...]
+RECONSTRUCTED = "There were only points, so the surface was reconstructed from them. It is an estimate."
 
 
-def save(cloud: Cloud, path: str | os.PathLike[str], *, mesh: bool = False) -> None:
-    """Write the points, or with `mesh` the surface that they were sampled from, labelled as they are."""
+def save(cloud: Any, path: PathLike, *, mesh: bool = False, grid: PathLike | None = None) -> Notices:
+    """Write the points, the surface or a label map, as the suffix says. With `mesh`, the surface in place of points.
+
+    A label map lies on the grid that the cloud came from, or on that of the image `grid`.
+    """
+    from ..conversion import as_cloud
+
     path = Path(path)
-    suffix = writable_suffix(path, mesh)
-    with _writing(path) as temporary:
+    kind, cloud = writable_format(path, mesh, grid), as_cloud(cloud)
+    with writing(path) as temporary:
         if not len(cloud):
             raise MedPointsError("There are no points to save.")
-        if mesh and cloud.mesh is None:
-            raise MedPointsError(
-                f"There is no mesh to save: {cloud.name} was opened as points, or has since gained or lost points."
-            )
-        surface = labelled_mesh(cloud, cloud.mesh) if mesh and cloud.mesh else None
-        match suffix:
-            case ".ply":
-                from .meshes import ply
+        cloud, notices = ready_for(kind, cloud)
+        if "voxels" in kind.writes:
+            from ..geometry.label_maps import label_map_of
+            from .loading import grid_of
 
-                ply.write(surface or cloud, temporary)
-            case ".vtp":
-                from .meshes import vtk_writing
+            label_map = label_map_of(cloud, None if grid is None else grid_of(grid))
+            return notices + label_map.notices + kind.write(label_map, temporary)
+        if kind.writes[0] == "points" and not mesh:
+            kind.write(cloud, temporary)
+            return notices
+        from ..geometry.surfaces import surface_of
 
-                vtk_writing.write(surface or cloud, temporary)
-            case ".csv":
-                from .tables import writing as table_writing
-
-                table_writing.write(cloud, temporary)
-            case _:
-                npz.write(cloud.replace(mesh=surface or cloud.mesh), temporary)
+        surface, source = surface_of(cloud), cloud.source
+        if kind.name == "NPZ" and source and surface.corners is source.mesh.corners:  # it holds the points too
+            kind.write(cloud.replace(source=source.with_mesh(surface)), temporary)
+            return notices
+        return notices + write_mesh(kind, surface, temporary)
 
 
-def writable_suffix(path: Path, mesh: bool = False) -> str:
-    """The suffix of `path`, if `save` can write it."""
-    suffix = path.suffix.lower()
+def write_mesh(kind: Format, mesh: Mesh, path: Path) -> Notices:
+    if not len(mesh.corners):
+        raise MedPointsError("There are too few points to make a surface of.")
+    kind.write(mesh, path)
+    return (RECONSTRUCTED,) * mesh.reconstructed
+
+
+def ready_for(kind: Format, cloud: Cloud) -> tuple[Cloud, Notices]:
+    """The cloud as it is exported: with no trace of its file's name, and where 3D Slicer will find it."""
+    cloud, frame, unit = anonymous(cloud), cloud.declared_frame, cloud.declared_unit
+    if kind.name not in ("VTP", "STL") or frame is None:
+        return cloud, ()
+    if not slicer_space(frame):
+        changed = f"3D Slicer has no tag for the frame {frame}, so the coordinates were converted to LPS"
+        return to_frame(cloud, "LPS", unit and 1.0), (changed + " millimetres" * bool(unit) + ".",)
+    return cloud, (f"One unit is {unit or 1:g} mm, and 3D Slicer will take it for 1 mm.",) * (unit not in (None, 1))
+
+
+def writable_format(path: Path, mesh: bool = False, grid: object = None) -> Format:
+    """The format of `path`, if `save` can write it with these options."""
+    suffix = named_suffix(path)
     if suffix not in WRITE_SUFFIXES:
         raise FileError(f"{path}: The name must end in one of {', '.join(WRITE_SUFFIXES)}.")
-    if mesh and suffix == ".csv":
-        raise FileError(f"{path}: A CSV file cannot hold a mesh's faces. Use .ply or .vtp.")
-    return suffix
+    kind = BY_SUFFIX[suffix]
+    if mesh and "mesh" not in kind.writes:
+        raise FileError(f"{path}: A {suffix} file cannot hold a mesh's faces. Use .ply, .vtp, .stl or .obj.")
+    if grid is not None and "voxels" not in kind.writes:
+        raise FileError(f"{path}: Only a label map lies on a grid. Use .nii.gz or .seg.nrrd.")
+    return kind
 
 
-def structure_paths(cloud: Cloud, folder: str | os.PathLike[str], suffix: str = ".ply") -> dict[int, Path]:
-    """Where `save_structures` puts each label: under its name, made safe and distinct on every file system."""
-    if cloud.labels is None:
-        raise MedPointsError(f"{cloud.name} has no labels to split it by. Segment it first.")
-    paths, taken = {}, set()
-    for label in np.unique(cloud.labels).tolist():
-        name = cloud.label_names.get(label, f"label_{label}" if label else UNLABELLED_STEM)
-        stem = re.sub(r"[^\w\- ()]+", "_", name).strip("_- ")[:60].rstrip() or f"label_{label}"
-        stem = unused(f"{stem}_" if _WINDOWS_DEVICES.fullmatch(stem) else stem, taken)
-        taken.add(stem.casefold())
-        paths[label] = Path(folder) / f"{stem}.{suffix.removeprefix('.')}"
-    return paths
+def save_colour_table(cloud: Cloud, path: PathLike) -> None:
+    """Write the labels' names and colours for 3D Slicer: as .ctbl, or as the CSV that it reads from 5.10 on."""
+    from .tables.colour_tables import write_colour_table
 
-
-def save_structures(cloud: Cloud, folder: str | os.PathLike[str], suffix: str = ".ply") -> list[Path]:
-    """Write one file for each structure, and one for the unlabelled points if there are any."""
-    paths = structure_paths(cloud, folder, suffix)
-    for path in paths.values():
-        writable_suffix(path)
-    make_folder(Path(folder))
-    colours = label_colours(cloud)
-    for label, path in paths.items():
-        names = {label: cloud.label_names[label]} if label in cloud.label_names else {}
-        part = cloud.subset(np.asarray(cloud.labels == label))
-        save(part.replace(label_names=names, label_colours={label: colours[label]}), path)
-    return list(paths.values())
-
-
-def save_colour_table(cloud: Cloud, path: str | os.PathLike[str]) -> None:
-    """Write the names and colours of the labels as a CSV colour table for 3D Slicer."""
-    from .tables.writing import write_colour_table
-
-    with _writing(Path(path)) as temporary:
-        if cloud.labels is None:
+    with writing(Path(path)) as temporary:
+        if not cloud.labelling:
             raise MedPointsError(f"{cloud.name} has no labels to list.")
-        write_colour_table(cloud, temporary)
+        write_colour_table(anonymous(cloud).labelling, temporary)
 
 
-def save_surface(
-    vertices: np.ndarray, triangles: np.ndarray, path: str | os.PathLike[str], frame: str | None = None
-) -> None:
+def save_table(header: Sequence[str], rows: Iterable[Sequence[Any]], path: PathLike) -> None:
+    """Write figures as CSV."""
+    from .tables.writing import write_rows
+
+    with writing(Path(path)) as temporary:
+        write_rows(header, rows, temporary)
+
+
+def save_surface(vertices: np.ndarray, triangles: np.ndarray, path: PathLike, frame: str | None = None) -> Notices:
     """Write a generated surface as STL, with a header that says that it is generated."""
-    from .meshes.stl import write_generated
-
-    with _writing(Path(path)) as temporary:
+    with writing(Path(path)) as temporary:
         if temporary.suffix.lower() != ".stl":
             raise MedPointsError("A surface is saved as STL, so the name must end in .stl.")
         if not len(triangles):
             raise MedPointsError("The surface has no triangles.")
-        write_generated(np.asarray(vertices, float)[triangles], temporary, frame and checked_frame(frame))
+        kind = BY_SUFFIX[".stl"]
+        flagged = Cloud(vertices, generated=np.ones(len(vertices), bool), frame=frame)
+        cloud, notices = ready_for(kind, flagged.replace(mesh=Mesh.of_triangles(flagged, np.asarray(triangles))))
+        kind.write(cloud.mesh, temporary)
+        return notices
 
 
 def make_folder(folder: Path) -> None:
@@ -121,13 +125,22 @@ def make_folder(folder: Path) -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[Path]:
+def failing_as(path: Path) -> Iterator[None]:
+    """Turn what goes wrong in a save into a message that names the file."""
     try:
-        if not path.parent.is_dir():
-            raise MedPointsError(f"The folder {path.parent} does not exist.")
-        with atomic_path(path) as temporary:
-            yield temporary
+        yield
+    except FileError:
+        raise
     except MedPointsError as error:
         raise FileError(f"{path}: {error}") from error
     except OSError as error:
         raise FileError(f"{path}: It could not be saved. {error.strerror or error}.") from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    with failing_as(path):
+        if not path.parent.is_dir():
+            raise MedPointsError(f"The folder {path.parent} does not exist.")
+        with atomic_path(path) as temporary:
+            yield temporary

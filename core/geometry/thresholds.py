@@ -81,7 +81,7 @@ def thresholded(image: Voxels, threshold: float, mm_per_unit: float = 1.0) -> Vo
     """The voxels at or above a threshold, made solid and rid of specks and of the couch, as the models know bones."""
     from scipy import ndimage
 
-    image = image.in_memory_order()
+    given, image = image, image.in_memory_order()
     bright = Voxels(image.values >= threshold, image.affine)
     box = bright.occupied_box()
     if box is None:
@@ -94,7 +94,8 @@ def thresholded(image: Voxels, threshold: float, mm_per_unit: float = 1.0) -> Vo
     mm3 = np.bincount(pieces[pieces > 0]) * steps.prod()
     mm3[_couch(image.values, pieces, steps, threshold)] = 0
     # Relative to the largest piece too, so that a micro-CT keeps its small bones.
-    return Voxels((mm3 >= min(_SMALLEST_BONE_MM3, mm3.max() / 100))[pieces], image.affine)
+    kept = (mm3 >= min(_SMALLEST_BONE_MM3, mm3.max() / 100))[pieces]
+    return Voxels(kept if image is given else kept.T, given.affine)
 
 
 def _couch(voxels: np.ndarray, pieces: np.ndarray, steps: np.ndarray, threshold: float) -> np.ndarray:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..kernels.reference import DESCRIPTOR_SIZE
 from .geometry import Placement
-from .views import Surface, View
+from .views import LocalShape, View
 
 FEATURES = 3 + DESCRIPTOR_SIZE
 DENSE_POINTS = 8192
@@ -31,7 +31,7 @@ class FrameGuess(NamedTuple):
 def frame_view(dense: np.ndarray, count: int) -> View:
     points = Placement.by_spread(dense).apply(dense)
     xyz = points[:count]
-    return View(xyz, 1.5 * xyz, Surface(points, xyz, 0.09))
+    return View(xyz, 1.5 * xyz, LocalShape(points, xyz, 0.09))
 
 
 def read_guess(outputs: Tensor) -> FrameGuess:

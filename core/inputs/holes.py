@@ -5,7 +5,7 @@ import numpy as np
 from ..kernels.cpu.neighbours import nearest
 from ..kernels.reference import DESCRIPTOR_SIZE
 from .geometry import Placement, mean
-from .views import Surface, View
+from .views import LocalShape, View
 
 FEATURES = DESCRIPTOR_SIZE
 CLASS_NAMES = ("surface", "rim")
@@ -23,4 +23,4 @@ def neighbourhood_radius(points: np.ndarray) -> float:
 
 def surface_view(points: np.ndarray, radius: float) -> View:
     xyz = Placement(mean(points), radius).apply(points)
-    return View(xyz, Surface(xyz, xyz, 0.75))
+    return View(xyz, LocalShape(xyz, xyz, 0.75))

@@ -9,7 +9,7 @@ import numpy as np
 from ..kernels.cpu.neighbours import nearest
 from ..kernels.reference import DESCRIPTOR_SIZE
 from .geometry import Placement, mean, principal_axes
-from .views import Surface, View
+from .views import LocalShape, View
 
 FEATURES = 3 + DESCRIPTOR_SIZE + 3
 DENSE_POINTS = 4096
@@ -57,7 +57,7 @@ def gap_view(
     ranking = np.argsort(rng.standard_exponential(len(kept), np.float32) * (0.2 + clearance) ** 2)[:DENSE_POINTS]
     dense, chosen = placement.apply(kept[ranking]), np.resize(np.arange(min(count, len(ranking))), count)
     xyz, distance = dense[chosen], clearance[ranking[chosen], None]
-    surface = Surface(dense, xyz, 0.09)
+    surface = LocalShape(dense, xyz, 0.09)
     # Far points only say which way the shape goes on; drawing them in keeps every input of order one.
     xyz = xyz * np.sqrt(2 / np.maximum(np.linalg.norm(xyz, axis=1, keepdims=True), 2))
     kind = (1.0 if gap.rim is None else -1.0,)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..kernels.reference import DESCRIPTOR_SIZE
-from .views import Surface, View
+from .views import LocalShape, View
 
 FEATURES = 3 + DESCRIPTOR_SIZE
 DENSE_POINTS = 65536
@@ -14,9 +14,9 @@ BACKGROUND = "background"
 """The segmenter's own class for what is none of the others, such as skin or a couch."""
 
 
-def scene_surface(dense: np.ndarray, queries: np.ndarray) -> Surface:
-    return Surface(dense, queries, 6 / UNIT_MM)
+def scene_surface(dense: np.ndarray, queries: np.ndarray) -> LocalShape:
+    return LocalShape(dense, queries, 6 / UNIT_MM)
 
 
-def scene_view(xyz: np.ndarray, descriptors: Surface | np.ndarray) -> View:
+def scene_view(xyz: np.ndarray, descriptors: LocalShape | np.ndarray) -> View:
     return View(xyz, xyz, descriptors)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..kernels.reference import DESCRIPTOR_SIZE
 from .geometry import Placement, principal_axes
-from .views import Surface, View
+from .views import LocalShape, View
 
 FEATURES = 3 + DESCRIPTOR_SIZE + 5
 DENSE_POINTS = 4096
@@ -21,4 +21,4 @@ def shape_view(dense: np.ndarray, count: int, mm_per_unit: float | None, rng: np
     points = placement.apply(dense)
     size = (1.0, 2 * np.log(placement.size * mm_per_unit / 45)) if mm_per_unit else (-1.0, 0.0)
     xyz = points[:count]
-    return View(xyz, 1.5 * xyz, Surface(points, xyz, 0.07), size, 1.5 * placement.axes[:, 2])
+    return View(xyz, 1.5 * xyz, LocalShape(points, xyz, 0.07), size, 1.5 * placement.axes[:, 2])

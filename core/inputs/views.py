@@ -13,7 +13,7 @@ from .geometry import Placement
 _CPU = torch.device("cpu")
 
 
-class Surface(NamedTuple):
+class LocalShape(NamedTuple):
     """Stands for the descriptors of the float32 `dense` points around each of the `queries`."""
 
     dense: np.ndarray
@@ -27,7 +27,7 @@ class Surface(NamedTuple):
 class View:
     """One cloud: float32 positions (n, 3), and features to join. One without a row a point is repeated for each."""
 
-    def __init__(self, xyz: np.ndarray, *features: Surface | np.ndarray | tuple[float, ...]) -> None:
+    def __init__(self, xyz: np.ndarray, *features: LocalShape | np.ndarray | tuple[float, ...]) -> None:
         self.xyz, self.features = xyz, features
 
     def arrays(self) -> dict[str, Any]:
@@ -43,12 +43,12 @@ def batched(views: Sequence[View], device: torch.device) -> tuple[Tensor, Tensor
     """Positions (B, n, 3) and features (B, n, F) of views that are alike in kind and size."""
     xyz = _stacked([view.xyz for view in views], device)
     parts: list[Any] = list(zip(*(view.features for view in views), strict=True))
-    columns = [(_described if isinstance(part[0], Surface) else _stacked)(part, device) for part in parts]
+    columns = [(_described if isinstance(part[0], LocalShape) else _stacked)(part, device) for part in parts]
     rows = [column.view(len(views), -1, column.shape[-1]).expand(-1, xyz.shape[1], -1) for column in columns]
     return xyz, torch.cat(rows, dim=-1)
 
 
-def _described(surfaces: Sequence[Surface], device: torch.device) -> Tensor:
+def _described(surfaces: Sequence[LocalShape], device: torch.device) -> Tensor:
     place = device if searches_fast(device) else _CPU
     dense = _stacked([surface.dense for surface in surfaces], place)
     whole = all(surface.queries is surface.dense for surface in surfaces)

@@ -12,7 +12,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from ..kernels.operations import gather, nearest
 from .config import EncoderConfig, LevelConfig
-from .encoder import Encoder, Stage
+from .encoder import Encoder, LevelState
 from .layers import Edges, ball_query
 from .pssm import PointSSMBlock, SequenceNorm
 
@@ -39,8 +39,8 @@ class _PointNet(nn.Module):
         super().__init__()
         self.mlp = _SharedMLP(in_channels, level.channels)
 
-    def forward(self, before: Stage) -> Stage:
-        return Stage(before.xyz, self.mlp(before.features))
+    def forward(self, before: LevelState) -> LevelState:
+        return LevelState(before.xyz, self.mlp(before.features))
 
 
 class _PointNetPlusPlus(nn.Module):
@@ -50,7 +50,7 @@ class _PointNetPlusPlus(nn.Module):
         self.balls = [(k, level.radius * k / max(config.scales)) for k in config.scales]
         self.mlps = nn.ModuleList(_SharedMLP(3 + in_channels, level.channels // len(self.balls)) for _ in self.balls)
 
-    def forward(self, before: Stage) -> Stage:
+    def forward(self, before: LevelState) -> LevelState:
         stage, pooled = before.thinned(self.points), []
         for (k, radius), mlp in zip(self.balls, self.mlps, strict=True):
             assert isinstance(mlp, _SharedMLP)
@@ -65,11 +65,11 @@ class _DGCNN(nn.Module):
         super().__init__()
         self.mlp = _SharedMLP(2 * in_channels, level.channels)
 
-    def forward(self, before: Stage) -> Stage:
+    def forward(self, before: LevelState) -> LevelState:
         x = before.features
         others = gather(x, nearest(x, x, _DGCNN_NEIGHBOURS))
         own = x[:, :, None].expand_as(others)
-        return Stage(before.xyz, self.mlp.pooled(torch.cat([others - own, own], dim=-1)))
+        return LevelState(before.xyz, self.mlp.pooled(torch.cat([others - own, own], dim=-1)))
 
 
 class _PCT(nn.Module):
@@ -81,11 +81,11 @@ class _PCT(nn.Module):
         self.heads = nn.Linear(level.channels, 3 * level.channels)
         self.offset = nn.Sequential(nn.Linear(level.channels, level.channels), SequenceNorm(level.channels))
 
-    def forward(self, before: Stage) -> Stage:
+    def forward(self, before: LevelState) -> LevelState:
         x = self.widen(before.features)
         query, key, value = self.heads(x).unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
         attended = scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-        return Stage(before.xyz, x + self.offset(x - attended))
+        return LevelState(before.xyz, x + self.offset(x - attended))
 
 
 class _PointMamba(nn.Module):
@@ -95,8 +95,8 @@ class _PointMamba(nn.Module):
             *(PointSSMBlock(width, level.channels, 1, config) for width in (in_channels, level.channels))
         )
 
-    def forward(self, before: Stage) -> Stage:
-        return Stage(before.xyz, self.blocks(before.features))
+    def forward(self, before: LevelState) -> LevelState:
+        return LevelState(before.xyz, self.blocks(before.features))
 
 
 BASELINES: dict[str, Callable[[int, LevelConfig, EncoderConfig], nn.Module]] = {

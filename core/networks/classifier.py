@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from ..kernels.operations import gather, maximum, normalise
 from .config import ModelConfig
-from .encoder import Encoder, Stage
+from .encoder import Encoder, LevelState
 from .layers import mlp
 
 
@@ -16,7 +16,7 @@ class Latent(nn.Module):
         super().__init__()
         self.mix = mlp(sum(encoder.channels[1:]), channels, channels)
 
-    def forward(self, stages: list[Stage]) -> Tensor:
+    def forward(self, stages: list[LevelState]) -> Tensor:
         joined = stages[1].features
         for stage in stages[2:]:
             joined = torch.cat([joined if stage.kept is None else gather(joined, stage.kept), stage.features], dim=-1)

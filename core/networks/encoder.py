@@ -17,7 +17,7 @@ from .pssm import Orders, PointSSMBlock, ScanBlock
 
 
 @dataclass
-class Stage:
+class LevelState:
     """The points of one level (B, n, 3) with their features (B, n, C).
 
     `kept` (B, n) indexes the stage before, and is None if all its points are kept. `edges` link this stage's points
@@ -31,15 +31,15 @@ class Stage:
     neighbours: Tensor | None = None
     farthest_first: bool = field(default=False, kw_only=True)
 
-    def thinned(self, count: int) -> Stage:
+    def thinned(self, count: int) -> LevelState:
         clouds, size, _ = self.xyz.shape
         if count >= size:
-            return Stage(self.xyz, self.features, farthest_first=self.farthest_first)
+            return LevelState(self.xyz, self.features, farthest_first=self.farthest_first)
         if self.farthest_first:  # sampling a farthest-point sample again only gives its beginning back
             kept = torch.arange(count, device=self.xyz.device).expand(clouds, count)
         else:
             kept = farthest_points(self.xyz, count)
-        return Stage(reference.gather(self.xyz, kept), gather(self.features, kept), kept, farthest_first=True)
+        return LevelState(reference.gather(self.xyz, kept), gather(self.features, kept), kept, farthest_first=True)
 
 
 class Encoder(nn.Module):
@@ -52,8 +52,8 @@ class Encoder(nn.Module):
         self.channels = [config.stem_channels, *(level.channels for level in config.levels)]
         self.levels = nn.ModuleList()
 
-    def forward(self, xyz: Tensor, features: Tensor) -> list[Stage]:
-        stages = [Stage(xyz, self.stem(features))]
+    def forward(self, xyz: Tensor, features: Tensor) -> list[LevelState]:
+        stages = [LevelState(xyz, self.stem(features))]
         for level in self.levels:
             stages.append(level(stages[-1], *self.shared()))
         return stages
@@ -92,7 +92,7 @@ class _Level(nn.Module):
             self.pool = EdgePool(in_channels, channels)
             self.carry = Linear(in_channels, channels)
 
-    def forward(self, before: Stage, position: nn.Module | None) -> Stage:
+    def forward(self, before: LevelState, position: nn.Module | None) -> LevelState:
         stage = before.thinned(self.level.points)
         local = None
         if self.local:
@@ -145,7 +145,7 @@ class _LocalScans(nn.Module):
             self.position = Linear(3, share, bias=False)
             self.widen = Linear(share * len(config.scales), level.channels)
 
-    def forward(self, before: Stage, centres: Stage, position: nn.Module | None) -> tuple[Tensor, Tensor]:
+    def forward(self, before: LevelState, centres: LevelState, position: nn.Module | None) -> tuple[Tensor, Tensor]:
         narrowed = bool(self.level.token_channels)
         features = self.narrow(normalise(before.features)) if narrowed else before.features
         most = max(self.config.scales)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..kernels.operations import cache_order, normalise
 from ..kernels.reference import DESCRIPTOR_SIZE
 from .config import ModelConfig
-from .encoder import Encoder, Stage
+from .encoder import Encoder, LevelState
 from .layers import EdgeBlock, Edges, Linear, interpolate, mean_interpolation, mlp
 
 
@@ -51,7 +51,7 @@ class _StepUp(nn.Module):
         self.narrow = Linear(coarse_channels, channels)
         self.mix = EdgeBlock(channels) if edges else mlp(2 * channels, channels, channels)
 
-    def forward(self, x: Tensor, coarse: Stage, fine: Stage) -> Tensor:
+    def forward(self, x: Tensor, coarse: LevelState, fine: LevelState) -> Tensor:
         x = self.narrow(normalise(x))
         x = x if coarse.kept is None else interpolate(x, coarse.xyz, fine.xyz)
         if fine.edges:

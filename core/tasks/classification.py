@@ -1,11 +1,13 @@
 """Naming the structure that a cloud shows."""
 
-import numpy as np
+from typing import Any
 
 from ..anatomy.classes import UNKNOWN
+from ..conversion import as_cloud
 from ..data.cloud import Cloud
 from ..data.results import Prediction, Ranking
 from ..devices import DeviceChoice, run_on
+from ..geometry.solids import with_enough_points
 from ..inputs.shapes import SEVERAL
 from ..models import ModelChoice, load_model
 from ..progress import Progress, silent
@@ -17,27 +19,29 @@ _SHARES = "This cloud holds several structures. The figures are each one's share
 
 
 def classify(
-    cloud: Cloud, *, model: ModelChoice = None, device: DeviceChoice = None, progress: Progress = silent
+    cloud: Any, *, model: ModelChoice = None, device: DeviceChoice = None, progress: Progress = silent
 ) -> Ranking:
     """Every class with its probability, the likeliest first. For a cloud of several structures: their shares of it."""
     progress(0, "Identifying")
+    cloud = with_enough_points(as_cloud(cloud))
     probabilities, notices = run_on(
         device, lambda place: shape_probabilities(load_model("classify", model, place), cloud)
     )
     if max(probabilities, key=probabilities.__getitem__) == SEVERAL:
         if model is not None:
             return _ranking(probabilities, notices)
-        probabilities = _shares(segment(cloud, device=device, progress=progress), list(probabilities))
+        probabilities = _shares(
+            segment(cloud.replace(labelling=None), device=device, progress=progress), list(probabilities)
+        )
         notices += (_SHARES,) * (probabilities[UNKNOWN] < 1)
     probabilities.pop(SEVERAL, None)
     return _ranking(probabilities, notices)
 
 
 def _shares(segmented: Cloud, class_names: list[str]) -> dict[str, float]:
-    assert segmented.labels is not None
     shares = dict.fromkeys(class_names, 0.0)
-    for label, count in zip(*np.unique(segmented.labels, return_counts=True), strict=True):
-        shares[segmented.label_names.get(label, UNKNOWN)] = float(count / len(segmented))
+    for label, count in segmented.labelling.counts.items():
+        shares[segmented.label_names.get(label, UNKNOWN)] = count / len(segmented)
     return shares
 
 

@@ -1,21 +1,23 @@
 """Filling a masked region, or the holes that a cloud already has."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from ..data.cloud import Cloud
+from ..conversion import as_cloud
 from ..data.regions import Sphere
 from ..data.results import Completion
 from ..devices import DeviceChoice, run_on
 from ..errors import MedPointsError
+from ..geometry.solids import with_enough_points
 from ..inputs.masks import Gap
 from ..models import ModelChoice, load_model
 from ..progress import Progress, silent
 from .filling import fill
 from .holes import find_gaps
+from .masking import structure_under
 from .sampling import FEWEST_POINTS, require_enough
 
 NO_HOLE = "No hole was found, so nothing was added."
@@ -30,7 +32,7 @@ class _Fill(NamedTuple):
 
 
 def complete(
-    cloud: Cloud,
+    cloud: Any,
     region: Sphere | None = None,
     *,
     model: ModelChoice = None,
@@ -41,18 +43,18 @@ def complete(
 
     In a labelled cloud, each structure is completed alone: with a region, the one that is nearest to its centre.
     """
-    require_enough(cloud)
-    labels = np.zeros(len(cloud), np.int64) if cloud.labels is None else cloud.labels
+    cloud = as_cloud(cloud)
+    require_enough(with_enough_points(cloud))
+    labels, is_removed = cloud.labelling.ids, np.zeros(len(cloud), bool)
     if region is None:
-        is_removed = np.zeros(len(cloud), bool)
         fills, notices = run_on(device, partial(_fill_holes, cloud.points, labels, model, progress))
     else:
-        distances = region.distances(cloud.points)
-        label = int(labels[distances.argmin()])
-        is_removed = (labels == label) & (distances <= region.radius)
-        kept = cloud.points[(labels == label) & ~is_removed]
+        structure = structure_under(cloud, region.centre)
+        label, is_removed = int(labels[structure.argmax()]), structure & region.contains(cloud.points)
+        alone = with_enough_points(cloud.subset(structure)).points
+        kept = alone[~region.contains(alone)]
         if len(kept) < FEWEST_POINTS:
-            name = cloud.label_names.get(label, cloud.name)
+            name = cloud.labelling.name_of(label) if cloud.labelling else cloud.name
             raise MedPointsError(
                 f"The mask leaves {len(kept)} points of {name}, and the model needs {FEWEST_POINTS}. Make it smaller."
             )
@@ -62,9 +64,9 @@ def complete(
     if not len(generated):
         notices += (NO_HOLE if region is None else NO_SURFACE,)
         is_removed[:] = False  # with nothing to put in their place, the masked points stay
-    rest = cloud.subset(~is_removed) if len(generated) else cloud
+    rest = cloud.subset(~is_removed)
     new_labels = np.repeat(np.array([part.label for part in fills], np.int64), [len(part.points) for part in fills])
-    result = rest.with_generated(generated, new_labels).replace(mesh=rest.mesh, notices=(*cloud.notices, *notices))
+    result = rest.with_generated(generated, new_labels, region).replace(notices=(*cloud.notices, *notices))
     return Completion(result, rest.points, cloud.points[is_removed], generated, is_removed, notices)
 
 

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..conversion import as_cloud
 from ..data.cloud import Cloud
+from ..data.labelling import Labelling
 from ..devices import DeviceChoice, run_on
 from ..inputs.geometry import Placement
 from ..inputs.scenes import DENSE_POINTS, UNIT_MM, scene_surface, scene_view
@@ -15,6 +17,7 @@ from ..inputs.views import View, batched, plain_view
 from ..models import Model, ModelChoice, load_model
 from ..progress import Progress, silent
 from .pose import Pose, find_pose
+from .relabelling import with_prediction
 from .sampling import nearest_of, sample_of
 
 NOT_ANATOMY = "This does not look like anatomy, so no point was labelled."
@@ -25,10 +28,15 @@ _PASSES = 4
 
 
 def segment(
-    cloud: Cloud, *, model: ModelChoice = None, device: DeviceChoice = None, progress: Progress = silent
+    cloud: Any,
+    *,
+    by: str | None = None,
+    model: ModelChoice = None,
+    device: DeviceChoice = None,
+    progress: Progress = silent,
 ) -> Cloud:
     """The same points with `labels`, `label_names` and `confidence`. Earlier labels move to `reference_labels`."""
-    result, notices = run_on(device, partial(_segment, cloud, model, progress))
+    result, notices = run_on(device, partial(_segment, as_cloud(cloud), model, progress))
     return result.replace(notices=(*result.notices, *notices))
 
 
@@ -73,11 +81,11 @@ def _segment(cloud: Cloud, choice: ModelChoice, progress: Progress, device: torc
     model, index = load_model("segment", choice, device), sample_of(cloud, DENSE_POINTS)
     points = cloud.points[index]
     pose = pose_for(model, cloud, points)
-    cloud = _unlabelled(cloud)
     if not pose.anatomy:
         # The frame model knows only the shipped classes, so it has no say on what someone else's model was taught.
         if choice is None:
-            return cloud.with_notice(NOT_ANATOMY)
+            nothing = Labelling.of(np.zeros(len(cloud), np.int64), confidence=np.zeros(len(cloud), np.float32))
+            return with_prediction(cloud, nothing).with_notice(NOT_ANATOMY)
         if not (cloud.declared_frame and cloud.declared_unit):
             cloud = cloud.with_notice(_TAKEN_AS_IT_IS)
     confidence, kinds = (tensor.numpy() for tensor in class_probabilities(model, points, pose, progress).max(-1))
@@ -87,25 +95,13 @@ def _segment(cloud: Cloud, choice: ModelChoice, progress: Progress, device: torc
     if (rest := source < 0).any():
         source[rest] = nearest_of(points, cloud.points[rest])
     names = {kind + 1: model.class_names[kind] for kind in np.unique(kinds).tolist()}
-    cloud = cloud.replace(labels=kinds[source] + 1, label_names=names, confidence=confidence[source])
+    cloud = with_prediction(cloud, Labelling.of(kinds[source] + 1, names=names, confidence=confidence[source]))
     return _with_pose(cloud, pose) if pose.anatomy else cloud
 
 
 def _subsets(size: int, count: int) -> list[slice]:
     """Runs of `count` that cover `size` points. The last overlaps the one before rather than fall short."""
     return [slice(max(min(start, size - count), 0), start + count) for start in range(0, size, count)]
-
-
-def _unlabelled(cloud: Cloud) -> Cloud:
-    if cloud.reference_labels is None and cloud.labels is not None and cloud.labels.any():
-        cloud = cloud.replace(reference_labels=cloud.labels, reference_names=cloud.label_names)
-    return cloud.replace(
-        labels=np.zeros(len(cloud), np.int64),
-        confidence=np.zeros(len(cloud), np.float32),
-        label_names={},
-        label_colours={},
-        notices=tuple(notice for notice in cloud.notices if notice not in (NOT_ANATOMY, _TAKEN_AS_IT_IS)),
-    )
 
 
 def _with_pose(cloud: Cloud, pose: Pose) -> Cloud:

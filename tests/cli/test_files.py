@@ -75,8 +75,9 @@ def test_a_ct_is_answered_with_the_option_that_opens_it(run, tmp_path):
     ("line", "status", "cause"),
     [
         ("info absent.ply", 1, "absent.ply: There is no such file"),
-        ("convert a.ply b.stl", 1, "must end in"),
-        ("convert a.ply b.ply --mesh", 1, "no mesh"),
+        ("convert a.ply b.off", 1, "must end in"),
+        ("convert a.ply b.nii.gz", 1, "name the image"),
+        ("convert a.ply b.ply --mesh", 1, "too few points"),
         ("convert a.ply b.ply --split", 1, "needs a folder"),
         ("convert a.ply a.ply/b.ply", 1, "cannot be made"),
         ("convert a.ply b.ply --format csv", 2, "disagrees"),

@@ -3,7 +3,7 @@ import pytest
 
 from medpoints.app.document.document import Document
 from medpoints.app.document.layer import Layer
-from medpoints.core import Cloud
+from medpoints.core import Cloud, Labelling
 
 
 @pytest.fixture
@@ -17,13 +17,9 @@ def cloud():
 @pytest.fixture
 def predicted(cloud):
     """The same, segmented: two points of the liver are taken for rib, with little confidence."""
-    return cloud.replace(
-        labels=np.repeat([7, 9], [22, 8]),
-        label_names={7: "rib", 9: "liver", 12: "spleen"},
-        confidence=np.repeat([0.9, 0.4, 0.8], [20, 2, 8]),
-        reference_labels=cloud.labels,
-        reference_names=cloud.label_names,
-    )
+    names, confidence = {7: "rib", 9: "liver", 12: "spleen"}, np.repeat([0.9, 0.4, 0.8], [20, 2, 8])
+    labelling = Labelling.given(30, np.repeat([7, 9], [22, 8]), confidence, names=names)
+    return cloud.replace(labelling=labelling, reference=cloud.labelling)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from medpoints.app.document import document as document_module
 from medpoints.app.document import edits
 from medpoints.app.document.colouring import CONFIDENCE, FILE_LABELS, PREDICTION
 from medpoints.app.document.layer import Layer
+from medpoints.app.document.structures import structures_in
 from medpoints.core import Cloud, MedPointsError
 
 
@@ -82,7 +83,6 @@ def test_history_is_bounded_by_memory_but_keeps_the_last_step(document, monkeypa
 
 def test_corrections_leave_the_files_labels_alone(document, cloud, predicted):
     document.edit("Segment", edits.segmented(document.active, predicted))
-    document.restyle(document.active.with_look(colouring=FILE_LABELS))
     relabel(document, [20, 21], "Liver")
     layer = document.active
     assert layer.cloud.labels[20:].tolist() == [9] * 10
@@ -90,6 +90,15 @@ def test_corrections_leave_the_files_labels_alone(document, cloud, predicted):
     assert np.array_equal(layer.cloud.reference_labels, cloud.labels)
     assert predicted.labels[20] == 7
     assert layer.colouring == PREDICTION
+
+
+def test_the_brush_edits_the_files_labels_when_they_are_shown(document, predicted):
+    document.edit("Segment", edits.segmented(document.active, predicted))
+    document.restyle(document.active.with_look(colouring=FILE_LABELS))
+    relabel(document, [0], "Liver")
+    layer = document.active
+    assert (layer.cloud.reference_labels[0], layer.as_listed.labels[0], layer.colouring) == (3, 3, FILE_LABELS)
+    assert np.array_equal(layer.cloud.labels, predicted.labels)
 
 
 def test_a_new_name_gets_an_unused_label(predicted):
@@ -100,13 +109,13 @@ def test_a_new_name_gets_an_unused_label(predicted):
 
 def test_an_unlabelled_cloud_can_be_painted(cloud):
     layer = edits.relabelled(Layer.of(Cloud(cloud.points)), np.array([4]), "liver")
-    assert [(each.name, each.count) for each in layer.labelling.structures] == [("unlabelled", 29), ("liver", 1)]
-    assert layer.labelling.structures[1].colour == edits.colour_for(Cloud(cloud.points), "liver")
+    assert [(each.name, each.count) for each in structures_in(layer.labelling)] == [("unlabelled", 29), ("liver", 1)]
+    assert structures_in(layer.labelling)[1].colour == edits.colour_for(Layer.of(Cloud(cloud.points)), "liver")
 
 
 def test_renaming_to_another_structure_merges_them(document):
     merged = edits.renamed(document.active, 1, "rib_left_4")
-    assert [(each.name, each.count) for each in merged.labelling.structures] == [("rib_left_4", 20), ("liver", 10)]
+    assert [(each.name, each.count) for each in structures_in(merged.labelling)] == [("rib_left_4", 20), ("liver", 10)]
     with pytest.raises(MedPointsError, match="Name the structure"):
         edits.renamed(document.active, 1, "  ")
 
@@ -124,9 +133,3 @@ def test_a_structure_is_copied_with_its_own_points(document, cloud):
     part = edits.extracted(document.active, {3})
     assert part.cloud.name == "case liver"
     assert np.array_equal(part.cloud.points, cloud.points[20:])
-
-
-def test_segmenting_twice_does_not_make_the_first_prediction_the_files_labels(predicted):
-    from_a_file = Layer.of(predicted.replace(reference_labels=None, reference_names={}))
-    assert from_a_file.to_segment.labels is not None
-    assert edits.segmented(from_a_file, from_a_file.cloud).to_segment.labels is None

@@ -4,10 +4,12 @@ import pytest
 from medpoints.app.document.colouring import DISAGREEMENT, FILE_LABELS, colourings
 from medpoints.app.document.layer import Layer
 from medpoints.app.document.placement import length_text
-from medpoints.app.document.scans import Scan
-from medpoints.app.document.surface import normals_of, spacing_of
+from medpoints.app.document.scans import OrderedPoints
+from medpoints.app.document.structures import structures_in
 from medpoints.core import Cloud
+from medpoints.core.analysis.distances import spacing_of
 from medpoints.core.anatomy.colours import GENERATED
+from medpoints.core.geometry.normals import normals_of
 from medpoints.core.geometry.orders import MORTON, SCAN_ORDERS, scan_order
 
 
@@ -27,8 +29,8 @@ def test_points_that_no_class_covers_are_not_held_against_the_model(predicted):
 def test_generated_points_are_marked_in_every_colouring(predicted):
     extras = {"colours": np.zeros((30, 3)), "fields": {"dose": np.arange(30.0), "flat": np.zeros(30)}}
     layer = Layer.of(predicted.replace(**extras).with_generated(np.ones((2, 3)), np.array([9, 9])))
-    assert len(colourings(layer)) == 8
-    for colouring in colourings(layer):
+    assert len(colourings(layer.cloud)) == 8
+    for colouring in colourings(layer.cloud):
         dots, key = layer.with_look(colouring=colouring).drawing
         assert (dots.colours[:, :3] == GENERATED).all(axis=1).tolist() == [False] * 30 + [True] * 2
         assert ("generated", GENERATED) in key.swatches
@@ -53,7 +55,7 @@ def test_the_cursor_names_prediction_confidence_and_file_label(predicted):
 @pytest.mark.parametrize("labels", [(-1, 5), (2**40, 5)])
 def test_any_whole_number_is_a_label(cloud, labels):
     layer = Layer.of(Cloud(cloud.points, np.repeat(labels, 15)))
-    assert {each.label: each.count for each in layer.labelling.structures} == dict.fromkeys(labels, 15)
+    assert {each.label: each.count for each in structures_in(layer.labelling)} == dict.fromkeys(labels, 15)
 
 
 def test_clouds_in_other_frames_and_units_line_up(cloud):
@@ -87,7 +89,7 @@ def test_the_spacing_and_normals_of_a_ball():
 @pytest.mark.parametrize("name", [*SCAN_ORDERS, MORTON])
 def test_a_scan_reads_the_points_in_its_order(name):
     points = np.random.default_rng(0).normal(size=(201, 3))
-    scan = Scan(Layer.of(Cloud(points)), name, 20)
+    scan = OrderedPoints(Layer.of(Cloud(points)), name, 20)
     order = scan_order(points, name)
     assert np.array_equal(np.argsort(scan.shares), order)
     stops = [points[order].tolist().index(stop) for stop in scan.path.tolist()]
@@ -99,5 +101,5 @@ def test_a_scan_reads_the_points_in_its_order(name):
 
 def test_the_z_order_of_a_y_up_file_runs_from_foot_to_head():
     points = np.random.default_rng(0).normal(size=(50, 3))
-    scan = Scan(Layer.of(Cloud(points, frame="LSA")), "z", 8)
+    scan = OrderedPoints(Layer.of(Cloud(points, frame="LSA")), "z", 8)
     assert np.array_equal(np.argsort(scan.shares), np.argsort(points[:, 1]))

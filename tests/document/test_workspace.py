@@ -35,6 +35,11 @@ def test_a_workspace_of_version_1_still_opens_whole(workspace):
     assert_same(load_workspace(Path(__file__).with_name("version_1.medpoints")), workspace)
 
 
+def test_a_workspace_keeps_no_folder_of_its_files(cloud, tmp_path):
+    save_workspace(Workspace((Layer.of(cloud, str(tmp_path / "ward 7" / "a.ply")),)), tmp_path / "a.medpoints")
+    assert load_workspace(tmp_path / "a.medpoints").layers[0].source == "a.ply"
+
+
 @pytest.mark.parametrize("kept", [0, 0.3, 0.99])
 def test_a_truncated_workspace_is_named_in_the_error(workspace, tmp_path, kept):
     save_workspace(workspace, path := tmp_path / "cut.medpoints")

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from pypcd4 import PointCloud
 
 from medpoints.core import Cloud, MedPointsError, load, save
-from medpoints.core.formats import READ_SUFFIXES, WRITE_SUFFIXES, loading
+from medpoints.core.formats import READ_SUFFIXES, loading
+from medpoints.core.formats.registry import suffixes_for
 from medpoints.core.progress import Cancelled
 
 BINARY = ["a.ply", "mesh.ply", "a.stl", "a.glb", "a.vtp", "a.vtk", "a.pcd", "a.npy", "a.npz", "a.nii", "a.nii.gz"]
@@ -37,7 +38,7 @@ def small_samples(monkeypatch):
 def good(tmp_path_factory):
     folder = tmp_path_factory.mktemp("good")
     box, voxels = trimesh.creation.box(), np.pad(np.ones((3, 3, 3), np.uint8), 1)
-    for suffix in WRITE_SUFFIXES:
+    for suffix in suffixes_for("points"):
         save(Cloud(box.vertices, np.arange(8) % 2, {1: "liver"}, frame="RAS"), folder / f"a{suffix}")
     for name in ("mesh.ply", "a.stl", "a.glb", "a.off", "a.obj"):
         box.export(folder / name)

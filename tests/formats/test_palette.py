@@ -5,11 +5,10 @@ import numpy as np
 
 from medpoints.core import Cloud, load
 from medpoints.core.anatomy.classes import CLASSES
-from medpoints.core.anatomy.colours import label_colours
 
 
 def colours_of(*names, **options):
-    colours = label_colours(Cloud(np.zeros((1, 3)), label_names=dict(enumerate(names, 1)), **options))
+    colours = Cloud(np.zeros((1, 3)), label_names=dict(enumerate(names, 1)), **options).labelling.palette
     return [colours[label] for label in range(1, len(names) + 1)]
 
 
@@ -22,8 +21,9 @@ def test_a_class_has_one_colour_whatever_its_number_unless_the_file_has_its_own(
 
 
 def test_neighbouring_ribs_and_numbered_structures_are_told_apart():
-    for stem in ("rib_left_", "vertebrae_T", "label "):
-        colours = np.array(colours_of(*(f"{stem}{number}" for number in range(1, 25))))
+    listed = {kind.name: kind.structures for kind in CLASSES}
+    for names in (listed["rib"], listed["vertebrae"], [f"label {number}" for number in range(1, 25)]):
+        colours = np.array(colours_of(*names))
         assert len(np.unique(colours, axis=0)) == 24
         assert min(np.linalg.norm(a - b) for a, b in pairwise(colours)) > 40
 

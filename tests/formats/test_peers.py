@@ -10,7 +10,7 @@ import pytest
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from medpoints.core import load, save
-from medpoints.core.anatomy.colours import GENERATED, point_colours
+from medpoints.core.anatomy.colours import GENERATED
 
 
 def needs(program):
@@ -26,13 +26,14 @@ def run(folder, *command):
 @pytest.fixture
 def export(tmp_path, segmented):
     fields = {name: np.arange(60.0) for name in ("thickness", "larynx", "predicted")}
-    cloud = segmented.replace(label_names={1: "liver", 2: "肝\nend_header " + "long " * 400}, fields=fields)
+    names = {1: "liver", 2: "肝\nend_header " + "long " * 400}
+    cloud = segmented.replace(labelling=segmented.labelling.replace(names=names), fields=fields)
     save(cloud, tmp_path / "out.ply")
     return cloud
 
 
 def shown_colours(cloud):
-    return np.where(cloud.generated[:, None], GENERATED, point_colours(cloud))
+    return np.where(cloud.generated[:, None], GENERATED, cloud.labelling.point_colours())
 
 
 @needs("CloudCompare")

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from medpoints.core import Cloud, load, save
-from medpoints.core.anatomy.colours import label_colours
-from medpoints.core.formats import WRITE_SUFFIXES
+from medpoints.core.formats import to_frame
 from medpoints.core.formats.points import npz
+from medpoints.core.formats.registry import suffixes_for
 
-every_format = pytest.mark.parametrize("suffix", WRITE_SUFFIXES)
+every_format = pytest.mark.parametrize("suffix", suffixes_for("points"))
 AWKWARD = [
     "=SUM(A1)",
     "'quoted",
@@ -46,7 +46,7 @@ def clouds(draw):
 
     labels, reference = maybe(np.int64, st.integers(0, 2**40)), maybe(np.int64, st.integers(0, 5))
     return Cloud(
-        draw(arrays(float, (count, 3), elements=st.floats(allow_nan=False, allow_infinity=False))),
+        draw(arrays(float, (count, 3), elements=st.floats(-1e300, 1e300))),
         labels,
         named(labels),
         reference_labels=reference,
@@ -60,11 +60,13 @@ def clouds(draw):
     )
 
 
-def plain(cloud, *left_out):
-    values = {part.name: getattr(cloud, part.name) for part in dataclasses.fields(cloud) if part.name not in left_out}
-    if values.get("mesh"):
-        values["mesh"] = vars(cloud.mesh) | {"vertices": plain(cloud.mesh.vertices)}
-    return values
+def plain(value, *left_out):
+    """Nested dictionaries, which NumPy can compare."""
+    if dataclasses.is_dataclass(value):
+        value = {part.name: getattr(value, part.name) for part in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {name: plain(part, *left_out) for name, part in value.items() if name not in left_out}
+    return value
 
 
 @every_format
@@ -72,8 +74,11 @@ def plain(cloud, *left_out):
 def test_any_cloud_survives(tmp_path, suffix, cloud):
     save(cloud, tmp_path / f"cloud{suffix}")
     back = load(tmp_path / f"cloud{suffix}")
-    np.testing.assert_equal(plain(back, "label_colours", "notices"), plain(cloud, "label_colours", "notices"))
-    assert label_colours(back) == label_colours(cloud)
+    if suffix == ".vtp" and cloud.frame == "LSA":
+        cloud = to_frame(cloud, "LPS", 1)
+    np.testing.assert_equal(plain(back, "colours", "tagged", "notices"), plain(cloud, "colours", "tagged", "notices"))
+    np.testing.assert_equal(back.colours, cloud.colours)
+    assert back.labelling.palette == cloud.labelling.palette
 
 
 @pytest.mark.parametrize("suffix", [".ply", ".vtp", ".npz"])

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from medpoints.core import Cloud, MedPointsError, load, save
-from medpoints.core.anatomy.colours import label_colours
 from medpoints.core.atomic import atomic_path
-from medpoints.core.formats import WRITE_SUFFIXES, save_colour_table, save_structures
+from medpoints.core.formats import save_colour_table, save_structures
+from medpoints.core.formats.registry import suffixes_for
 
 
-@pytest.mark.parametrize("suffix", WRITE_SUFFIXES)
+@pytest.mark.parametrize("suffix", suffixes_for("points"))
 def test_a_full_disk_leaves_the_old_file_whole(tmp_path, write, segmented, suffix):
     resource = pytest.importorskip("resource")
     save(segmented, path := tmp_path / f"a{suffix}")
@@ -51,9 +51,9 @@ def test_replacing_a_file_keeps_its_links_and_its_privacy(tmp_path, write):
 @pytest.mark.parametrize(
     ("name", "mesh", "cause"),
     [
-        ("a.stl", False, "must end in"),
+        ("a.xyz", False, "must end in"),
+        ("a.nii.gz", False, "name the image"),
         ("no/a.ply", False, "not exist"),
-        ("a.ply", True, "no mesh"),
         ("a.csv", True, "faces"),
     ],
 )
@@ -63,7 +63,7 @@ def test_what_cannot_be_saved_is_said(tmp_path, segmented, name, mesh, cause):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("suffix", WRITE_SUFFIXES)
+@pytest.mark.parametrize("suffix", suffixes_for("points"))
 def test_each_structure_gets_its_own_safe_file_and_keeps_its_name(tmp_path, suffix):
     names = dict(enumerate(["../../up", "a/b", "A\\b", "CON", ".", "-rf", "肝" * 200, "Liver", "liver"], 1))
     cloud = Cloud(np.arange(30.0).reshape(10, 3), np.arange(10), names)
@@ -74,7 +74,7 @@ def test_each_structure_gets_its_own_safe_file_and_keeps_its_name(tmp_path, suff
     back = load(tmp_path / "parts")
     assert back.label_names == names
     assert np.array_equal(back.points[back.labels.argsort()], cloud.points)
-    assert label_colours(back) == label_colours(cloud)
+    assert back.labelling.palette == cloud.labelling.palette
 
 
 def test_the_colour_table_is_slicer_s(tmp_path, segmented):

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from medpoints.core.analysis.overlap import overlaps
 from medpoints.training import losses, metrics
 
 
 def test_overlaps():
-    result = metrics.overlaps(np.array([0, 0, 1, 1]), np.array([0, 1, 1, 1]), 3)
+    result = overlaps(np.array([0, 0, 1, 1]), np.array([0, 1, 1, 1]), 3)
     np.testing.assert_allclose(result.dice, [2 / 3, 4 / 5, np.nan])
     np.testing.assert_allclose(result.iou, [1 / 2, 2 / 3, np.nan])
     soft = metrics.soft_dice(np.array([0, 1]), np.array([[0.5, 0.5, 0], [0, 1, 0]]))

@@ -24,10 +24,11 @@ from medpoints.app.document.layer import Layer  # noqa: E402
 from medpoints.app.viewer.folders import Folders  # noqa: E402
 from medpoints.app.viewer.window import Window  # noqa: E402
 from medpoints.app.workers.models import Engine, Machine  # noqa: E402
-from medpoints.core import Cloud, Completion, Prediction, Ranking  # noqa: E402
+from medpoints.core import Cloud, Completion, Labelling, Prediction, Ranking  # noqa: E402
 from medpoints.core.data.results import LevelView  # noqa: E402
+from medpoints.core.tasks.relabelling import with_prediction  # noqa: E402
 
-PATIENCE_MS = 300_000
+PATIENCE_MS = int(os.environ.get("MEDPOINTS_PATIENCE_MS", 300_000))
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
@@ -207,14 +208,9 @@ def models(monkeypatch):
         guessed = (
             {} if cloud.frame else {"frame": "RAS", "mm_per_unit": 1, "inferred": frozenset({"frame", "mm_per_unit"})}
         )
-        return cloud.replace(
-            labels=np.where(wrong | (cloud.points[:, 0] < 0), 33, 22),
-            label_names={22: "liver", 33: "spleen"},
-            confidence=np.where(wrong, 0.4, 0.95),
-            reference_labels=cloud.labels,
-            reference_names=cloud.label_names,
-            **guessed,
-        )
+        labels = np.where(wrong | (cloud.points[:, 0] < 0), 33, 22)
+        predicted = Labelling.of(labels, names={22: "liver", 33: "spleen"}, confidence=np.where(wrong, 0.4, 0.95))
+        return with_prediction(cloud, predicted).replace(**guessed)
 
     def complete(engine, cloud, region, progress):
         """What was removed, half a unit nearer the front."""

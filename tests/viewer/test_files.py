@@ -12,7 +12,7 @@ from medpoints.app.scene.scene import Scene
 from medpoints.app.viewer.trial_files import write_trial_files
 from medpoints.app.workers.models import Engine
 from medpoints.core import load, save
-from medpoints.core.formats.suffixes import FORMATS, suffix_of
+from medpoints.core.formats.registry import FORMATS, format_name
 
 
 def edit(user):
@@ -56,7 +56,7 @@ def test_a_ct_image_is_offered_as_its_bone(user, tmp_path):
 
 def test_the_self_test_has_a_file_of_every_format(tmp_path):
     paths = write_trial_files(tmp_path / "formats")
-    assert {FORMATS[suffix_of(path)] for path in paths} == set(FORMATS.values())
+    assert set(map(format_name, paths)) == {kind.name for kind in FORMATS}
 
 
 def test_a_workspace_and_the_layout_come_back_in_the_next_window(new_user, balls, tmp_path):

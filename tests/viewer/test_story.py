@@ -26,7 +26,7 @@ def test_open_segment_fill_and_export(user, tmp_path):
     def is_liver(pixel):
         hit = user.pane.pointer(QPointF(*pixel)).hit
         return hit and all(
-            each.name_of(each.labels[hit.row]) == "liver" for each in (layer.prediction, layer.file_labelling)
+            each.name_of(each.ids[hit.row]) == "liver" for each in (layer.prediction, layer.file_labelling)
         )
 
     width, height = user.pane.extent

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from ...core.anatomy.identity import is_bone
 from ...core.data.volume import Voxels
-from ...core.geometry.isosurfaces import isosurface
+from ...core.geometry.isosurfaces import contour, isosurface
 from ...core.geometry.thresholds import closed, coarsened, thresholded
 from .prepared import NO_CLASS, SKIN, Structure
 
@@ -45,8 +45,9 @@ def other_forms(structures: list[Structure], ct: Voxels | None) -> Iterator[Stru
             depth = np.asarray(
                 ndimage.distance_transform_edt(ndimage.binary_fill_holes(distance < ball), _SKIN_STEP_MM)
             )
-            vertices, triangles = isosurface(Voxels(depth > ball - fat, inside.affine), 2.0)
-            skin = Structure.sampled(SKIN, NO_CLASS, vertices, triangles, rng)
+            body = ndimage.gaussian_filter(np.pad(depth > ball - fat, 3).astype(np.float32), 2.0)
+            vertices, triangles = contour(body, 0.5)
+            skin = Structure.sampled(SKIN, NO_CLASS, inside.positions(vertices - 3), triangles, rng)
             yield skin.replace(form=f"{SKIN} {number}")
 
 

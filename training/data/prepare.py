@@ -1,10 +1,13 @@
 """Turning subjects into a prepared data set."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from ...core.anatomy.identity import standard_name
+from ...core.anatomy.names import natural
 from ...core.errors import MedPointsError
 from .prepared import FOLDS, write_manifest, write_subject
 from .sources import Source
@@ -18,7 +21,7 @@ def prepare(
         raise MedPointsError(f"{out} is not empty. Choose a new folder for the prepared data set.")
     folds = _folds(sources)
     out.mkdir(parents=True, exist_ok=True)
-    rows, left_out = [], set()
+    rows, left_out, merged = [], set(), defaultdict(set)
     for number, source in enumerate(sources):
         try:
             structures = source.read()
@@ -29,6 +32,8 @@ def prepare(
         except MedPointsError as error:
             report(f"Skipped {source.name}: {error}")
             continue
+        for part in structures:
+            merged[class_names[part.kind]] |= {standard_name(part.name)} if not part.form else set()
         file = f"{number:06d}"
         place = {"name": source.name, "file": file, "fold": source.fold or folds[source.patient], "split": source.split}
         rows.append(place | {"structures": write_subject(out, file, structures)})
@@ -36,6 +41,11 @@ def prepare(
             report(f"[{number + 1}/{len(sources)}] {source.name}: {len(structures)} structures")
     if left_out:
         report(f"Left out, since no class takes them: {', '.join(sorted(left_out))}")
+    for name, members in merged.items():
+        if len(members) > 1:
+            report(f"The class {name} merges {', '.join(sorted(members, key=natural))}.")
+    if any(len(members) > 1 for members in merged.values()):
+        report("To keep those apart, train with --by structure.")
     if not rows:
         raise MedPointsError(
             "No subject could be used. A subject is a label map, or a folder of masks or named meshes."

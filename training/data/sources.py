@@ -13,7 +13,7 @@ import numpy as np
 from ...core import formats
 from ...core.data.cloud import Cloud
 from ...core.errors import MedPointsError
-from ...core.geometry.sampling import triangle_labels
+from ...core.geometry.surfaces import surface_of
 from .prepared import SPLITS, Structure
 from .vocabulary import Vocabulary
 
@@ -43,21 +43,21 @@ def find_subjects(folder: Path, vocabulary: Vocabulary) -> list[Source]:
 
 
 def structures_of(cloud: Cloud, vocabulary: Vocabulary) -> Iterator[Structure]:
-    if cloud.labels is None:
+    """Only what was measured: a model must not learn from what a model made up."""
+    if not cloud.labelling:
         raise MedPointsError(f"{cloud.name} has no labels. Give a label map, a labelled cloud or named meshes.")
-    rng = np.random.default_rng(0)
-    cloud = formats.to_frame(cloud, "RAS", 1.0)
-    assert cloud.labels is not None
-    labels = triangle_labels(cloud.mesh) if cloud.mesh else None
-    for label in np.unique(cloud.labels[cloud.labels != 0]).tolist():
-        name = cloud.label_names.get(label, str(label))
-        kind = vocabulary.kind_of(name)
-        if cloud.mesh and labels is not None:
-            yield Structure.sampled(
-                name, kind, cloud.mesh.vertices.points, cloud.mesh.triangles()[labels == label], rng
-            )
-        else:
-            yield from_points(name, kind, cloud.points[cloud.labels == label])
+    rng, cloud = np.random.default_rng(0), formats.to_frame(cloud, "RAS", 1.0)
+    # Beside a prediction, a file may still hold the labels that it came with.
+    labelling = cloud.reference or cloud.labelling
+    mesh = surface_of(cloud.replace(labelling=labelling, reference=None)) if cloud.source else None
+    for label in filter(None, labelling.used):
+        name = labelling.name_of(label)
+        if mesh:
+            triangles = mesh.triangles()[mesh.triangles_by_label.get(label, [])]
+            if len(triangles := triangles[~mesh.vertices.is_generated[triangles].any(axis=1)]):
+                yield Structure.sampled(name, vocabulary.kind_of(name), mesh.vertices.points, triangles, rng)
+        elif (measured := (labelling.ids == label) & ~cloud.is_generated).any():
+            yield from_points(name, vocabulary.kind_of(name), cloud.points[measured])
 
 
 def from_points(name: str, kind: int, points: np.ndarray) -> Structure:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.anatomy.classes import CLASS_NAMES
-from ...core.anatomy.identity import class_of
-from ...core.anatomy.names import plain_name
+from ...core.anatomy.identity import class_of, covers, identity_of, standard_name
+from ...core.anatomy.names import words_of
 from ...core.errors import MedPointsError
+from .prepared import NO_CLASS
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Vocabulary:
                 table = {name.strip(): [] for name in table if name.strip()}
             rules = [rule["prefixes"] if isinstance(rule, dict) else rule for rule in table.values()]
             prefixes = [
-                (plain_name(prefix), kind)
+                (prefix, kind)
                 for kind, (name, rule) in enumerate(zip(table, rules, strict=True))
                 for prefix in ([rule] if isinstance(rule, str) else rule or [name])
             ]
@@ -37,11 +38,20 @@ class Vocabulary:
             raise MedPointsError(f"{path}: the class list cannot be read: {error}") from error
         if not prefixes:
             raise MedPointsError(f"{path}: the class list is empty.")
-        return cls(tuple(table), tuple(sorted(prefixes, key=lambda pair: -len(pair[0]))))
+        return cls(tuple(table), tuple(sorted(prefixes, key=lambda pair: -len(standard_name(pair[0])))))
 
     def kind_of(self, structure: str) -> int:
-        """The index of the class with the longest prefix that begins the structure's name, or -1."""
+        """The index of the class that names the structure, or else takes it by the longest prefix, or `NO_CLASS`."""
         if not self.prefixes:
             name = class_of(structure)
-            return -1 if name is None else self.names.index(name)
-        return next((kind for prefix, kind in self.prefixes if plain_name(structure).startswith(prefix)), -1)
+            return NO_CLASS if name is None else self.names.index(name)
+        takers = [(prefix, kind) for prefix, kind in self.prefixes if _takes(prefix, structure)]
+        return min(takers, key=lambda taker: words_of(taker[0]) != words_of(structure), default=("", NO_CLASS))[1]
+
+
+def _takes(prefix: str, structure: str) -> bool:
+    """Anatomy goes by its identity, so liver does not take liver_tumor. Other names go by their first whole words."""
+    if identity_of(prefix):
+        return covers(prefix, structure)
+    words = words_of(prefix)
+    return words_of(structure)[: len(words)] == words

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from ...core.analysis.overlap import overlaps
 from ...core.data.cloud import Cloud
 from ...core.data.regions import PAPER_SHARE
 from ...core.errors import MedPointsError
@@ -95,7 +96,7 @@ def _completion(model: Model, data: Dataset, scores: Scores, rng: np.random.Gene
 
 
 def _overlaps(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, np.ndarray]:
-    hard = metrics.overlaps(truth, probabilities.argmax(1), probabilities.shape[1])
+    hard = overlaps(truth, probabilities.argmax(1), probabilities.shape[1])
     return {"mIoU": hard.iou, "Dice": hard.dice, "soft Dice": metrics.soft_dice(truth, probabilities)}
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...core.analysis.overlap import mean_dice
 from ...core.anatomy.identity import class_of
 from ...core.inputs.geometry import Placement, mean
 from ...core.inputs.scenes import BACKGROUND, DENSE_POINTS, OFFSET_MM, UNIT_MM, scene_surface, scene_view
@@ -15,7 +16,6 @@ from ..data.objects import beside
 from ..data.prepared import NO_CLASS
 from ..data.warps import voxelised
 from ..losses import cross_entropy_and_dice
-from ..metrics import mean_dice
 from .base import Batch, Sample, Task, Verdict
 
 _PATCHES = 6

@@ -14,8 +14,8 @@ from ...workers.models import TASKS, Engine
 from ...workers.worker import Job
 from .. import dialogs
 from ..context import Context, weights_title
-from ..pane import Pointer
 from ..parts import Choice, Table, button, check_box, form, label
+from ..pointer import Pointer
 from ..stage import Stage
 from .fill import ball_of
 from .tool import Tool
@@ -120,7 +120,7 @@ class CompareTool(Tool):
                 if task == "complete":
                     fills = [Fill.measured(layer, sphere, e.complete(layer.cloud, sphere, half)) for e, half in runs]
                     return of_fills(layer, fills, titles)
-                clouds = [None if e.model == _FILE_LABELS else e.segment(layer.to_segment, half) for e, half in runs]
+                clouds = [None if e.model == _FILE_LABELS else e.segment(layer.cloud, half) for e, half in runs]
                 return of_segmentations(layer, clouds, titles)
 
             self._show(None, "")

@@ -18,8 +18,8 @@ from ...document.placement import length_text
 from ...scene.picking import Hit
 from ...workers.worker import Job
 from ..context import Context
-from ..pane import Pointer
 from ..parts import Choice, Table, button, check_box, column, form, label, row
+from ..pointer import Pointer
 from ..stage import Stage
 from .mask_size import MaskSize
 from .tool import Tool

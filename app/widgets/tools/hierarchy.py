@@ -12,8 +12,8 @@ from ...document.scans import level_picture
 from ...workers.models import Engine
 from ...workers.worker import Job
 from ..context import Context, weights_title
-from ..pane import Pointer
 from ..parts import Choice, form, label
+from ..pointer import Pointer
 from ..stage import Stage
 from .tool import Tool
 

@@ -11,8 +11,8 @@ from PyQt6.QtWidgets import QWidget
 from ...document.picture import Mark, Pins
 from ...scene.picking import Hit
 from ..context import Context
-from ..pane import Pointer
 from ..parts import button, column, label, row
+from ..pointer import Pointer
 from ..stage import Stage
 from .tool import Tool
 
@@ -78,7 +78,7 @@ class InspectTool(Tool):
     def _name_chosen(self) -> None:
         layer = self.document.active
         if self._hit and layer and layer.labelling:
-            self.context.structure_chosen.emit(layer.labelling.name_of(int(layer.labelling.labels[self._hit.row])))
+            self.context.structure_chosen.emit(layer.labelling.name_of(int(layer.labelling.ids[self._hit.row])))
 
     def _isolate_chosen(self) -> None:
         self.stage.setFocus()

@@ -8,15 +8,15 @@ import numpy as np
 from PyQt6.QtCore import QSignalBlocker, Qt
 from PyQt6.QtWidgets import QComboBox, QLayout, QWidget
 
-from ....core.anatomy.classes import CLASS_NAMES
+from ....core.anatomy.classes import CLASS_NAMES, STRUCTURE_NAMES
 from ....core.anatomy.names import natural
 from ...document import edits
 from ...document.layer import Layer
 from ...document.picture import Ball, Dots, Mark, Outline, Picture
-from ...document.structures import UNLABELLED
+from ...document.structures import structures_in
 from ..context import Context
-from ..pane import Pointer
 from ..parts import form, label, slider, swatch
+from ..pointer import Pointer
 from ..stage import Stage
 from .tool import Tool
 
@@ -55,9 +55,9 @@ class _RelabelTool(Tool):
         layer = self.document.active
         if layer is None:
             return
-        labelling = layer.prediction or layer.file_labelling
-        present = {each.name: each.colour for each in labelling.structures} if labelling else {}
-        absent = {*layer.cloud.label_names.values(), *CLASS_NAMES, UNLABELLED} - present.keys()
+        labelling = layer.editable
+        present = {each.name: each.colour for each in structures_in(labelling)}
+        absent = {*labelling.names.values(), *CLASS_NAMES, *STRUCTURE_NAMES, labelling.name_of(0)} - present.keys()
         names = sorted(present, key=natural) + sorted(absent, key=natural)
         if names != self._names:
             self._names, typed = names, self.target.currentText()
@@ -70,7 +70,7 @@ class _RelabelTool(Tool):
     def click(self, pointer: Pointer) -> None:
         layer = self.layer_under(pointer)
         if pointer.control and pointer.hit and layer and layer.labelling:
-            self.context.structure_chosen.emit(layer.labelling.name_of(int(layer.labelling.labels[pointer.hit.row])))
+            self.context.structure_chosen.emit(layer.labelling.name_of(int(layer.labelling.ids[pointer.hit.row])))
 
     def has_target(self) -> bool:
         if not self.target.currentText().strip():
@@ -131,7 +131,7 @@ class BrushTool(_RelabelTool):
         self.document.activate(layer.key)
         self._stroke = layer, np.zeros(len(layer.cloud), bool), layer.drawing[0]
         self._last = np.array([pointer.x, pointer.y])
-        self._colour = edits.colour_for(layer.cloud, self.target.currentText())
+        self._colour = edits.colour_for(layer, self.target.currentText())
         self.drag(pointer)
         return True
 

@@ -8,8 +8,8 @@ from PyQt6.QtCore import Qt
 from ...document.picture import Mark, Pins, Segments
 from ...document.placement import length_text
 from ..context import Context
-from ..pane import Pointer
 from ..parts import Table, button
+from ..pointer import Pointer
 from ..stage import Stage
 from .tool import Tool
 from .unit_prompt import UnitPrompt

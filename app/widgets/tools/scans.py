@@ -6,7 +6,7 @@ from PyQt6.QtCore import QElapsedTimer, QTimer
 
 from ....core.geometry.orders import MORTON, SCAN_ORDERS
 from ...document.picture import Picture
-from ...document.scans import Scan, order_title
+from ...document.scans import OrderedPoints, order_title
 from ..context import Context
 from ..parts import Choice, button, check_box, form, label, row, slider
 from ..stage import Stage
@@ -26,7 +26,7 @@ class ScansTool(Tool):
 
     def __init__(self, context: Context, stage: Stage) -> None:
         super().__init__(context, stage)
-        self.scans: list[Scan] = []
+        self.scans: list[OrderedPoints] = []
         titles = {name: order_title(name) for name in (*SCAN_ORDERS, MORTON)}
         self.left, self.right = Choice(self._rescan, titles), Choice(self._rescan, {None: "Nothing", **titles})
         self.left.select("z")
@@ -50,7 +50,7 @@ class ScansTool(Tool):
     def follow_document(self) -> None:
         layer = self.document.active
         names = [choice.value for choice in (self.left, self.right) if choice.value]
-        self.scans = [Scan(layer, name, self.stops.value) for name in names] if layer else []
+        self.scans = [OrderedPoints(layer, name, self.stops.value) for name in names] if layer else []
 
     def pictures(self) -> list[Picture]:
         position = self.position.value() / _STEPS

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import trimesh
 
-from ...data.cloud import Cloud, Mesh
+from ...data.cloud import Cloud
+from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ...geometry.joining import join
 from ..checks import check_count, check_holds
@@ -44,6 +45,11 @@ def read(path: Path) -> Cloud | Mesh:
         names = {"label_names": {label: node if node in named else key}}
         parts.append(to_geometry(points, columns, faces, np.full(len(faces), 3), description | names))
     return join(parts, notices)
+
+
+def from_trimesh(geometry: Any) -> Cloud | Mesh:
+    faces = np.asarray(getattr(geometry, "faces", np.empty((0, 3))))
+    return to_geometry(np.array(geometry.vertices), _columns(geometry), faces, np.full(len(faces), 3))
 
 
 def _checked_contents(path: Path) -> dict[str, Any]:

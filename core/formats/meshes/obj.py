@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...data.cloud import Cloud, Mesh
+from ...data.cloud import Cloud
+from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ..columns import Columns, as_labels, to_geometry
-from ..description import space_in
+from ..description import read_summary, summary_of
 
 
 def read(path: Path) -> Cloud | Mesh:
@@ -54,9 +55,24 @@ def read(path: Path) -> Cloud | Mesh:
     labels, names = _parts(starts, len(points) // 3, len(face_sizes))
     if labels is not None and not face_sizes:
         columns["label"], labels = labels, None
-    description = space_in("\n".join(comments)) | {"label_names": names}
+    description = read_summary("\n".join(comments)) | {"label_names": names}
+    if description.get("generated"):  # an OBJ has no way to say which part is
+        columns["generated"] = np.ones(len(points) // 3, bool)
     vertices = np.reshape(points, (-1, 3))
     return to_geometry(vertices, columns, np.asarray(corners), np.asarray(face_sizes), description, labels)
+
+
+def write(mesh: Mesh, path: Path) -> None:
+    """Each structure is an object."""
+    cloud = mesh.vertices
+    with path.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+        file.write(f"# {summary_of(mesh)}\n")
+        file.write("v %r %r %r\n" * len(cloud) % tuple(cloud.points.ravel().tolist()))
+        for label, chosen in mesh.triangles_by_label.items():
+            if cloud.labelling:
+                # A backslash at the end of a line would join the next one to it.
+                file.write(f"o {' '.join(cloud.labelling.name_of(label).split())}\n".replace("\\", "/"))
+            file.write("f %d %d %d\n" * len(chosen) % tuple((mesh.triangles()[chosen] + 1).ravel().tolist()))
 
 
 def _parts(

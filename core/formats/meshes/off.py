@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...data.cloud import Cloud, Mesh
+from ...data.cloud import Cloud
+from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ..checks import check_count, check_holds, head_of
 from ..columns import to_geometry

@@ -11,11 +11,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from plyfile import PlyData, PlyElement, PlyListProperty
 
-from ...data.cloud import Cloud, Mesh
+from ...data.cloud import Cloud
+from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ..checks import check_count, check_holds, truncated
 from ..columns import Columns, labels_among, take_points, to_geometry
-from ..description import Description, slicer_space, space_in, to_lines
+from ..description import Description, describe_faces, slicer_space, space_in, to_lines
 from ..export_columns import numeric_columns
 from ..volumes.names import with_medpoints_labels
 
@@ -53,6 +54,7 @@ def read(path: Path) -> Cloud | Mesh:
 def write(geometry: Cloud | Mesh, path: Path) -> None:
     cloud = geometry.vertices if isinstance(geometry, Mesh) else geometry
     columns, description = numeric_columns(cloud, "scalar_")
+    description |= describe_faces(geometry)
     with np.errstate(over="ignore"):
         single = cloud.points.astype(np.float32)
     points = single if np.array_equal(single, cloud.points) else cloud.points
@@ -69,9 +71,12 @@ def write(geometry: Cloud | Mesh, path: Path) -> None:
     if isinstance(geometry, Mesh):
         sizes = geometry.face_sizes
         counter, unit = ("uchar", np.uint8) if sizes.max() < 256 else ("int", np.dtype("<i4"))
-        starts = (np.cumsum(sizes) - sizes) * (4 // np.dtype(unit).itemsize)
-        faces = np.insert(geometry.corners.astype("<i4").view(unit), starts, sizes)
+        words, lengths = geometry.corners.astype("<i4"), sizes
         lines += [f"element face {len(sizes)}", f"property list {counter} int vertex_indices"]
+        if geometry.face_labels is not None:
+            words, lengths = np.insert(words, np.cumsum(sizes), geometry.face_labels), sizes + 1
+            lines.append("property int label")
+        faces = np.insert(words.view(unit), (np.cumsum(lengths) - lengths) * (4 // np.dtype(unit).itemsize), sizes)
 
     with path.open("wb") as file:
         file.write("\n".join([*lines, "end_header\n"]).encode("ascii"))

@@ -5,22 +5,25 @@ from pathlib import Path
 
 import numpy as np
 
-from ...data.cloud import Cloud, Mesh
+from ...data.cloud import Cloud
+from ...data.mesh import Mesh
 from ...errors import MedPointsError
+from ...geometry.closing import welded
 from ..checks import check_count, check_holds, head_of
 from ..columns import as_labels, to_geometry
-from ..description import VERSION, check_version, slicer_space, space_in
+from ..description import read_summary, summary_of
 
 _HEADER_BYTES = 84
 _TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
-_OUR_HEADER = re.compile(r"MedPoints (\d+) generated")
+_MAGENTA = 0xFC1F
+"""In a triangle's attribute, as VisCAM and MeshLab read a colour from it. It marks a generated one."""
 
 
 def read(path: Path) -> Cloud | Mesh:
     head, size = head_of(path), path.stat().st_size
     count = int.from_bytes(head[80:_HEADER_BYTES], "little")
     needed = _HEADER_BYTES + count * _TRIANGLE.itemsize
-    solids, names = None, {}
+    solids, names, flags = None, {}, np.zeros(0)
     # Many binary files begin with "solid" too, but they have the right size, or a zero byte in their count.
     if size != needed and b"\0" not in head and b"solid" in head[:16].lower():
         title = head.splitlines()[0].decode(errors="replace")
@@ -31,28 +34,34 @@ def read(path: Path) -> Cloud | Mesh:
         check_holds(needed, size, f"{count:,} triangles" if size >= _HEADER_BYTES else "to be STL")
         check_count(count, "triangles")
         title = head[:80].decode(errors="replace")
-        corners = np.fromfile(path, _TRIANGLE, count, offset=_HEADER_BYTES)["corners"].reshape(-1, 3)
+        triangles = np.fromfile(path, _TRIANGLE, count, offset=_HEADER_BYTES)
+        corners, flags = triangles["corners"].reshape(-1, 3), triangles["attribute"]
     if not len(corners):
         raise MedPointsError("The file holds no triangles.")
 
-    vertices, indices = _merged(corners)
-    description, columns = space_in(title) | {"label_names": names}, {}
-    if ours := _OUR_HEADER.search(title):
-        check_version(ours[1])
-        description["mm_per_unit"] = None
-        columns["generated"] = np.ones(len(vertices), bool)
+    vertices, indices = welded(corners)
+    description, columns = read_summary(title) | {"label_names": names}, {}
+    if description.get("generated"):
+        columns["generated"] = np.full(len(vertices), not (description["partly"] and flags.any()))
+        columns["generated"][indices[np.repeat(flags > 0, 3).nonzero()]] = True
     return to_geometry(vertices, columns, indices, np.full(len(indices) // 3, 3), description, solids)
 
 
-def write_generated(corners: np.ndarray, path: Path, frame: str | None) -> None:
-    """Write (T, 3, 3) corners: in binary, unless its single precision would bend the triangles."""
-    title = f"MedPoints {VERSION} generated surface, not measured." + (f" SPACE={frame}" if slicer_space(frame) else "")
+def write(mesh: Mesh, path: Path) -> None:
+    """In binary, unless its single precision would bend the triangles."""
+    title, points, faces = summary_of(mesh), mesh.vertices.points, mesh.triangles()
+    single = points.astype(np.float32)
+    precise = np.abs(single - points).max() <= 1e-4 * max(np.ptp(column) for column in points.T)
+    corners = (single if precise else points).take(faces, axis=0)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(np.finfo(float).tiny)
-    triangles = np.zeros(len(corners), _TRIANGLE)
-    triangles["normal"], triangles["corners"] = normals, corners
-    if np.abs(triangles["corners"] - corners).max() <= 1e-4 * np.ptp(corners, axis=(0, 1)).max():
-        path.write_bytes(title.encode().ljust(80) + len(corners).to_bytes(4, "little") + triangles.tobytes())
+    normals /= np.sqrt(np.einsum("nd,nd->n", normals, normals)).clip(1e-30)[:, None]
+    if precise:
+        triangles = np.zeros(len(corners), _TRIANGLE)
+        triangles["normal"], triangles["corners"] = normals, corners
+        if "partly" in title:
+            triangles["attribute"] = _MAGENTA * mesh.vertices.is_generated[faces].all(axis=1)
+        with path.open("wb") as file:
+            file.writelines([title.encode()[:80].ljust(80), len(corners).to_bytes(4, "little"), triangles.data])
         return
     facet = "facet normal {} {} {}\nouter loop\n" + "vertex {} {} {}\n" * 3 + "endloop\nendfacet\n"
     facets = (facet.format(*row) for row in np.hstack([normals, corners.reshape(-1, 9)]).tolist())
@@ -72,13 +81,3 @@ def _read_text(text: str) -> tuple[np.ndarray, np.ndarray | None, dict[int, str]
     if len(names) < 2:
         return corners, None, {}
     return corners, np.repeat(labels, [len(solid) // 3 for solid in solids]), names
-
-
-def _merged(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    order = np.lexsort(corners.T)
-    ordered = corners[order]
-    is_new = np.r_[True, (ordered[1:] != ordered[:-1]).any(axis=1)]
-    first_use = order[is_new]
-    indices = np.empty(len(corners), np.int64)
-    indices[order] = first_use.argsort().argsort()[np.cumsum(is_new) - 1]
-    return corners[np.sort(first_use)].astype(np.float64), indices

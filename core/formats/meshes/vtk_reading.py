@@ -15,7 +15,8 @@ from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
 from vtkmodules.vtkIOLegacy import vtkDataSetReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
-from ...data.cloud import Cloud, Mesh
+from ...data.cloud import Cloud
+from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ..checks import head_of
 from ..columns import LABEL_NAMES, Columns, find, labels_among, to_geometry
@@ -31,7 +32,10 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def read(path: Path) -> Cloud | Mesh | Volume:
-    data, title = _read_xml(path) if path.suffix.lower() == ".vtp" else _read_legacy(path)
+    return from_dataset(*(_read_xml(path) if path.suffix.lower() == ".vtp" else _read_legacy(path)))
+
+
+def from_dataset(data: Any, title: str = "") -> Cloud | Mesh | Volume:
     if data is None or not data.GetNumberOfPoints():
         raise MedPointsError("The file holds no points.")
     if data.IsA("vtkImageData"):

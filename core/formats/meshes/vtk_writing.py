@@ -10,24 +10,28 @@ from vtkmodules.vtkCommonCore import VTK_ID_TYPE, vtkPoints, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
-from ...data.cloud import Cloud, Mesh
-from ..description import slicer_space
+from ...data.cloud import Cloud
+from ...data.mesh import Mesh
+from ..description import describe_faces, slicer_space
 from ..export_columns import numeric_columns
 from .vtk_reading import DESCRIPTION_ARRAY, complaints_of_vtk
 
 
-def write(geometry: Cloud | Mesh, path: Path) -> None:
+def to_dataset(geometry: Cloud | Mesh) -> vtkPolyData:
     cloud = geometry.vertices if isinstance(geometry, Mesh) else geometry
     data, points = vtkPolyData(), vtkPoints()
-    points.SetData(numpy_to_vtk(cloud.points))
+    points.SetData(numpy_to_vtk(cloud.points, deep=True))
     data.SetPoints(points)
     if isinstance(geometry, Mesh):
         data.SetPolys(_cells(np.r_[0, np.cumsum(geometry.face_sizes)], geometry.corners))
+        if geometry.face_labels is not None:
+            data.GetCellData().AddArray(_array("label", geometry.face_labels))
     else:
         # Slicer draws cells, and shows nothing for points that have none.
         data.SetVerts(_cells(np.arange(len(cloud) + 1), np.arange(len(cloud))))
 
     columns, description = numeric_columns(cloud)
+    description |= describe_faces(geometry)
     for name, parts in (("RGB", ("red", "green", "blue")), ("Normals", ("nx", "ny", "nz"))):
         if name not in columns and all(part in columns for part in parts):
             columns[name] = np.stack([columns.pop(part) for part in parts], axis=1)
@@ -42,9 +46,12 @@ def write(geometry: Cloud | Mesh, path: Path) -> None:
             note.SetName(name)
             note.InsertNextValue(text)
             data.GetFieldData().AddArray(note)
+    return data
 
+
+def write(geometry: Cloud | Mesh, path: Path) -> None:
     writer = vtkXMLPolyDataWriter()
-    writer.SetInputData(data)
+    writer.SetInputData(to_dataset(geometry))
     writer.SetHeaderTypeToUInt64()
     writer.SetCompressionLevel(1)
     # Python writes the file, since VTK does not reliably report a full disk.

@@ -2,21 +2,20 @@
 
 import csv
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
-from ...anatomy.colours import label_colours
 from ...data.cloud import Cloud
 from ..description import VERSION
-from ..export_columns import unused
+from ..export_columns import RESULTS, result_columns, unused
 
 VERSION_COLUMN = "medpoints_format"
 TEXT_COLUMNS = ("label_name", "label_colour", "reference_name")
 
-_OURS = ("label", "confidence", "generated", "reference_label", "frame", "mm_per_unit", VERSION_COLUMN, *TEXT_COLUMNS)
+_OURS = (*RESULTS, "frame", "mm_per_unit", VERSION_COLUMN, *TEXT_COLUMNS)
 _ROWS_AT_ONCE = 1 << 14
 
 
@@ -27,20 +26,12 @@ def as_text(text: str) -> str:
 
 def write(cloud: Cloud, path: Path) -> None:
     columns: dict[str, np.ndarray] = dict(zip("xyz", cloud.points.T, strict=True))
-    if cloud.labels is not None:
-        columns["label"] = cloud.labels
-        if cloud.label_names:
-            columns["label_name"] = _texts(cloud.labels, lambda label: cloud.label_names.get(label, ""))
-    if cloud.confidence is not None:
-        columns["confidence"] = cloud.confidence
-    if cloud.generated is not None:
-        columns["generated"] = cloud.generated
-    if cloud.reference_labels is not None:
-        columns["reference_label"] = cloud.reference_labels
-        if cloud.reference_names:
-            columns["reference_name"] = _texts(
-                cloud.reference_labels, lambda label: cloud.reference_names.get(label, "")
-            )
+    for name, values in result_columns(cloud).items():
+        columns[name] = values
+        if name in ("label", "reference_label"):
+            prefix, labelling = ("label", cloud.labelling) if name == "label" else ("reference", cloud.reference)
+            if labelling.names:
+                columns[f"{prefix}_name"] = _texts(values, lambda label, names=labelling.names: names.get(label, ""))
     if cloud.labels is not None and cloud.label_colours:
         swatches = {label: f"#{bytes(map(int, colour)).hex()}" for label, colour in cloud.label_colours.items()}
         columns["label_colour"] = _texts(cloud.labels, lambda label: swatches.get(label, ""))
@@ -55,24 +46,24 @@ def write(cloud: Cloud, path: Path) -> None:
     constants = {"frame": cloud.declared_frame, "mm_per_unit": cloud.declared_unit, VERSION_COLUMN: VERSION}
     columns |= {name: np.broadcast_to(value, len(cloud)) for name, value in constants.items() if value is not None}
 
-    # Excel needs a byte-order mark to read names beyond ASCII. Some scripts trip over it, so only those files get one.
-    texts = [*columns, *cloud.label_names.values(), *cloud.reference_names.values()]
-    encoding = "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig"
-    with path.open("w", encoding=encoding, errors="replace", newline="") as file:
+    with _opened(path, [*columns, *cloud.label_names.values(), *cloud.reference_names.values()]) as file:
         writer = csv.writer(file)
         writer.writerow(map(as_text, columns))
         for start in range(0, len(cloud), _ROWS_AT_ONCE):
             writer.writerows(zip(*(_cells(c[start : start + _ROWS_AT_ONCE]) for c in columns.values()), strict=True))
 
 
-def write_colour_table(cloud: Cloud, path: Path) -> None:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["LabelValue", "Name", "Color_R", "Color_G", "Color_B", "Color_A"])
-        writer.writerow([0, "Background", 0, 0, 0, 0])
-        for label, colour in label_colours(cloud).items():
-            if label > 0:
-                writer.writerow([label, as_text(cloud.label_names.get(label, f"label {label}")), *colour, 255])
+def write_rows(header: Sequence[str], rows: Iterable[Sequence[Any]], path: Path) -> None:
+    """None is an empty cell."""
+    table = [[as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in (header, *rows)]
+    with _opened(path, [str(cell) for row in table for cell in row]) as file:
+        csv.writer(file).writerows(table)
+
+
+def _opened(path: Path, texts: Iterable[str]) -> TextIO:
+    # Excel needs a byte-order mark to read names beyond ASCII. Some scripts trip over it, so only those files get one.
+    encoding = "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig"
+    return path.open("w", encoding=encoding, errors="replace", newline="")
 
 
 def _texts(keys: np.ndarray, text_of: Callable[[Any], str]) -> np.ndarray:

@@ -12,9 +12,9 @@ import pydicom
 from ...data.cloud import Cloud
 from ...errors import MedPointsError
 from ..checks import check_voxels, reading
-from ..suffixes import suffix_of
+from ..registry import suffix_of
 from . import dicom_contours, dicom_segments
-from .voxels import Layer, Volume
+from .voxels import Volume, VoxelLayer
 
 _SEGMENTATIONS = ("SEG", "RTSTRUCT")
 _SCANS = ("CT", "MR", "PT")
@@ -67,7 +67,7 @@ def _headers(files: list[Path], *also: Path) -> dict[Path, Any]:
 def _scan(files: list[Path], header: Any) -> Volume:
     """The pixels are read only if a threshold is given."""
 
-    def layers() -> Iterator[Layer]:
+    def layers() -> Iterator[VoxelLayer]:
         frames = len(files) * int(header.get("NumberOfFrames") or 1)
         if frames == 1:
             raise MedPointsError("This is one slice of a scan, and the rest of its series is not in its folder.")
@@ -79,7 +79,7 @@ def _scan(files: list[Path], header: Any) -> Volume:
                 volume = highdicom.get_volume_from_series([pydicom.dcmread(file) for file in files], dtype=np.float32)
         except (RuntimeError, ValueError) as error:
             raise MedPointsError(f"Its slices do not make one evenly spaced, readable volume ({error})") from error
-        yield Layer(volume.array, volume.affine)
+        yield VoxelLayer(volume.array.T, volume.affine[:, [2, 1, 0, 3]])
 
     return Volume(layers(), "LPS", is_ct=header.Modality == "CT")
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...data.cloud import Cloud
 from ...errors import MedPointsError
 from ..checks import check_voxels
-from .voxels import Layer, Volume
+from .voxels import Volume, VoxelLayer
 
 _PIXELS_ACROSS = 256
 _FINEST_PIXEL_MM = 0.5
@@ -51,7 +51,7 @@ def _points(contour: Any) -> np.ndarray:
     return np.array(value.strip(b"\0 ").split(b"\\") if isinstance(value, bytes) else value, float).reshape(-1, 3)
 
 
-def _layers(outlines: dict[int, list[np.ndarray]], names: dict[int, str]) -> Iterator[Layer]:
+def _layers(outlines: dict[int, list[np.ndarray]], names: dict[int, str]) -> Iterator[VoxelLayer]:
     normals = {label: _normal(contours) for label, contours in outlines.items()}
     for label, contours in outlines.items():
         normal = normals[label]
@@ -80,7 +80,7 @@ def _layers(outlines: dict[int, list[np.ndarray]], names: dict[int, str]) -> Ite
             voxels[plane_of_slice == plane] ^= _inside((contour[:, 1:] - low[1:]) / pixel, shape[1], shape[2])
         affine = np.eye(4)
         affine[:3, :3], affine[:3, 3] = axes.T * steps, low @ axes
-        yield Layer(voxels, affine, {1: label})
+        yield VoxelLayer(voxels, affine, {1: label})
 
 
 def _normal(contours: list[np.ndarray]) -> np.ndarray:

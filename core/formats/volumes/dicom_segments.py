@@ -9,7 +9,7 @@ from pydicom.pixels.utils import pixel_array
 
 from ...errors import MedPointsError
 from ..checks import check_holds, check_voxels
-from .voxels import Layer, Volume
+from .voxels import Volume, VoxelLayer
 
 
 def read(dataset: Any) -> Volume:
@@ -32,7 +32,7 @@ def read(dataset: Any) -> Volume:
     return volume
 
 
-def _layers(dataset: Any) -> Iterator[Layer]:
+def _layers(dataset: Any) -> Iterator[VoxelLayer]:
     frames = dataset.PerFrameFunctionalGroupsSequence
 
     def group(frame: Any, name: str) -> Any:
@@ -49,6 +49,7 @@ def _layers(dataset: Any) -> Iterator[Layer]:
     affine = np.eye(4)
     # From the positions, not the normal, since the slices of a tilted gantry are sheared.
     affine[:3, 0] = (positions[highest] - positions[lowest]) / slices[highest] if slices[highest] else normal * step
+    affine[:3, 3] = positions[lowest]
     affine[:3, 1] = along_column * float(measures.PixelSpacing[0])
     affine[:3, 2] = along_row * float(measures.PixelSpacing[1])
 
@@ -59,14 +60,13 @@ def _layers(dataset: Any) -> Iterator[Layer]:
     )
     for owner in np.unique(owners).tolist():
         own = np.flatnonzero(owners == owner)
-        shape = (np.ptp(slices[own]) + 1, dataset.Rows, dataset.Columns)
+        shape = (slices.max() + 1, dataset.Rows, dataset.Columns)
         check_voxels(shape)
         voxels = np.zeros(shape, np.uint16 if is_label_map else np.uint8)
         for index in own.tolist():
             pixels = _frame(dataset, index)
-            voxels[slices[index] - slices[own].min()] |= pixels if is_label_map else pixels >= half
-        affine[:3, 3] = positions[own[slices[own].argmin()]]
-        yield Layer(voxels, affine.copy(), None if is_label_map else {1: owner})
+            voxels[slices[index]] |= pixels if is_label_map else pixels >= half
+        yield VoxelLayer(voxels.T, affine[:, [2, 1, 0, 3]], None if is_label_map else {1: owner})
 
 
 def _slice_step(heights: np.ndarray, declared: float) -> float:

@@ -1,62 +1,103 @@
 """What an image opens as: named structures, a bone surface, or a message."""
 
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from ...data.cloud import Mesh
-from ...data.volume import Voxels
+from ...anatomy.names import name_of
+from ...data.mesh import Mesh
+from ...data.volume import Image, Mask, Voxels
 from ...errors import MedPointsError
 from ...geometry.thresholds import BONE_HOUNSFIELD, suggested_threshold, thresholded
+from ...geometry.tracing import traced
 from ...progress import Progress
-from ..checks import IntensityImageError
-from ..suffixes import stem_of
-from .names import names_beside
-from .voxels import Layer, Volume, structure_surfaces
+from ..checks import IntensityImageError, reading
+from ..registry import stem_of
+from .names import table_beside
+from .voxels import Volume, VoxelLayer
 
 
 def image_surfaces(path: Path, volume: Volume, threshold: float | None, progress: Progress) -> Mesh | None:
-    """The surfaces of a label map with the names in its file, or the unlabelled one of a scan at `threshold`."""
+    """The surfaces of a label map with the names in its file, or the unlabelled one of an image at `threshold`."""
     if volume.is_segmentation:
         return structure_surfaces(volume, progress)
-    layers = [] if volume.is_ct and threshold is None else list(volume.layers)
-    if threshold is None:
-        suggestion = BONE_HOUNSFIELD if volume.is_ct else suggested_threshold(layers[0].voxels)
-        if suggestion is None:
-            return structure_surfaces(replace(volume, layers=layers), progress)
-        kind, surface = ("a CT", "bone surface") if suggestion == BONE_HOUNSFIELD else ("an intensity", "surface")
-        raise IntensityImageError(
-            f"{path}: This is {kind} image, not a label map. Give a threshold, such as {suggestion:g}, "
-            f"to open its {surface}.",
-            suggestion,
-        )
-    if len(layers) > 1:
-        raise MedPointsError(f"A threshold applies to one volume, and this file holds {len(layers)}.")
-    progress(0.0, "Thresholding")
-    layer = thresholded(Voxels(layers[0].voxels, layers[0].affine), threshold, volume.mm_per_unit or 1.0)
-    layer = Layer(layer.values.view(np.uint8), layer.affine)
-    mesh = structure_surfaces(replace(volume, layers=[layer], names={}, colours={}), progress)
-    notice = f"This is the surface at {threshold:g}, without closed cavities, specks or the scanner's couch."
-    return mesh and replace(mesh, vertices=mesh.vertices.replace(labels=None).with_notice(notice))
+    if threshold is not None:
+        progress(0.0, "Thresholding")
+        image = only_image(volume)
+        inside = thresholded(Voxels(image.values, image.grid.affine), threshold, volume.mm_per_unit or 1.0)
+        mask = Mask.each_in(image.grid, inside.values).get(1)
+        notice = f"This is the surface at {threshold:g}, without closed cavities, specks or the scanner's couch."
+        return mask and traced({0: mask}).with_vertices(notices=(*volume.notices, notice))
+    if not volume.is_ct:
+        volume.layers = list(volume.layers)
+    suggestion = BONE_HOUNSFIELD if volume.is_ct else suggested_threshold(next(iter(volume.layers)).voxels)
+    if suggestion is None:
+        return structure_surfaces(volume, progress)
+
+    def read_ct() -> Image:
+        with reading(path, "CT"):
+            return only_image(volume)
+
+    is_ct = suggestion == BONE_HOUNSFIELD
+    kind, surface = ("a CT", "bone surface") if is_ct else ("an intensity", "surface")
+    raise IntensityImageError(
+        f"{path}: This is {kind} image, not a label map. Give a threshold, such as {suggestion:g}, "
+        f"to open its {surface}.",
+        suggestion,
+        read_ct if is_ct else None,
+    )
+
+
+def only_image(volume: Volume) -> Image:
+    layer, *others = volume.layers
+    if others:
+        raise MedPointsError(f"A threshold applies to one volume, and this file holds {len(others) + 1}.")
+    return Image(layer.voxels, volume.grid_of(layer), volume.notices)
+
+
+def structure_surfaces(volume: Volume, progress: Progress) -> Mesh | None:
+    """Each structure's closed surface, in one labelled mesh that keeps their voxels. None if the volume is empty."""
+    masks = {label: mask for layer in volume.layers for label, mask in _masks(volume, layer).items()}
+    labels = {label for label in masks if label > 0}
+    if not labels:
+        return None
+    mesh = traced(masks, volume.origins, volume.generated, progress)
+    names, colours = (
+        {label: value for label, value in table.items() if label in labels or volume.is_segmentation}
+        for table in (volume.names, volume.colours)
+    )
+    notices = list(volume.notices)
+    if empty := [name for label, name in names.items() if label not in labels]:
+        notices.append(f"These structures enclose nothing, and have no points: {', '.join(empty)}.")
+    if ignored := sum(mask.count for label, mask in masks.items() if label < 0):
+        notices.append(f"{ignored:,} voxels have a negative label, and were taken for no structure.")
+    labelling = mesh.vertices.labelling.replace(names=names, colours=colours)
+    mesh = mesh.with_vertices(labelling=labelling, notices=tuple(notices))
+    return mesh.replace(contour_points=volume.contour_points, listed_names=volume.names)
 
 
 def with_names(path: Path, mesh: Mesh) -> Mesh:
     """Name a label map's structures from what the user keeps with it. Ids alone name nothing: data sets differ."""
-    vertices = mesh.vertices
-    if vertices.labels is None:
+    labelling, used = mesh.vertices.labelling, [label for label in mesh.masks if label > 0]
+    if not labelling:
         return mesh
-    used = np.unique(vertices.labels).tolist()
-    names = vertices.label_names
-    if not names:
-        listed, stem = names_beside(path), stem_of(path)
+    if not labelling.names:
+        (listed, colours), stem = table_beside(path), stem_of(path)
         # A mask of one structure is 1 whatever it shows, so a list that knows its file's name does not apply to it.
-        alone = len(used) == 1 and (not listed or stem in listed.values())
-        names = {used[0]: stem} if alone else {label: listed[label] for label in used if label in listed}
-    if unnamed := [label for label in used if label not in names]:
-        vertices = vertices.with_notice(
-            f"{len(unnamed)} of its {len(used)} labels have no name. "
-            'A labels.json beside it, such as {"1": "spleen"}, names them.'
-        )
-    names = dict(sorted((names | {label: f"label {label}" for label in unnamed}).items()))
-    return replace(mesh, vertices=vertices.replace(label_names=names))
+        if len(used) == 1 and (not listed or stem in listed.values()):
+            labelling = labelling.replace(names={used[0]: stem}, private_names=frozenset([stem]))
+        else:
+            names, colours = ({label: table[label] for label in used if label in table} for table in (listed, colours))
+            labelling, mesh = labelling.replace(names=names, colours=colours), mesh.replace(listed_names=listed)
+    notices = mesh.vertices.notices
+    if unnamed := [label for label in used if label not in labelling.names]:
+        advice = 'A labels.json beside it, such as {"1": "spleen"}, names them.'
+        notices += (f"{len(unnamed)} of its {len(used)} labels have no name. {advice}",)
+    names = {label: name_of(label, labelling.names) for label in sorted({*used, *labelling.names})}
+    return mesh.with_vertices(labelling=labelling.replace(names=names), notices=notices)
+
+
+def _masks(volume: Volume, layer: VoxelLayer) -> dict[int, Mask]:
+    box = Voxels(layer.voxels, layer.affine).occupied_box()
+    masks = Mask.each_in(volume.grid_of(layer), layer.voxels[box], (side.start for side in box)) if box else {}
+    if layer.labels is None:
+        return masks
+    return {layer.labels[value]: mask for value, mask in masks.items() if value in layer.labels}

@@ -1,14 +1,21 @@
 """Labels and names that lie in other files beside the one being opened."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 
 from ...anatomy.classes import CLASSES
+from ...anatomy.colours import Colour
 from ...errors import MedPointsError
 from ..checks import reading
 from ..description import Description
+from ..registry import named_suffix, stem_of
+from ..tables.colour_tables import read_colour_table
+
+_TABLE_SUFFIXES = (".ctbl", ".label", ".txt")
+_LARGEST_TABLE = 1 << 20
 
 # The classes of MedPointS that the shipped models do not cover.
 _OTHER_MEDPOINTS_NAMES = {
@@ -26,7 +33,33 @@ _OTHER_MEDPOINTS_NAMES = {
 MEDPOINTS_NAMES = {label: kind.name for kind in CLASSES for label in kind.medpoints_ids} | _OTHER_MEDPOINTS_NAMES
 
 
-def names_beside(path: Path) -> dict[int, str]:
+def table_beside(path: Path) -> tuple[dict[int, str], dict[int, Colour]]:
+    """A label map's names and any colours. A colour table that has its name comes first, and then its folder's list."""
+    folder, stem = path.absolute().parent, stem_of(path).casefold()
+    files = sorted(file for file in folder.iterdir() if file.suffix.lower() in _TABLE_SUFFIXES and file.is_file())
+    own = [
+        file
+        for file in files
+        if re.fullmatch(rf"{re.escape(stem)}([._-](colou?rs|colortable|labels))?", file.stem.casefold())
+    ]
+    tables = _colour_tables(own)
+    if not tables and (names := _listed_names(path)):
+        return names, {}
+    # A table that is named after another label map is that one's.
+    suffixes = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd", ".mha")
+    others = tuple(stem_of(file).casefold() for file in folder.iterdir() if named_suffix(file) in suffixes)
+    tables = tables or _colour_tables([file for file in files if not file.stem.casefold().startswith(others)])
+    if any(table != tables[0] for table in tables):
+        return {}, {}
+    entries = tables[0] if tables else {}
+    return {label: name for label, (name, _) in entries.items()}, {label: rgb for label, (_, rgb) in entries.items()}
+
+
+def _colour_tables(files: list[Path]) -> list[dict[int, tuple[str, Colour]]]:
+    return [table for file in files if file.stat().st_size < _LARGEST_TABLE and (table := read_colour_table(file))]
+
+
+def _listed_names(path: Path) -> dict[int, str]:
     """A label map's names: from a labels.json in its folder, or the dataset.json of the nnU-Net data set it is in."""
     listing = path.with_name("labels.json")
     if not listing.is_file() and path.absolute().parent.name in ("labelsTr", "labelsTs"):

@@ -1,6 +1,7 @@
 """NIfTI label maps."""
 
 import gzip
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -8,10 +9,16 @@ from xml.etree import ElementTree
 import nibabel
 import numpy as np
 
-from ...data.cloud import Colour
+from ...data.frames import change_of_frame
+from ...geometry.label_maps import LabelMap
 from ..checks import DEFLATE_RATIO, check_holds, check_voxels
+from ..description import VERSION, check_version
 from ..units import MM_PER_UNIT
-from .voxels import Volume, layers_of, read_voxels
+from .voxels import Volume, layers_of, read_voxels, status_of
+
+_CHANNELS = ("Red", "Green", "Blue")
+_UNITS = {0.001: "micron", 1.0: "mm", 1000.0: "meter"}
+_PLACEHOLDERS = 12
 
 
 def read(path: Path) -> Volume:
@@ -37,28 +44,63 @@ def read(path: Path) -> Volume:
     header["pixdim"][1:4] = np.abs(header["pixdim"][1:4])
     affine = header.get_best_affine() if placed else np.diag([*header["pixdim"][1:4], 1.0])
     header["xyzt_units"] &= 3
-    names, colours = _label_table(header)
-    return Volume(
+    volume = Volume(
         layers_of(voxels, affine),
         "RAS" if placed else None,
         # Many writers leave the unit unknown, and every reader then takes millimetres.
         MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0),
-        names,
-        colours,
         notices=() if placed else ("The header gives no orientation, so the axes are those of the voxel grid.",),
     )
-
-
-def _label_table(header: Any) -> tuple[dict[int, str], dict[int, Colour]]:
-    """The names and colours that TotalSegmentator and Connectome Workbench keep as XML in an extension."""
-    names, colours = {}, {}
     for extension in header.extensions:
-        if b"<LabelTable" not in extension.content:
-            continue
-        for entry in ElementTree.fromstring(extension.content.strip(b"\0 \t\r\n")).iter("Label"):
-            if (label := int(entry.get("Key", 0))) and (name := (entry.text or "").strip()):
-                names[label] = name
-                channels = [float(entry.get(channel, -1)) for channel in ("Red", "Green", "Blue")]
-                if all(0 <= channel <= 1 for channel in channels):
-                    colours[label] = tuple(round(255 * channel) for channel in channels)
-    return names, colours
+        if b"<LabelTable" in extension.content:
+            _read_label_table(ElementTree.fromstring(extension.content.strip(b"\0 \t\r\n")), volume)
+    return volume
+
+
+def write(label_map: LabelMap, path: Path) -> tuple[str, ...]:
+    grid, (voxels, shared) = label_map.grid, label_map.painted(label_map.segments)
+    assert grid.header is not None
+    affine = change_of_frame(grid.frame or "RAS", "RAS") @ grid.header
+    image = nibabel.Nifti1Image(voxels, affine, dtype=voxels.dtype)
+    image.set_sform(affine, 1 if grid.frame else 0)
+    # A qform cannot hold a shear, and one that differed from the sform would be preferred by some readers.
+    image.set_qform(affine, 1 if grid.frame and np.allclose(image.get_qform(), affine, atol=1e-4) else 0)
+    image.header.set_xyzt_units(_UNITS.get(grid.mm_per_unit or 0, "unknown"))
+    image.header.set_intent("label")
+    image.header.extensions.append(nibabel.nifti1.Nifti1Extension("caret", _label_table(label_map)))
+    with path.open("wb") as file:
+        # With no name and no time in its header, the same labels give the same bytes.
+        packed = gzip.GzipFile("", "wb", 1, file, 0) if path.suffix.lower() == ".gz" else nullcontext(file)
+        with packed as stream:
+            image.to_stream(stream)  # pyright: ignore[reportArgumentType]
+    notice = f"Structures overlap in {shared:,} voxels, which went to the smaller. A .seg.nrrd keeps both."
+    return (notice,) * bool(shared)
+
+
+def _label_table(label_map: LabelMap) -> bytes:
+    root = ElementTree.Element("CaretExtension", MedPoints=str(VERSION))
+    table = ElementTree.SubElement(ElementTree.SubElement(root, "VolumeInformation", Index="0"), "LabelTable")
+    for segment in label_map.segments:
+        channels = {name: f"{value / 255:.6f}" for name, value in zip(_CHANNELS, segment.colour, strict=True)}
+        status = status_of(segment.origin, segment.generated)
+        entry = ElementTree.SubElement(table, "Label", channels, Key=str(segment.label), Alpha="1", Status=status)
+        entry.text = "".join(letter if letter.isprintable() else " " for letter in segment.name)
+    return ElementTree.tostring(root, "utf-8", xml_declaration=True)
+
+
+def _read_label_table(root: ElementTree.Element, volume: Volume) -> None:
+    """The names and colours that TotalSegmentator and Connectome Workbench keep as XML in an extension."""
+    if version := root.get("MedPoints"):
+        check_version(version)
+        volume.is_segmentation = True
+    colours = {}
+    for entry in root.iter("Label"):
+        if (label := int(entry.get("Key", 0))) > 0 and (name := (entry.text or "").strip()):
+            volume.names[label] = name
+            volume.note_status(label, entry.get("Status", ""))
+            channels = [float(entry.get(channel, -1)) for channel in _CHANNELS]
+            if all(0 <= channel <= 1 for channel in channels):
+                colours[label] = tuple(round(255 * channel) for channel in channels)
+    # TotalSegmentator goes round and round twelve placeholders, which tell no structure from another.
+    if version or not len(set(colours.values())) <= _PLACEHOLDERS < len(colours):
+        volume.colours = colours

@@ -1,6 +1,8 @@
 """NRRD label maps, and 3D Slicer's .seg.nrrd with its named segments and layers."""
 
+import gzip
 import re
+import sys
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -8,10 +10,14 @@ from typing import Any
 import nrrd
 import numpy as np
 
+from ...data.frames import change_of_frame
+from ...data.volume import Mask
 from ...errors import MedPointsError
+from ...geometry.label_maps import LabelMap, Segment
 from ..checks import DEFLATE_RATIO, check_holds, check_voxels
+from ..description import VERSION, check_version
 from ..units import MM_PER_UNIT
-from .voxels import Layer, Volume, layers_of
+from .voxels import Volume, VoxelLayer, layers_of, status_of
 
 _PACKING_RATIOS = {"gzip": DEFLATE_RATIO, "gz": DEFLATE_RATIO, "bzip2": 1 << 26, "bz2": 1 << 26}
 
@@ -38,6 +44,7 @@ def read(path: Path) -> Volume:
     numbers = sorted(int(found[1]) for key in header if (found := re.fullmatch(r"Segment(\d+)_ID", key)))
     if not numbers:
         return Volume(layers_of(voxels, affine), frame, MM_PER_UNIT.get(unit.lower()))
+    check_version(header.get("MedPoints_Format", VERSION))
     volume = Volume([], frame, MM_PER_UNIT.get(unit.lower()), is_segmentation=True)
     stack = voxels if voxels.ndim == 4 else voxels[..., None]
     values = [int(header.get(f"Segment{number}_LabelValue", 1)) for number in numbers]
@@ -48,12 +55,69 @@ def read(path: Path) -> Volume:
         # Before Slicer 4.11, each segment had a layer to itself, and no field said so.
         layer = int(header.get(f"Segment{number}_Layer", number if voxels.ndim == 4 else 0))
         layers.setdefault(layer, {})[value] = label
-        volume.names[label] = header.get(f"Segment{number}_Name") or header[f"Segment{number}_ID"]
+        name = header.get(f"Segment{number}_Name") or header[f"Segment{number}_ID"]
+        volume.names[label] = name.replace("\\\\", "\\")
+        if status := re.search(r"MedPoints\.status:([^|]*)", header.get(f"Segment{number}_Tags", "")):
+            volume.note_status(label, status[1])
         if colour := header.get(f"Segment{number}_Color"):
             red, green, blue = (round(255 * min(max(float(channel), 0), 1)) for channel in colour.split())
             volume.colours[label] = red, green, blue
-    volume.layers = [Layer(stack[..., layer], affine, table) for layer, table in layers.items()]
+    volume.layers = [VoxelLayer(stack[..., layer], affine, table) for layer, table in layers.items()]
     return volume
+
+
+def write(label_map: LabelMap, path: Path) -> tuple[str, ...]:
+    """The header is written here, since pynrrd cannot write a name that is not ASCII."""
+    grid, layers = label_map.grid, _without_overlaps([segment for segment in label_map.segments if segment.label > 0])
+    assert grid.header is not None
+    affine = change_of_frame(grid.frame or "LPS", "LPS", grid.mm_per_unit or 1) @ grid.header
+    painted = [label_map.painted(layer)[0] for layer in layers]
+    voxels = painted[0] if len(layers) == 1 else np.stack([layer.T for layer in painted], axis=-1).T
+    extra = len(layers) > 1
+    vectors = [f"({','.join(map(repr, column))})" for column in affine[:3].T.tolist()]
+    lines = [
+        "NRRD0004",
+        f"type: {voxels.dtype.name}",
+        f"dimension: {voxels.ndim}",
+        "space: left-posterior-superior" if grid.frame else "space dimension: 3",
+        f"sizes: {' '.join(map(str, voxels.shape))}",
+        f"space directions: {'none ' * extra}{' '.join(vectors[:3])}",
+        f"kinds: {'list ' * extra}domain domain domain",
+        f"endian: {sys.byteorder}",
+        "encoding: gzip",
+        f"space origin: {vectors[3]}",
+        f"MedPoints_Format:={VERSION}",
+        "Segmentation_ContainedRepresentationNames:=Binary labelmap|",
+        "Segmentation_MasterRepresentation:=Binary labelmap",
+        "Segmentation_ReferenceImageExtentOffset:=0 0 0",
+    ]
+    segments = [(number, segment) for number, layer in enumerate(layers) for segment in layer]
+    for number, (layer, segment) in enumerate(sorted(segments, key=lambda pair: pair[1].label)):
+        details = {
+            "ID": f"Segment_{segment.label}",
+            "Name": " ".join(segment.name.splitlines()).replace("\\", "\\\\"),
+            "Color": " ".join(f"{channel / 255:.6f}" for channel in segment.colour),
+            "LabelValue": segment.label,
+            "Layer": layer,
+            "Extent": " ".join(f"0 {size - 1}" for size in grid.shape),
+            "Tags": f"MedPoints.status:{status_of(segment.origin, segment.generated)}|",
+        }
+        lines += [f"Segment{number}_{key}:={value}" for key, value in details.items()]
+    with path.open("wb") as file:
+        file.write("\n".join([*lines, "\n"]).encode(errors="replace"))
+        with gzip.GzipFile("", "wb", 1, file, 0) as stream:
+            stream.write(voxels.ravel("F").data)
+    return ()
+
+
+def _without_overlaps(segments: list[Segment]) -> list[list[Segment]]:
+    layers: list[list[Segment]] = []
+    if Mask.union([segment.mask for segment in segments]).count == sum(segment.mask.count for segment in segments):
+        return [segments]
+    for segment in segments:
+        free = (layer for layer in layers if not any(other.mask.intersection(segment.mask).count for other in layer))
+        layers.append([segment]) if (layer := next(free, None)) is None else layer.append(segment)
+    return layers
 
 
 def _axes(header: Any, dimensions: int) -> tuple[list[int], np.ndarray]:

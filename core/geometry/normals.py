@@ -1,33 +1,9 @@
-"""The surface that a cloud's points lie on, as far as drawing needs it: their spacing, and which way it faces."""
+"""Which way the surface faces at each of some bare points, as far as drawing needs it."""
 
 import numpy as np
 
-_SPACING_POINTS = 65_536
-_SPACING_PROBES = 64
 _NEIGHBOURS = 9
 _FITTED_POINTS = 120_000
-
-
-def spread_rows(count: int, most: int) -> np.ndarray:
-    """At most `most` of `count` rows, ascending. Random, because a stride would show the file's order as stripes."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
-
-
-def spacing_of(points: np.ndarray) -> float:
-    """The usual distance between neighbours."""
-    sample = points[spread_rows(len(points), _SPACING_POINTS)]
-    reach = 0.0
-    if len(sample) > _NEIGHBOURS:
-        # A few probes by brute force take less time than importing a tree.
-        columns, probes = sample.T.copy(), sample[spread_rows(len(sample), _SPACING_PROBES)]
-        squares = (np.square(columns - probe[:, None]).sum(axis=0) for probe in probes)
-        reach = np.sqrt(np.median([np.partition(each, _NEIGHBOURS)[_NEIGHBOURS] for each in squares]))
-    if not reach:
-        return float(np.ptp(sample, axis=0).max()) / 100 or 0.01
-    # On a surface, each neighbour has an equal share of the disc that holds them.
-    return float(reach * np.sqrt(np.pi / _NEIGHBOURS * len(sample) / len(points)))
 
 
 def normals_of(points: np.ndarray, spacing: float, structures: np.ndarray | None = None) -> np.ndarray:

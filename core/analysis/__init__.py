@@ -1,0 +1,1 @@
+"""Figures about clouds, shared by the viewer, the command line and training."""
