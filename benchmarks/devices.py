@@ -1,76 +1,93 @@
-"""On this machine's best device: check every back end against the reference, then time them and the three tasks."""
+"""On a device, by default the card: check every back end and task against the reference or the CPU, and time each.
 
+It needs only torch, numba, SciPy and safetensors. Usage: python benchmarks/devices.py [DEVICE]
+"""
+
+import sys
+from collections.abc import Callable, Iterator
 from functools import partial
 
-import numpy as np
 import torch
 from timing import SCAN_SHAPES, scan_job, seconds
 
-from medpoints.core import Cloud, Sphere, classify, complete, load, segment
-from medpoints.core.devices import resolve_device
+from medpoints.core import trial
+from medpoints.core.cards import summary
+from medpoints.core.devices import CPU, available_devices, resolve_device
 from medpoints.core.diagnosis import report
-from medpoints.core.kernels import operations, reference
-from medpoints.core.kernels.backends import disagreement, load_scan, random_scan_inputs, scan_names
-from medpoints.resources import SAMPLE
+from medpoints.core.kernels import backends, operations, reference
 
-TOLERANCES = {torch.float32: 1e-3, torch.bfloat16: 3e-2}
+Check = Callable[[], tuple[bool, str]]
+"""Whether the result is right, and the figures."""
 
 
-def check_scans(device: torch.device) -> bool:
-    sound = True
-    for name in (*scan_names(device), "reference"):
+def milliseconds(job: Callable[[], object], repeats: int = 5) -> str:
+    return f"{1000 * seconds(job, repeats):.2f} ms"
+
+
+def scan_checks(device: torch.device) -> Iterator[tuple[str, Check]]:
+    def check(name: str, shape: tuple[int, int, int, int], states: int, dtype: torch.dtype) -> tuple[bool, str]:
+        scan, inputs = backends.load_scan(name), backends.random_scan_inputs(shape, states, device, dtype)
+        error, repeats = backends.disagreement(scan, inputs, gradients=True), 3 if name == "reference" else 15
+        forward, both = (milliseconds(scan_job(scan, inputs, backward), repeats) for backward in (False, True))
+        return error < backends.TOLERANCES[dtype], f"{forward}, with backward {both}, error {error:.0e}"
+
+    for name in (*backends.scan_names(device), "reference"):
         try:
-            scan = load_scan(name)
-        except Exception as error:  # a broken mamba-ssm fails in many ways, and the others can still be timed
-            print(f"{name}: not usable ({error})")
+            backends.load_scan(name)
+        except ModuleNotFoundError as missing:
+            print(f"{name}: not installed (there is no module {missing.name})")
             continue
         for title, (shape, states) in SCAN_SHAPES.items():
-            for dtype, tolerance in TOLERANCES.items():
-                inputs = random_scan_inputs(shape, states, device, dtype)
-                error = disagreement(scan, inputs, gradients=True)
-                forward, both = (
-                    1000 * seconds(scan_job(scan, inputs, backward), 3 if name == "reference" else 15)
-                    for backward in (False, True)
-                )
-                sound &= error < tolerance
-                verdict = f"error {error:.0e}{'' if error < tolerance else ' WRONG'}"
-                print(f"{name:10}{title:24}{dtype!s:16}{forward:8.2f} ms, with backward {both:8.2f} ms, {verdict}")
-    return sound
+            for dtype in backends.TOLERANCES:
+                yield f"{name} scan, {title}, {dtype}", partial(check, name, shape, states, dtype)
 
 
-def check_geometry(device: torch.device) -> bool:
-    """At the segmenter's sizes, against the CPU. Whole coordinates make each distance, and so each index, exact."""
+def geometry_checks(device: torch.device) -> Iterator[tuple[str, Check]]:
+    """At the segmenter's sizes. Whole coordinates make each distance, and so each index, exact."""
     points = torch.randint(200, (1, 65536, 3), generator=torch.Generator().manual_seed(0)).float()
-    index = operations.nearest(points, points, 24)
-    jobs = {
-        "2,048 farthest of 8,192 points": lambda points: operations.farthest_points(points[:, :8192], 2048),
-        "24 nearest of 65,536 points": lambda points: operations.nearest(points, points, 24),
-    }
-    pairs = {title: (job(points.to(device)), job(points)) for title, job in jobs.items()}
-    described = reference.describe(points.to(device), points.to(device), index.to(device), 5)
-    sound = torch.allclose(described.cpu(), operations.describe(points, points, 5), atol=0.02)
-    print(f"descriptors: {'right' if sound else 'WRONG'}")
-    for title, (found, expected) in pairs.items():
-        # Without Triton, the search goes by rounded distances, and breaks ties as it likes.
-        right = (found.cpu() == expected).float().mean() >= (1 if operations.searches_fast(device) else 0.5)
-        time = seconds(partial(jobs[title], points.to(device)))
-        print(f"{title}: {1000 * time:.1f} ms, {'right' if right else 'WRONG'}")
-        sound &= bool(right)
-    return sound
+    there, index = points.to(device), operations.nearest(points, points, 24)
+
+    def same(job: Callable[[], torch.Tensor], expected: torch.Tensor, tolerance: float = 0) -> tuple[bool, str]:
+        return bool((job().cpu() - expected).abs().max() <= tolerance), milliseconds(job)
+
+    farthest = reference.farthest_points(points[:, :8192], 2048)
+    for name in dict.fromkeys((backends.sampling_backend(device).name, "numba")):
+        sample = partial(backends.load_sampler(name), there[:, :8192], 2048)
+        yield f"{name}, 2,048 farthest of 8,192 points", partial(same, sample, farthest)
+    searcher = "triton" if backends.search_backend(device).name == "triton" else "numba"
+    search = partial(operations.nearest, there, there, 24)
+    yield f"{searcher}, 24 nearest of 65,536 points", partial(same, search, index)
+    describe = partial(reference.describe, there, there, index.to(device), 5)
+    yield "descriptors of 65,536 points", partial(same, describe, operations.describe(points, points, 5), 0.02)
 
 
-def time_tasks() -> None:
-    chest = load(SAMPLE)
-    lungs = np.isin(chest.labels, [label for label, name in chest.label_names.items() if name.startswith("lung")])
-    organ = Cloud(chest.points[lungs][:8192])
-    region = Sphere.holding(organ.points, organ.points[0], 0.2)
-    print(f"classify, {len(organ):,} points: {1000 * seconds(lambda: classify(organ)):.0f} ms")
-    print(f"complete, {len(organ):,} points: {1000 * seconds(lambda: complete(organ, region)):.0f} ms")
-    print(f"segment, {len(chest):,} points: {1000 * seconds(lambda: segment(Cloud(chest.points))):.0f} ms")
+def task_checks(device: torch.device) -> Iterator[tuple[str, Check]]:
+    def check(task: trial.Exercise) -> tuple[bool, str]:
+        with trial.under_way():  # or a task that failed on the card would be checked and timed on the CPU
+            difference = task.difference(task.run(device), task.run(CPU))
+            there, here = (milliseconds(partial(task.run, place)) for place in (device, CPU))
+        return difference <= task.tolerance, f"{there}, on the CPU {here}, difference {difference:.1%}"
+
+    for name, task in trial.exercises().items():
+        yield name, partial(check, task)
+
+
+def passes(title: str, check: Check) -> bool:
+    try:
+        right, figures = check()
+    except Exception as error:  # a compiled extension can fail in any way, and the rest can still be checked
+        right, figures = False, f"{type(error).__name__}: {summary(error)}"
+    print(f"{'right' if right else 'WRONG'}  {title}: {figures}", flush=True)
+    return right
+
+
+def main(choice: str | None = None) -> int:
+    print(*report(), sep="\n")
+    device = resolve_device(choice or available_devices()[0])
+    print(f"Checking on {device}")
+    results = [passes(*check) for checks in (task_checks, geometry_checks, scan_checks) for check in checks(device)]
+    return int(not all(results))
 
 
 if __name__ == "__main__":
-    print(*report(), sep="\n")
-    all_sound = check_scans(resolve_device()) & check_geometry(resolve_device())
-    time_tasks()
-    raise SystemExit(not all_sound)
+    raise SystemExit(main(*sys.argv[1:]))

@@ -1,32 +1,36 @@
 """Choosing where the models run."""
 
-import shutil
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
 import torch
 
+from . import cards
 from .errors import MedPointsError
+from .kernels.compiling import without_waiting
+from .trial import is_under_way, verdict_on
 
 T = TypeVar("T")
 DeviceChoice = str | torch.device | None
-_NVIDIA_VENDOR = "0x10de"
-_DISPLAY_CLASS = "0x03"
+CPU = torch.device("cpu")
 
 
-def available_devices() -> list[str]:
-    """The best first. Apple's GPU has only the plain scan, so it comes after the CPU and its fused kernels."""
+def listed_devices() -> list[str]:
+    """Those that torch sees, the likeliest to be fastest first. Apple's GPU has no fused kernels, and the CPU has."""
     return ["cuda"] * torch.cuda.is_available() + ["cpu"] + ["mps"] * torch.backends.mps.is_available()
 
 
+def available_devices() -> list[str]:
+    return [name for name in listed_devices() if not _probe(torch.device(name))]
+
+
 def resolve_device(choice: DeviceChoice = None) -> torch.device:
-    available = available_devices()
-    kind, _, number = str(choice or available[0]).lower().partition(":")
-    if kind not in available or (number and not (number.isdigit() and int(number) < max(torch.cuda.device_count(), 1))):
-        advice = f" {unused_card_notice() or ''}".rstrip() if kind == "cuda" else ""
-        raise MedPointsError(f"The device {choice} is not available. Choose from: {', '.join(available)}.{advice}")
-    return torch.device(kind, int(number)) if number else torch.device(kind)
+    """The device named, if it can compute. With no choice, the one that a task would run on."""
+    if not choice:
+        return _place(None)[0]
+    if fault := _probe(device := _named(choice)):
+        raise MedPointsError(f"The device {choice} is not available. {fault}")
+    return device
 
 
 def describe_device(choice: DeviceChoice = None) -> str:
@@ -38,38 +42,57 @@ def describe_device(choice: DeviceChoice = None) -> str:
 
 
 def unused_card_notice() -> str | None:
-    """Why an NVIDIA card is idle and how to mend that, or None if there is no such card."""
-    if torch.cuda.is_available() or not _has_nvidia_card():
-        return None
-    if torch.version.cuda is None:
-        return (
-            "Your NVIDIA card is unused, because this PyTorch is built for the CPU only. To mend that, run "
-            "`pip uninstall torch` in MedPoints' environment, then the CUDA command from pytorch.org/get-started."
-        )
-    return (
-        f"Your NVIDIA card is unused, because PyTorch finds no driver for CUDA {torch.version.cuda}. To mend that, "
-        "install NVIDIA's current driver, and check that `nvidia-smi` lists the card."
-    )
+    """Why an NVIDIA card cannot be used and how to mend that, or None if there is no such card."""
+    return cards.probe(torch.device("cuda")) if torch.cuda.is_available() else cards.absence()
 
 
 def run_on(choice: DeviceChoice, job: Callable[[torch.device], T]) -> tuple[T, tuple[str, ...]]:
-    """The job's result and any notice. A job that runs out of GPU memory is done again on the CPU."""
-    device = resolve_device(choice)
-    with torch.inference_mode():
-        try:
-            return job(device), ()
-        except RuntimeError as error:
-            # Apple's back end has no error class of its own for this.
-            if device.type == "cpu" or not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
-                raise
-        torch.cuda.empty_cache()
-        return job(torch.device("cpu")), ("The GPU ran out of memory, so this was done on the CPU.",)
+    """The job's result and any notice. If the GPU is unsound, or fails in the job, the job is done on the CPU."""
+    with torch.inference_mode(), without_waiting():
+        if is_under_way():
+            return job(_named(choice)), ()
+        device, notice = _place(choice)
+        if device.type != "cpu":
+            try:
+                return job(device), ()
+            except Exception as error:
+                notice = _failure(error)
+            cards.release_memory()  # only now, since the error's traceback held the job's tensors
+        return job(CPU), (notice,) if notice else ()
 
 
-def _has_nvidia_card() -> bool:
-    # Linux lists a card on the bus even when it has no driver, and so no nvidia-smi.
-    return shutil.which("nvidia-smi") is not None or any(
-        (card / "vendor").read_text().strip() == _NVIDIA_VENDOR
-        and (card / "class").read_text().startswith(_DISPLAY_CLASS)
-        for card in Path("/sys/bus/pci/devices").glob("*")
-    )
+def _place(choice: DeviceChoice) -> tuple[torch.device, str | None]:
+    """The device to use, and what is wrong with the GPU if that is why it is the CPU."""
+    device = _named(choice)
+    if device.type == "cpu":
+        return device, None
+    if fault := _probe(device):
+        return CPU, fault
+    try:
+        verdict = verdict_on(device)
+    except Exception as error:
+        return CPU, _failure(error)
+    if verdict.fault:
+        return CPU, f"The GPU is unused, because {verdict.fault}. Run `medpoints doctor` to try it again."
+    return CPU if verdict.is_slower and not choice else device, None
+
+
+def _named(choice: DeviceChoice) -> torch.device:
+    listed = listed_devices()
+    kind, _, number = str(choice or listed[0]).lower().partition(":")
+    if kind not in listed or (number and not (number.isdigit() and int(number) < max(torch.cuda.device_count(), 1))):
+        advice = f" {cards.absence() or ''}".rstrip() if kind == "cuda" else ""
+        raise MedPointsError(f"The device {choice} is not available. Choose from: {', '.join(listed)}.{advice}")
+    return torch.device(kind, int(number)) if number else torch.device(kind)
+
+
+def _probe(device: torch.device) -> str | None:
+    return cards.probe(device) if device.type == "cuda" else None
+
+
+def _failure(error: Exception) -> str:
+    """The notice for a device's error. Any other is raised again."""
+    if not cards.is_device_error(error):
+        raise error
+    what = "ran out of memory" if cards.is_out_of_memory(error) else f"failed ({cards.summary(error)})"
+    return f"The GPU {what}, so this was done on the CPU."

@@ -5,29 +5,32 @@ import platform
 import torch
 
 from ..resources import WEIGHTS
-from .devices import available_devices, describe_device, resolve_device, unused_card_notice
+from . import cards
+from .devices import available_devices, describe_device, unused_card_notice
 from .errors import MedPointsError
-from .kernels.backends import LONG, product_backend, sampling_backend, scan_backend, search_backend
+from .kernels.backends import backends_on
+from .kernels.compiling import are_compiled, compile_kernels
 from .models import Model
+from .trial import try_again
 
 
 def report() -> list[str]:
-    device = resolve_device()
+    """It compiles the CPU's kernels if need be, and holds the GPU's trial again."""
+    if not are_compiled():
+        compile_kernels()
+    available = available_devices()
+    first = torch.device(available[0])
+    trial = [] if first.type == "cpu" else [f"Trial of the GPU: {_outcome(first)}"]
     lines = [
         f"Python {platform.python_version()}, PyTorch {torch.__version__}, on {platform.system()} {platform.machine()}",
-        f"Device: {describe_device(device)}, the best of: {', '.join(available_devices())}",
+        f"Device: {describe_device()}, the best of: {', '.join(available)}",
+        *trial,
         *filter(None, [unused_card_notice()]),
     ]
-    with torch.inference_mode():
-        backends = {"Scan for neighbour sequences": scan_backend(device, 16)}
-        backends["Scan for long sequences"] = scan_backend(device, LONG)
-        if device.type == "cpu":
-            backends["Large matrix products"] = product_backend()
-        else:
-            backends |= {"Farthest-point sampling": sampling_backend(device), "Nearest points": search_backend(device)}
-    for job, backend in backends.items():
+    for job, backend in backends_on(first).items():
         reason = "in plain PyTorch" if backend.name == "reference" else "which matches the reference here"
-        lines += [f"{job}: {backend.name}, {reason}", *(f"  {why}" for why in backend.passed_over)]
+        lines.append(f"{job}{f' on {first}' * bool(trial)}: {backend.name}, {reason}")
+        lines += [f"  {why}" for why in backend.passed_over]
     for path in sorted(WEIGHTS.glob("*.safetensors")):
         try:
             weights = sum(tensor.numel() for tensor in Model.read(path).network.parameters())
@@ -35,3 +38,15 @@ def report() -> list[str]:
         except MedPointsError as error:
             lines.append(str(error))
     return lines
+
+
+def _outcome(device: torch.device) -> str:
+    try:
+        verdict = try_again(device)
+    except Exception as error:
+        if not cards.is_device_error(error):
+            raise
+        return f"it failed ({cards.summary(error)})"
+    if verdict.seconds is None:
+        return verdict.fault or "the tasks give the CPU's results"
+    return "the tasks give the CPU's results, in {:.2f} s against the CPU's {:.2f} s".format(*verdict.seconds)

@@ -1,21 +1,26 @@
 """Which implementation runs on a device. A fast one is used only once it has matched the reference there."""
 
 import os
+import shutil
+import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from ..errors import MedPointsError
 from . import reference
-from .cpu import products
+from .cpu import products, sampling
+from .cpu.stand_ins import standing_in
 
 Kernel = Callable[..., Tensor]
 OVERRIDE = "MEDPOINTS_SCAN"
 LONG = 128
 """mamba-ssm's smallest kernel spans this many steps, so it mostly idles on anything shorter."""
+TOLERANCES = {torch.float32: 1e-3, torch.bfloat16: 3e-2}
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,21 @@ class Backend:
     passed_over: tuple[str, ...] = ()
 
 
-def scan_backend(device: torch.device, length: int) -> Backend:
-    """For sequences of this length. Its gradients are checked too, unless autograd is off."""
-    return _choose(device, length >= LONG, torch.is_grad_enabled(), os.environ.get(OVERRIDE, "").lower())
+def scan_backend(device: torch.device, length: int, dtype: torch.dtype = torch.float32) -> Backend:
+    """For sequences of this length and type. Its gradients are checked too, unless autograd is off."""
+    override = os.environ.get(OVERRIDE, "").lower() or "reference" * (device.type == "cpu" and standing_in())
+    dtype = dtype if dtype in TOLERANCES else torch.float32
+    return _choose(device, length >= LONG, dtype, torch.is_grad_enabled(), override)
+
+
+@torch.inference_mode()
+def backends_on(device: torch.device) -> dict[str, Backend]:
+    """What inference uses there, by job."""
+    scans = {"Scan for neighbour sequences": scan_backend(device, 16)}
+    scans["Scan for long sequences"] = scan_backend(device, LONG)
+    if device.type == "cpu":
+        return scans | {"Large matrix products": product_backend()}
+    return scans | {"Farthest-point sampling": sampling_backend(device), "Nearest points": search_backend(device)}
 
 
 def load_scan(name: str) -> Kernel:
@@ -39,15 +56,38 @@ def load_scan(name: str) -> Kernel:
         from .gpu.triton_scan import selective_scan
     elif name == "mamba-ssm":
         from .gpu.mamba import selective_scan
+    elif name == "parallel":
+        from .gpu.parallel_scan import selective_scan
     elif name == "reference":
         from .reference import selective_scan
     else:
-        raise MedPointsError(f"{OVERRIDE} is numba, triton, mamba-ssm or reference, not {name!r}.")
+        raise MedPointsError(f"{OVERRIDE} is numba, triton, mamba-ssm, parallel or reference, not {name!r}.")
     return selective_scan
 
 
-def scan_names(device: torch.device) -> list[str]:
-    return {"cpu": ["numba"], "cuda": ["triton", "mamba-ssm"]}.get(device.type, [])
+def load_sampler(name: str) -> Kernel:
+    if name == "numba":
+        return sampling.on_the_host
+    from .gpu.triton_sampling import farthest_points
+
+    return farthest_points
+
+
+def sampler_names(device: torch.device) -> list[str]:
+    return [*_triton_on(device), "numba"]
+
+
+def load_search(name: str) -> Kernel:
+    from .gpu.triton_neighbours import nearest
+
+    return nearest
+
+
+def scan_names(device: torch.device, long: bool = False) -> list[str]:
+    """The best first."""
+    if device.type == "cpu":
+        return ["numba"]
+    return [*(["triton", "mamba-ssm"][:: -1 if long else 1] if device.type == "cuda" else []), "parallel"]
 
 
 def random_scan_inputs(
@@ -76,33 +116,23 @@ def disagreement(scan: Kernel, inputs: list[Tensor], gradients: bool) -> float:
 def sampling_backend(device: torch.device) -> Backend:
     """Farthest-point sampling off the CPU."""
 
-    def load(name: str) -> Kernel:
-        from .gpu.triton_sampling import farthest_points
-
-        return farthest_points
-
     def error(sample: Kernel) -> float:
         points = _on_a_grid(device)
         return (sample(points, 50) != reference.farthest_points(points, 50)).float().mean().item()
 
-    return _first_sound(_triton_on(device), load, error, reference.farthest_points)
+    return _first_sound(sampler_names(device), load_sampler, error, reference.farthest_points)
 
 
 @cache
 def search_backend(device: torch.device) -> Backend:
     """The search for nearest points off the CPU."""
 
-    def load(name: str) -> Kernel:
-        from .gpu.triton_neighbours import nearest
-
-        return nearest
-
     def error(search: Kernel) -> float:
         points = _on_a_grid(device)
         expected = (points[:, :9, None] - points[:, None]).square().sum(-1).argsort(stable=True)[..., :12]
         return (search(points, points[:, :9], 12) != expected).float().mean().item()
 
-    return _first_sound(_triton_on(device), load, error, reference.nearest)
+    return _first_sound(_triton_on(device), load_search, error, reference.nearest)
 
 
 @cache
@@ -118,23 +148,27 @@ def product_backend() -> Backend:
 
 
 @cache
-def _choose(device: torch.device, long: bool, gradients: bool, override: str) -> Backend:
+def _choose(device: torch.device, long: bool, dtype: torch.dtype, gradients: bool, override: str) -> Backend:
     def error(scan: Kernel) -> float:
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
             # Longer than any back end's chunk, so that what one chunk hands to the next is checked too.
-            return disagreement(scan, random_scan_inputs((2, 2, 40, 16), 8, device), gradients)
+            return disagreement(scan, random_scan_inputs((2, 2, 40, 16), 8, device, dtype), gradients)
 
-    names = [override] if override else scan_names(device)[:: -1 if long else 1]
-    return _first_sound(names, load_scan, error, reference.selective_scan)
+    names = [override] if override else scan_names(device, long)
+    return _first_sound(names, load_scan, error, reference.selective_scan, TOLERANCES[dtype])
 
 
 def _first_sound(
-    names: list[str], load: Callable[[str], Kernel], error_of: Callable[[Kernel], float], plain: Kernel
+    names: list[str],
+    load: Callable[[str], Kernel],
+    error_of: Callable[[Kernel], float],
+    plain: Kernel,
+    tolerance: float = TOLERANCES[torch.float32],
 ) -> Backend:
     passed_over = []
     for name in names:
         try:
-            if (error := error_of(kernel := load(name))) < 1e-3:
+            if (error := error_of(kernel := load(name))) < tolerance:
                 return Backend(name, kernel, tuple(passed_over))
             passed_over.append(f"{name} disagrees with the reference (by {error:.1e})")
         except (MedPointsError, torch.OutOfMemoryError):
@@ -142,8 +176,18 @@ def _first_sound(
         except ModuleNotFoundError as missing:
             passed_over.append(f"{name} is not installed (there is no module {missing.name})")
         except Exception as failure:  # a compiled extension can fail in any way, and none may stop the app
-            passed_over.append(f"{name} does not work here ({type(failure).__name__}: {str(failure).strip()[:200]})")
+            cause = f"{type(failure).__name__}: {str(failure).strip()[:200]}"
+            advice = _triton_advice() if name == "triton" else ""
+            passed_over.append(f"{name} does not work here ({cause}){advice}")
     return Backend("reference", plain, tuple(passed_over))
+
+
+def _triton_advice() -> str:
+    """Triton builds its launcher from C on first use, and its own errors hardly say what is missing."""
+    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+    if compiler and Path(sysconfig.get_path("include"), "Python.h").exists():
+        return ""
+    return ". It needs a C compiler and Python's headers: on Debian or Ubuntu, gcc, libc6-dev and python3-dev"
 
 
 def _triton_on(device: torch.device) -> list[str]:

@@ -8,12 +8,24 @@ from torch.nn.functional import rms_norm
 
 from . import reference
 from .backends import product_backend, sampling_backend, scan_backend, search_backend
-from .cpu import convolution, descriptors, morton, neighbours, normalisation, pooling, products, rectifier, sampling
-from .cpu.launch import fits
+from .cpu import (
+    convolution,
+    descriptors,
+    morton,
+    neighbours,
+    normalisation,
+    pooling,
+    products,
+    rectifier,
+    sampling,
+    stand_ins,
+)
+from .cpu.launch import fits, reaches
+from .reference import maximum as maximum
 
 
 def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor) -> Tensor:
-    return scan_backend(u.device, u.shape[2]).run(u, delta, A, B, C, D)
+    return scan_backend(u.device, u.shape[2], u.dtype).run(u, delta, A, B, C, D)
 
 
 def sorted_convolution(x: Tensor, orders: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -23,7 +35,7 @@ def sorted_convolution(x: Tensor, orders: Tensor, weight: Tensor, bias: Tensor) 
 
 
 def weighted_sum(values: Tensor, index: Tensor, weights: Tensor) -> Tensor:
-    function: Any = pooling.WeightedSum.apply if fits(values) else reference.weighted_sum
+    function: Any = pooling.WeightedSum.apply if fits(values) else _plain(values).weighted_sum
     return function(values, index, weights.float())
 
 
@@ -36,19 +48,19 @@ def gather(values: Tensor, index: Tensor) -> Tensor:
 
 def edge_max(values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor) -> Tensor:
     if not fits(values):
-        return reference.edge_max(values, index, offsets, slopes)
+        return _plain(values).edge_max(values, index, offsets, slopes)
     return edge_features(values.new_empty(*index.shape[:2], 0), values, index, offsets, slopes, 0)
 
 
 def edge_features(own: Tensor, values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor, first: int) -> Tensor:
     if not fits(values):
-        return reference.edge_features(own, values, index, offsets, slopes, first)
+        return reference.with_rise(own, values, edge_max(values, index, offsets, slopes), first)
     function: Any = pooling.EdgeMax.apply
     return function(own, values, index, offsets, slopes, first, torch.is_grad_enabled())
 
 
 def offsets(points: Tensor, centres: Tensor, index: Tensor, radius: float) -> Tensor:
-    fast = points.is_cpu and points.dtype == centres.dtype == torch.float32 and not points.requires_grad
+    fast = reaches(points) and points.dtype == centres.dtype == torch.float32 and not points.requires_grad
     return (pooling if fast else reference).offsets(points, centres, index, radius)
 
 
@@ -75,16 +87,10 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None, rectified: bool) -> T
     return reference.linear(x, weight, bias, rectified)
 
 
-def maximum(x: Tensor, dim: int) -> Tensor:
-    """`amax` is several times as fast as `max`, but its gradient is slower."""
-    return x.max(dim).values if x.requires_grad else x.amax(dim)
-
-
 @torch.no_grad()
 def farthest_points(points: Tensor, count: int) -> Tensor:
-    if points.is_cpu:
-        return torch.from_numpy(sampling.farthest_points(points.detach().float().contiguous().numpy(), count))
-    return sampling_backend(points.device).run(points, count)
+    sample = sampling.on_the_host if points.is_cpu else sampling_backend(points.device).run
+    return sample(points, count)
 
 
 @torch.no_grad()
@@ -93,9 +99,11 @@ def nearest(points: Tensor, queries: Tensor, k: int) -> Tensor:
     k, same = min(k, points.shape[1]), queries is points
     points, queries = points.detach().float(), queries.detach().float()
     few = k <= neighbours.MOST_NEIGHBOURS
-    if few and points.shape[2] == 3 and points.is_cpu:
-        clouds = points.numpy()
-        return torch.from_numpy(neighbours.nearest_in_each(clouds, clouds if same else queries.numpy(), k))
+    many = points.shape[1] * queries.shape[:2].numel() > reference.MOST_DISTANCES
+    if few and points.shape[2] == 3 and (points.is_cpu or (many and not searches_fast(points.device))):
+        clouds = points.cpu().numpy()
+        index = neighbours.nearest_in_each(clouds, clouds if same else queries.cpu().numpy(), k)
+        return torch.from_numpy(index).to(points.device)
     with torch.autocast(points.device.type, enabled=False):
         if few and points.shape[2] == 3:
             return search_backend(points.device).run(points, queries, k)
@@ -125,3 +133,9 @@ def cache_order(points: Tensor) -> Tensor:
     if points.is_cpu:
         return torch.from_numpy(morton.morton_order(points[None].contiguous().numpy())[0])
     return torch.arange(len(points), device=points.device)
+
+
+def _plain(tensor: Tensor) -> Any:
+    """The module to turn to when the kernels cannot take this tensor."""
+    inferring = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+    return stand_ins if tensor.is_cpu and stand_ins.standing_in() and inferring else reference

@@ -9,6 +9,8 @@ from torch.nn.functional import group_norm, leaky_relu, pad, silu, softplus
 
 DESCRIPTOR_SCALES = (8, 24)
 DESCRIPTOR_SIZE = 17 * len(DESCRIPTOR_SCALES)
+MOST_DISTANCES = 2**26
+"""How many `nearest` holds at a time: 256 MB."""
 
 
 def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor) -> Tensor:
@@ -59,15 +61,23 @@ def weighted_sum(values: Tensor, index: Tensor, weights: Tensor) -> Tensor:
     return (gather(values, index) * weights[..., None]).sum(2).to(values.dtype)
 
 
+def maximum(x: Tensor, dim: int) -> Tensor:
+    """`amax` is several times as fast as `max`, but its gradient is slower."""
+    return x.max(dim).values if x.requires_grad else x.amax(dim)
+
+
 def edge_max(values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor) -> Tensor:
     """Over each row of `index` (B, Q, k), the maximum of `values` (B, N, C) + `offsets` (B, Q, k, 3) @ `slopes`."""
-    return (gather(values, index) + offsets @ slopes).max(2).values.to(values.dtype)
+    return maximum(gather(values, index) + offsets @ slopes, 2).to(values.dtype)
 
 
 def edge_features(own: Tensor, values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor, first: int) -> Tensor:
     """`own` (B, Q, C), joined to how far `edge_max` lies above the Q rows of `values` from `first` on."""
-    rise = edge_max(values, index, offsets, slopes) - values[:, first : first + index.shape[1]]
-    return torch.cat([own.to(values.dtype), rise], dim=-1)
+    return with_rise(own, values, edge_max(values, index, offsets, slopes), first)
+
+
+def with_rise(own: Tensor, values: Tensor, maxima: Tensor, first: int) -> Tensor:
+    return torch.cat([own.to(values.dtype), maxima - values[:, first : first + maxima.shape[1]]], dim=-1)
 
 
 def offsets(points: Tensor, centres: Tensor, index: Tensor, radius: float) -> Tensor:
@@ -124,6 +134,6 @@ def squared_distances(points: Tensor, queries: Tensor) -> Tensor:
 
 def nearest(points: Tensor, queries: Tensor, k: int) -> Tensor:
     """(B, Q, k) indices into `points` (B, N, C), nearest to each of `queries` (B, Q, C) first."""
-    rows = max(1, 2**26 // (len(points) * points.shape[1]))  # 256 MB of distances at a time
+    rows = max(1, MOST_DISTANCES // (len(points) * points.shape[1]))
     parts = [squared_distances(points, part).topk(k, largest=False).indices for part in queries.split(rows, dim=1)]
     return torch.cat(parts, dim=1)

@@ -1,25 +1,29 @@
 """Getting the models ready before a user asks for one."""
 
-import numpy as np
 import torch
 
 from ..devices import DeviceChoice, run_on
-from ..inputs.frame import frame_view
-from ..inputs.masks import Gap
-from ..inputs.views import batched
+from ..kernels.compiling import are_compiled
+from ..kernels.operations import farthest_points
 from ..models import load_model
-from .filling import fill
-from .sampling import even_sample
+from ..trial import exercises
+
+_FEW_POINTS = 1024
 
 
 def warm_up(device: DeviceChoice = None) -> None:
-    """Load the shipped models, and run two on a few points: between them they use every kernel, which then compiles."""
+    """Load the shipped models and run each task, which readies their kernels. It does not wait for the CPU's."""
     run_on(device, _warm_up)
 
 
 def _warm_up(device: torch.device) -> None:
-    models = {task: load_model(task, None, device) for task in ("segment", "classify", "complete", "frame", "holes")}
-    points = np.random.default_rng(0).normal(size=(256, 3))
-    points = points[even_sample(points, len(points))]
-    models["frame"].network(*batched([frame_view(points.astype(np.float32), len(points))], device))
-    fill(models["complete"], points, Gap(np.zeros(3), 0.5))
+    models = [load_model(task, None, device) for task in ("segment", "classify", "complete", "frame", "holes")]
+    if device.type == "cpu" and not are_compiled():
+        return
+    for exercise in exercises(_FEW_POINTS).values():
+        exercise.run(device)
+    # Triton compiles its sampler for each doubling of the cloud, and its other kernels only for each model.
+    size = max(model.config.input_points for model in models if len(model.config.encoder.levels) > 1)
+    while size > _FEW_POINTS:
+        farthest_points(torch.zeros(1, size, 3, device=device), 2)
+        size = -(-size // 2)

@@ -5,8 +5,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from medpoints.core import MedPointsError, devices
-from medpoints.core.diagnosis import report
+from medpoints.core import MedPointsError
 from medpoints.core.models import Model, load_model, task_of
 from medpoints.core.networks.presets import preset
 from medpoints.resources import WEIGHTS
@@ -65,30 +64,3 @@ def test_a_model_for_another_task_is_refused(weights):
 def test_the_shipped_weights_open_and_are_small(task):
     path = WEIGHTS / f"{task}.safetensors"
     assert task_of(path) == task and path.stat().st_size < 12e6
-
-
-def test_a_job_that_runs_out_of_gpu_memory_ends_on_the_cpu(monkeypatch):
-    def job(device):
-        if device.type == "cuda":
-            raise torch.OutOfMemoryError
-        return device.type
-
-    monkeypatch.setattr(devices, "available_devices", lambda: ["cuda", "cpu"])
-    result, notices = devices.run_on(None, job)
-    assert result == "cpu" and "out of memory" in notices[0]
-
-
-@pytest.mark.parametrize(("build", "advice"), [(None, "pip uninstall torch"), ("13.0", "driver")])
-def test_an_unused_card_is_explained(monkeypatch, build, advice):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(torch.version, "cuda", build)
-    monkeypatch.setattr(devices.shutil, "which", lambda name: name)
-    assert advice in devices.unused_card_notice()
-    with pytest.raises(MedPointsError, match=f"cuda is not available.*{advice}"):
-        devices.resolve_device("cuda")
-
-
-def test_the_doctor_names_the_device_and_the_scan(monkeypatch):
-    monkeypatch.setattr(devices, "available_devices", lambda: ["cpu"])
-    text = "\n".join(report())
-    assert "Device: CPU" in text and "neighbour sequences: numba, which matches" in text

@@ -10,6 +10,7 @@ import torch
 
 from medpoints.core import MedPointsError
 from medpoints.core.kernels import backends, reference
+from medpoints.core.kernels.gpu import parallel_scan
 
 CPU = torch.device("cpu")
 INTERFACE = "mamba_ssm.ops.selective_scan_interface"
@@ -42,7 +43,7 @@ def documented_scan(u, delta, A, B, C, D=None, z=None, delta_bias=None, delta_so
 
 def with_mamba(monkeypatch, function):
     monkeypatch.setitem(sys.modules, INTERFACE, types.SimpleNamespace(selective_scan_fn=function))
-    monkeypatch.setattr(backends, "scan_names", lambda device: ["numba", "mamba-ssm"])
+    monkeypatch.setattr(backends, "scan_names", lambda device, long: ["numba", "mamba-ssm"][:: -1 if long else 1])
     backends._choose.cache_clear()
 
 
@@ -78,6 +79,38 @@ def test_with_no_fast_back_end_the_reference_runs(monkeypatch):
     assert backend.run is reference.selective_scan and "not installed" in backend.passed_over[0]
 
 
+def test_a_card_prefers_mamba_only_for_long_sequences_and_ends_with_the_parallel_scan():
+    card = torch.device("cuda")
+    assert backends.scan_names(card) == ["triton", "mamba-ssm", "parallel"]
+    assert backends.scan_names(card, long=True) == ["mamba-ssm", "triton", "parallel"]
+
+
+def test_a_scan_is_checked_in_the_type_that_it_will_get(monkeypatch):
+    def sound_only_in_float32(u, *arguments, **options):
+        return documented_scan(u, *arguments, **options) * (1 if u.dtype == torch.float32 else 2)
+
+    with_mamba(monkeypatch, sound_only_in_float32)
+    names = [backends.scan_backend(CPU, 512, dtype).name for dtype in (torch.float32, torch.bfloat16)]
+    assert names == ["mamba-ssm", "numba"]
+
+
+def test_a_triton_without_a_compiler_says_what_to_install(monkeypatch):
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setattr(backends.shutil, "which", lambda name: None)
+    backend = backends._first_sound(["triton"], broken, broken, reference.selective_scan)
+    assert "gcc, libc6-dev and python3-dev" in backend.passed_over[0]
+
+
+@pytest.mark.parametrize("length", [2, 3, 16, 37, 100])
+@pytest.mark.parametrize("dtype", backends.TOLERANCES)
+def test_the_parallel_scan_equals_the_reference_whole_and_in_pieces(monkeypatch, length, dtype):
+    inputs = backends.random_scan_inputs((2, 3, length, 5), 3, CPU, dtype)
+    for most in (2**25, 1):
+        monkeypatch.setattr(parallel_scan, "_MOST_STATES", most)
+        error = backends.disagreement(parallel_scan.selective_scan, inputs, gradients=True)
+        assert error < (1e-5 if dtype == torch.float32 else 2e-2)
+
+
 def test_an_unknown_override_is_an_error(monkeypatch):
     monkeypatch.setenv(backends.OVERRIDE, "fastest")
     with pytest.raises(MedPointsError, match="fastest"):
@@ -85,7 +118,7 @@ def test_an_unknown_override_is_an_error(monkeypatch):
 
 
 @pytest.mark.skipif(not find_spec("triton"), reason="Triton is not installed")
-@pytest.mark.parametrize(("check", "interpret"), [("interpret", "1"), ("compile", "0")])
+@pytest.mark.parametrize(("check", "interpret"), [("interpret", "1"), ("compile", "0"), ("variants", "0")])
 def test_triton_kernels(check, interpret, tmp_path):
     """In a process of its own, since Triton decides between interpreter and compiler when it is imported."""
     environment = os.environ | {"TRITON_INTERPRET": interpret, "TRITON_CACHE_DIR": str(tmp_path)}

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,9 +12,11 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
+from medpoints.core import devices, trial
 from medpoints.core.kernels import backends, operations, reference
 from medpoints.core.kernels.backends import disagreement, random_scan_inputs
 from medpoints.core.kernels.gpu import triton_neighbours, triton_sampling, triton_scan
+from medpoints.core.tasks.warm_up import warm_up
 
 CPU = torch.device("cpu")
 
@@ -50,13 +53,7 @@ def compile():
         run(*arguments, **options | {"warmup": True})
     )
     for architecture in (80, 90):
-        triton.runtime.driver.set_active(
-            SimpleNamespace(
-                get_current_target=lambda architecture=architecture: GPUTarget("cuda", architecture, 32),
-                get_current_device=lambda architecture=architecture: architecture,
-                get_current_stream=lambda device: 0,
-            )
-        )
+        target(architecture)
         scans = (
             ((1, 4, 32, 32), 4, torch.float32),
             ((8, 1, 64, 128), 64, torch.bfloat16),
@@ -73,6 +70,43 @@ def compile():
     assert not [binary.name for binary in binaries if spilled_bytes(binary)]
 
 
+def variants():
+    """The warm-up, on the simulated device, asks Triton for every variant that tasks of any size ask for later."""
+    sys.path.append(str(Path(__file__).parents[1] / "core"))
+    from second_device import DEVICE, SecondDevice, as_a_gpu_kernel
+
+    def launching(kernel, plain):
+        return as_a_gpu_kernel(lambda *arguments: (kernel(*arguments), plain(*arguments))[1])
+
+    asked = set()
+    target(90)
+    # A hook that answers True stops Triton before it compiles.
+    triton.knobs.runtime.jit_cache_hook = lambda key, fn, **others: asked.add((fn.name, key)) or True
+    operations.search_backend = launching(triton_neighbours.nearest, operations.nearest)
+    operations.sampling_backend = launching(triton_sampling.farthest_points, operations.farthest_points)
+    operations.scan_backend = launching(triton_scan.selective_scan, backends.load_scan("numba"))
+    devices.listed_devices = lambda: ["meta", "cpu"]
+    torch.autocast = lambda *arguments, **options: nullcontext()
+    with SecondDevice(), trial.under_way():
+        warm_up()
+        ready = set(asked)
+        for size in (200, 1501, 3001, 20001):
+            for task in trial.exercises(size).values():
+                task.run(DEVICE)
+    assert {name.rpartition(".")[2] for name, _ in ready} == {"search_kernel", "sampling_kernel", "forward_kernel"}
+    assert asked == ready, asked - ready
+
+
+def target(architecture):
+    triton.runtime.driver.set_active(
+        SimpleNamespace(
+            get_current_target=lambda: GPUTarget("cuda", architecture, 32),
+            get_current_device=lambda: architecture,
+            get_current_stream=lambda device: 0,
+        )
+    )
+
+
 def spilled_bytes(binary):
     """Of each thread's stack, which holds what did not fit in its registers."""
     with tempfile.TemporaryDirectory() as folder:
@@ -83,4 +117,4 @@ def spilled_bytes(binary):
 
 
 if __name__ == "__main__":
-    {"interpret": interpret, "compile": compile}[sys.argv[1]]()
+    {"interpret": interpret, "compile": compile, "variants": variants}[sys.argv[1]]()

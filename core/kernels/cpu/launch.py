@@ -11,6 +11,7 @@ import torch
 from numba import njit
 
 from .lanes import WIDTH
+from .stand_ins import standing_in
 from .team import new_ledger, openmp, with_team
 
 # Below about this many multiply-adds, handing work to another thread takes longer than doing it.
@@ -38,9 +39,14 @@ def helper(function: Callable[..., Any]) -> Any:
     return njit(**_FROM_KERNELS, **options)(function)
 
 
+def reaches(tensor: torch.Tensor) -> bool:
+    """Whether the kernels run where this tensor is."""
+    return tensor.is_cpu and not standing_in()
+
+
 def fits(tensor: torch.Tensor) -> bool:
     """Whether the kernels can take a tensor whose last axis is its channels."""
-    return tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16) and tensor.shape[-1] % WIDTH == 0
+    return reaches(tensor) and tensor.dtype in (torch.float32, torch.bfloat16) and tensor.shape[-1] % WIDTH == 0
 
 
 def share_count(jobs: int, work: int) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros as _trailing_zeros
 
+from . import stand_ins
 from .lanes import (
     WIDTH,
     bits_at_most,
@@ -28,6 +29,7 @@ from .lanes import (
 )
 from .launch import helper, launch, plain, share_count, shared_kernel
 from .morton import morton_order
+from .stand_ins import with_stand_in
 
 Array = np.ndarray
 MOST_NEIGHBOURS = 32
@@ -41,6 +43,7 @@ def nearest(points: Array, queries: Array, k: int) -> Array:
     return nearest_in_each(clouds, clouds if queries is points else queries[None], k)[0]
 
 
+@with_stand_in(stand_ins.nearest_in_each)
 def nearest_in_each(points: Array, queries: Array, k: int) -> Array:
     """`nearest` for `points` (B, N, 3) and `queries` (B, Q, 3)."""
     (clouds, size, _), count, same = points.shape, queries.shape[1], queries is points

@@ -1,13 +1,24 @@
 """Farthest-point sampling."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from . import stand_ins
 from .lanes import WIDTH, load, spread, store, where_less
 from .launch import launch, share_count, shared_kernel
+from .stand_ins import with_stand_in
 
 Array = np.ndarray
 
 
+def on_the_host(points: Tensor, count: int) -> Tensor:
+    """For a tensor on any device. Each choice needs the last, so in PyTorch a GPU takes several launches a point."""
+    clouds = points.detach().to("cpu", torch.float32).contiguous().numpy()
+    return torch.from_numpy(farthest_points(clouds, count)).to(points.device)
+
+
+@with_stand_in(stand_ins.farthest_points)
 def farthest_points(points: Array, count: int) -> Array:
     """(B, count) indices into float32 `points` (B, N, 3), from index 0 on. None repeats, even where points do."""
     index = np.empty((len(points), count), np.int64)

@@ -31,7 +31,7 @@ def nearest(points: Tensor, queries: Tensor, k: int) -> Tensor:
     return index
 
 
-@triton.jit(do_not_specialize=("count", "k"))
+@triton.jit(do_not_specialize=("count", "k"), do_not_specialize_on_alignment=("queries",))
 def search_kernel(axes, queries, index, size, count, k):
     program, programs = tl.program_id(0).to(tl.int64), tl.cdiv(count, _QUERIES)
     cloud, q = program // programs, program % programs * _QUERIES + tl.arange(0, _QUERIES)

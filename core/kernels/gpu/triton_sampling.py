@@ -8,18 +8,19 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .. import reference
+from ..cpu.sampling import on_the_host
 
 _MOST_POINTS = 16384  # a program keeps its whole cloud in registers or, above 8,192 points, partly in its cache
+_SMALLEST_BLOCK = 1024  # each size of block is compiled apart
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
     clouds, size, _ = points.shape
     if size > _MOST_POINTS:
-        return reference.farthest_points(points, count)
+        return on_the_host(points, count)
     index = torch.empty(clouds, count, dtype=torch.long, device=points.device)
-    block = triton.next_power_of_2(size)
-    warps = min(max(block // 256, 1), 16)
+    block = max(triton.next_power_of_2(size), _SMALLEST_BLOCK)
+    warps = min(block // 256, 16)
     with torch.cuda.device_of(points):
         sampling_kernel[(clouds,)](
             points.float().contiguous(), index, size, count, BLOCK=block, num_warps=warps, enable_fp_fusion=True
@@ -27,7 +28,7 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
     return index
 
 
-@triton.jit
+@triton.jit(do_not_specialize=("size", "count"), do_not_specialize_on_alignment=("points",))
 def sampling_kernel(points, index, size, count, BLOCK: tl.constexpr):
     cloud, i = points + tl.program_id(0) * size * 3, tl.arange(0, BLOCK)
     x = tl.load(cloud + 3 * i, mask=i < size, other=0.0)

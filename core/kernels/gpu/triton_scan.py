@@ -26,6 +26,8 @@ _ENOUGH_PROGRAMS = 512
 _FEWEST_STATES = 4
 # Told that these are aligned, Triton would give each thread four channels of four steps, to load them as vectors.
 _BY_CHANNEL = ("u", "delta", "A", "D", "y", "carried", "dy", "du", "ddelta", "dA", "dD", "dlater")
+# These follow the number of clouds, and Triton would compile again for a 1 and for a multiple of 16.
+_BY_BATCH = ("sequences", "span")
 
 
 def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor) -> Tensor:
@@ -138,7 +140,7 @@ def _recur_back(decay, pulled, dstate):
     return dh, dstate
 
 
-@triton.jit(do_not_specialize_on_alignment=_BY_CHANNEL)
+@triton.jit(do_not_specialize=_BY_BATCH, do_not_specialize_on_alignment=_BY_CHANNEL)
 def forward_kernel(u, delta, A, B, C, D, carried, y, sequences, length, states, span, CHANNELS: tl.constexpr):
     job, group, c, first_state, last_state, mine = _program(sequences, length, states, span, CHANNELS)
     chunks, skip = length // _STEPS, tl.where(first_state == 0, tl.load(D + group * CHANNELS + c), 0.0)
@@ -159,7 +161,7 @@ def forward_kernel(u, delta, A, B, C, D, carried, y, sequences, length, states, 
         tl.debug_barrier()  # the next chunk reads what this one stored
 
 
-@triton.jit(do_not_specialize_on_alignment=_BY_CHANNEL)
+@triton.jit(do_not_specialize=_BY_BATCH, do_not_specialize_on_alignment=_BY_CHANNEL)
 def backward_kernel(
     u, delta, A, B, C, D, carried, dy, du, ddelta, dA, dB, dC, dD, dlater,
     sequences, length, states, span, CHANNELS: tl.constexpr,

@@ -1,0 +1,123 @@
+"""Compiling the CPU kernels in another process, so that the first task need not wait for them.
+
+Two files beside numba's cache say how far that is. Should they be wrong, a kernel compiles when it is first called.
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import AbstractContextManager, suppress
+from functools import cache
+from pathlib import Path
+
+import numba
+import numpy as np
+import torch
+from llvmlite.binding import get_host_cpu_name
+
+from ..errors import MedPointsError
+from . import operations
+from .backends import random_scan_inputs
+from .cpu import points, scan
+from .cpu.stand_ins import using_stand_ins
+
+WHEN = "MEDPOINTS_COMPILE"
+BUNDLE_OPTION = "--compile-kernels"
+"""A bundle has no Python to start, so it starts itself with this."""
+_PATIENCE_SECONDS = 300
+
+
+def without_waiting() -> AbstractContextManager[None]:
+    """A block in which stand-ins run if the kernels are not compiled yet. Their compiling is then under way."""
+    when = os.environ.get(WHEN, "").lower() or "aside"
+    if when not in ("aside", "first"):
+        raise MedPointsError(f"{WHEN} is aside or first, not {when!r}.")
+    if not are_compiled():
+        if when == "aside" and _compiles_aside():
+            return using_stand_ins()
+        compile_kernels()
+    return using_stand_ins(False)
+
+
+def are_compiled() -> bool:
+    return _mark("done").exists()
+
+
+def compile_kernels() -> None:
+    """Every kernel that inference uses, for the types that it is called with."""
+    with using_stand_ins(False), torch.inference_mode(), torch.autocast("cpu", enabled=False):
+        _call_each()
+    with suppress(OSError):
+        _mark("done").touch()
+        _mark("begun").unlink()
+
+
+def cache_file(name: str, *circumstances: object) -> Path:
+    """A place for what stays true while the kernels, the processor and the `circumstances` are the same."""
+    key = hashlib.sha256(repr((_build(), circumstances)).encode()).hexdigest()[:16]
+    return Path(scan._forward.stats.cache_path, f"{name}-{key}")
+
+
+def _mark(state: str) -> Path:
+    return cache_file(f"compiling-{state}")
+
+
+@cache
+def _build() -> tuple[object, ...]:
+    sources = [Path(sys.executable)] if _is_bundle() else sorted(Path(__file__).parent.glob("*/*.py"))
+    return sys.version, numba.__version__, get_host_cpu_name(), [source.stat().st_mtime_ns for source in sources]
+
+
+def _is_bundle() -> bool:
+    return getattr(sys, "frozen", False)
+
+
+def _compiles_aside() -> bool:
+    """Starts the other process, unless one was started. False if it cannot be, or should have finished long ago."""
+    try:
+        with suppress(FileExistsError):
+            _mark("begun").touch(exist_ok=False)
+            _start()
+            return True
+        return abs(time.time() - _mark("begun").stat().st_mtime) < _PATIENCE_SECONDS
+    except OSError:
+        return False
+
+
+def _start() -> None:
+    """In a session of its own and with none of our streams, so that it outlives a command and holds up no pipe."""
+    process = subprocess.Popen(
+        [sys.executable, *([BUNDLE_OPTION] if _is_bundle() else ["-P", "-m", __name__])],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+    threading.Thread(target=process.wait, name="medpoints-kernel-compiler", daemon=True).start()
+
+
+def _call_each() -> None:
+    for dtype in (np.float32, np.float64):
+        rows = np.eye(3, dtype=dtype)
+        points.transformed(rows, *points.moments(rows))
+    points.distinct(np.zeros((points.FEW_POINTS + 1, 3)))
+    u, delta, A, B, C, D = random_scan_inputs((1, 1, 16, 16), 4, torch.device("cpu"))
+    x, xyz, weights = u[0], u[0, :, :, :3], D[0]
+    index = operations.nearest(xyz, xyz, 3)
+    operations.nearest(x, x, 3)
+    operations.farthest_points(xyz, 2)
+    operations.describe(xyz, xyz, 1.0)
+    operations.edge_max(x, index, operations.offsets(xyz, xyz, index, 1.0), x[0, :3])
+    operations.gather(x, index)
+    operations.leaky_group_norm(operations.normalise(x), 8, weights, weights)
+    operations.sorted_convolution(x, index[None, :, :, 0], x[:, :4], D)
+    scan.selective_scan(u, delta, A, B, C, D)
+
+
+if __name__ == "__main__":
+    compile_kernels()

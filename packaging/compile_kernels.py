@@ -1,0 +1,9 @@
+"""Runs in the bundle before the viewer does. A bundle has no Python to compile its kernels in, so it starts itself."""
+
+import sys
+
+if sys.argv[1:] == ["--compile-kernels"]:
+    from medpoints.core.kernels.compiling import compile_kernels
+
+    compile_kernels()
+    sys.exit()
