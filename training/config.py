@@ -23,7 +23,8 @@ class RunConfig:
 
     `start_from` is a weights file to fine-tune, or "shipped". `borrow_from` is one whose weights start the preset's own
     network, wherever they fit. `by` says whether a label is a class or a structure. `fold` names the test fold, in
-    place of the data set's own splits. `encoder` overrides fields of the preset's `EncoderConfig`.
+    place of the data set's own splits. `encoder` overrides fields of the preset's `EncoderConfig`. `device` is not
+    saved, since a run may resume on another machine.
     """
 
     task: str
@@ -41,6 +42,7 @@ class RunConfig:
     weight_decay: float = 0.05
     augment: bool = True
     precision: str = "auto"
+    device: str = ""
     workers: int = 0
     seed: int = 0
     validate_every: int = 1000
@@ -82,6 +84,7 @@ class RunConfig:
 
     def to_toml(self) -> str:
         values: dict[str, Any] = {"version": FORMAT_VERSION} | asdict(self)
+        del values["device"]
         encoder = values.pop("encoder")
         return "".join([*_assignments(values), "\n[encoder]\n", *_assignments(encoder)])
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
+from accelerate import Accelerator, PartialState
 from accelerate.utils import broadcast, send_to_device
 from torch import nn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
@@ -24,15 +24,17 @@ from ..core.models import Model, load_model
 from .checkpoints import Position, restore_checkpoint, save_checkpoint
 from .config import SETTINGS, RunConfig
 from .data.prepared import Dataset
-from .memory import keep_freed_memory
+from .devices import require_agreement, training_device
+from .memory import Fitter, explaining_lack_of_memory, keep_freed_memory, size_of
 from .optimiser import has_fast_bfloat16, optimisers
 from .tasks import TASKS, Task
 from .tasks.base import Batch
 from .transfer import take_weights
 
 CHECKPOINT, BEST = "checkpoint.safetensors", "model.safetensors"
-_PATHS = ("data", "start_from", "borrow_from")
+_OF_THIS_MACHINE = ("data", "start_from", "borrow_from", "device")
 _WARM_UP_STEPS = 100
+_STEPS_BETWEEN_CLOCKS = 16
 _SECONDS_BETWEEN_REPORTS = 30
 _SECONDS_BETWEEN_CHECKPOINTS = 120
 
@@ -40,14 +42,17 @@ _SECONDS_BETWEEN_CHECKPOINTS = 120
 class Run:
     """A run in a folder. If the folder holds a checkpoint, the run goes on from there."""
 
+    @explaining_lack_of_memory()
     def __init__(self, config: RunConfig, folder: Path, report: Callable[[str], None] = print) -> None:
         self.config, self.folder = config, folder
         if resumes := (folder / CHECKPOINT).exists():
             config.require_resumable(folder)
         elif (folder / BEST).exists():
             raise MedPointsError(f"{folder} holds a model but no checkpoint to resume. Choose a new folder.")
-        self.accelerator = _accelerator(folder)
+        self.accelerator = _accelerator(folder, training_device(config.device, report))
         self.report = report if self.accelerator.is_main_process else lambda line: None
+        self.fitter = Fitter(config.batch_size, self.report)
+        self._agreed_seconds: float | None = None
         fast = has_fast_bfloat16(self.accelerator.device)
         self.bfloat16 = config.precision == "bf16" or (config.precision == "auto" and fast)
         torch.manual_seed(config.seed)
@@ -73,6 +78,7 @@ class Run:
         rng, size = np.random.default_rng(0), min(config.batch_size, config.validation_samples)
         self.validation = [self.judge.batch(size, rng) for _ in range(config.validation_samples // size)]
 
+    @explaining_lack_of_memory()
     def train(self) -> Path:
         """Returns the file of the weights that scored best on `val`."""
         config, position, accelerator = self.config, self.position, self.accelerator
@@ -85,12 +91,17 @@ class Run:
         processes = f"{accelerator.num_processes} process{'es' * (accelerator.num_processes > 1)}"
         self.report(f"Training from step {position.step} on {accelerator.device.type}, in {processes}")
         accelerator.init_trackers("curves")
-        network = accelerator.prepare(self.model.network)
-        batches = iter(DataLoader(_Batches(self.task, config, position.step), None, num_workers=config.workers))
+        device, source = accelerator.device, _Batches(self.task, config, position.step)
+        if device.type != "cpu":
+            require_agreement(self.task, self.model.network, self.validation[0], self.bfloat16)
+        # Only from pinned memory does a copy to the card not wait for the work that is queued there.
+        pinned = device.type == "cuda"
+        batches = iter(DataLoader(source, None, num_workers=config.workers, pin_memory=pinned))
         reported = saved = ticked = time.monotonic()
         losses = []
         while (done := self._share_done()) < 1:
-            losses.append(self._step(network, send_to_device(next(batches), accelerator.device), done))
+            batch = {name: tensor.to(device, non_blocking=pinned) for name, tensor in next(batches).items()}
+            losses.append(self._step(batch, done))
             now = time.monotonic()
             position.step, position.seconds = position.step + 1, position.seconds + now - ticked
             if now - reported > _SECONDS_BETWEEN_REPORTS:
@@ -112,30 +123,46 @@ class Run:
         return self.folder / BEST
 
     def _share_done(self) -> float:
-        done = self.config.share_done(self.position.step, self.position.seconds)
-        if self.accelerator.num_processes == 1:
-            return done
-        # Clocks differ, and a process that stopped a step before the others would leave them waiting for ever.
-        agreed: Any = broadcast(torch.tensor(done, device=self.accelerator.device))
-        return agreed.item()
+        step, seconds = self.position.step, self.position.seconds
+        if self.accelerator.num_processes > 1 and self.config.minutes:
+            # Clocks differ, and a process that stopped a step before the others would leave them waiting for ever.
+            if self._agreed_seconds is None or step % _STEPS_BETWEEN_CLOCKS == 0:
+                agreed: Any = broadcast(torch.tensor(seconds, device=self.accelerator.device))
+                self._agreed_seconds = agreed.item()
+            seconds = self._agreed_seconds or 0.0
+        return self.config.share_done(step, seconds)
 
-    def _step(self, network: nn.Module, batch: Any, done: float) -> torch.Tensor:
-        step = self.position.step
-        with torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.bfloat16):
-            loss = self.task.loss(network, batch)
-        self.accelerator.backward(loss)
-        weights = list(self.model.network.parameters())
-        sound = nn.utils.clip_grad_norm_(weights, 1.0, foreach=True).isfinite()
+    def _step(self, batch: Batch, done: float) -> torch.Tensor:
+        """It asks the device for no value, so the host can queue the next step while a GPU works on this one."""
+        step, weights = self.position.step, list(self.model.network.parameters())
+        # As the batches are, so that a resumed run draws what it would have drawn.
+        torch.manual_seed(hash((self.config.seed, self.accelerator.process_index, step)))
+        loss = self.fitter.run(batch, self._accumulate)
+        if self.accelerator.num_processes > 1:
+            _average_gradients(weights, self.accelerator)
+        nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
+        for weight in weights:
+            if weight.grad is not None:
+                weight.grad.nan_to_num_(0, 0, 0)  # after clipping by a norm that is not finite, this leaves only zeros
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = self.config.learning_rate * min((step + 1) / _WARM_UP_STEPS, 1 - done)
-            if sound:
-                optimiser.step()
-            optimiser.zero_grad()
+            optimiser.step()
         with torch.no_grad():
             for average, weight in zip(self.average.network.parameters(), weights, strict=True):
                 average.lerp_(weight, max(10 / (step + 10), 0.004))
-        return loss.detach()
+        return loss
+
+    def _accumulate(self, parts: list[Batch]) -> torch.Tensor:
+        """The loss of the whole batch, whose gradients are left in the weights."""
+        self.model.network.zero_grad()
+        total, losses = sum(map(size_of, parts)), []
+        for part in parts:
+            with torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.bfloat16):
+                loss = self.task.loss(self.model.network, part) * (size_of(part) / total)
+            loss.backward()
+            losses.append(loss.detach())
+        return torch.stack(losses).sum()
 
     def _report_loss(self, losses: list[torch.Tensor], done: float) -> None:
         if losses:
@@ -147,14 +174,15 @@ class Run:
     def _validate(self) -> None:
         if not self.accelerator.is_main_process:
             return
-        position, batches = self.position, send_to_device(self.validation, self.accelerator.device)
+        position, parts = self.position, [part for batch in self.validation for part in self.fitter.parts(batch)]
+        batches = send_to_device(parts, self.accelerator.device)
         score = self.judge.validate(self.average, batches)  # pyright: ignore[reportArgumentType]
         best = position.best_score is None or score >= position.best_score
         self.report(f"      step {position.step}  val {self.judge.score_name}: {score:.4f}{'  (best)' * best}")
         self.accelerator.log({"val": score}, position.step)
         if best:
             position.best_score = score
-            settings = {key: value for key, value in asdict(self.config).items() if key not in _PATHS}
+            settings = {key: value for key, value in asdict(self.config).items() if key not in _OF_THIS_MACHINE}
             self.average.about = {"settings": settings, "step": position.step, "val": score}
             self.average.save(self.folder / BEST)
         self._checkpoint()
@@ -177,13 +205,21 @@ class _Batches(IterableDataset):
             yield self.task.batch(self.config.batch_size, np.random.default_rng([self.config.seed, self.rank, step]))
 
 
-def _accelerator(folder: Path) -> Accelerator:
+def _accelerator(folder: Path, device: torch.device) -> Accelerator:
     return Accelerator(
+        cpu=device.type == "cpu",
         mixed_precision="no",  # accelerate allows one choice a process, and bfloat16 needs no more than autocast
         log_with="tensorboard" if find_spec("tensorboard") else None,
         project_dir=folder,
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
     )
+
+
+def _average_gradients(weights: list[nn.Parameter], accelerator: Accelerator) -> None:
+    """Over the processes. DistributedDataParallel could not begin a step again after running out of memory in it."""
+    own = [(torch.zeros_like(weight) if weight.grad is None else weight.grad).flatten() for weight in weights]
+    mean: Any = accelerator.reduce(torch.cat(own), "sum") / accelerator.num_processes  # pyright: ignore[reportOperatorIssue]
+    for weight, gradient in zip(weights, mean.split([len(part) for part in own]), strict=True):
+        weight.grad = gradient.view_as(weight)
 
 
 def _starting_model(config: RunConfig) -> Model | None:

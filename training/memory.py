@@ -1,9 +1,57 @@
-"""Keeping the memory that one training step frees for the next."""
+"""Making a training step fit the memory there is."""
 
 import ctypes
 import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
 
+from ..core import cards
+from ..core.errors import MedPointsError
+from .tasks.base import Batch
+
+T = TypeVar("T")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+class Fitter:
+    """Cuts batches into parts, which it halves for good each time that the device runs out of memory."""
+
+    def __init__(self, clouds: int, report: Callable[[str], None]) -> None:
+        self.clouds, self.report = clouds, report
+
+    def parts(self, batch: Batch) -> list[Batch]:
+        starts = range(0, size_of(batch), self.clouds)
+        return [{name: tensor[start : start + self.clouds] for name, tensor in batch.items()} for start in starts]
+
+    def run(self, batch: Batch, job: Callable[[list[Batch]], T]) -> T:
+        while True:
+            try:
+                return job(self.parts(batch))
+            except RuntimeError as error:
+                if self.clouds == 1 or not cards.is_out_of_memory(error):
+                    raise
+            cards.release_memory()  # only now, since the error's traceback held the job's tensors
+            self.clouds = -(-self.clouds // 2)
+            self.report(f"Out of memory: taking each batch {self.clouds} at a time, and adding up the gradients")
+
+
+def size_of(batch: Batch) -> int:
+    return len(next(iter(batch.values())))
+
+
+@contextmanager
+def explaining_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not cards.is_out_of_memory(error):
+            raise
+        raise MedPointsError(
+            f"There is too little memory to train this model ({cards.summary(error)}). End other programs that use "
+            "the device, or choose --precision bf16, a smaller --preset or --device cpu. A run that has a checkpoint "
+            "goes on from there."
+        ) from error
 
 
 def keep_freed_memory() -> None:

@@ -62,4 +62,7 @@ def _orthogonal(updates: Tensor) -> Tensor:
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    # Torch 2.6 has only the private function, which any release may drop.
+    if hasattr(torch.cpu, "get_capabilities"):
+        return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()

@@ -5,14 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ...training.commands import COMMANDS as TRAINING_COMMANDS
 from . import files, models
-
-_TRAINING_COMMANDS = {
-    "prepare": "Turn label maps or named meshes into a data set for training.",
-    "train": "Fit a model to a prepared data set.",
-    "evaluate": "Score a model on a prepared data set.",
-    "reproduce": "Run the comparisons of the paper on a prepared data set.",
-}
 
 application = typer.Typer(
     no_args_is_help=True,
@@ -54,10 +48,10 @@ for _command in (files.info, files.convert):
     application.command(rich_help_panel="Files")(_command)
 for _command in (models.classify, models.segment, models.complete, doctor):
     application.command(rich_help_panel="Models")(_command)
-for _name, _help in _TRAINING_COMMANDS.items():
+for _name, _training in TRAINING_COMMANDS.items():
     application.command(
         _name,
-        help=_help,
+        help=_training.help,
         rich_help_panel="Training",
         add_help_option=False,
         context_settings={"allow_extra_args": True, "ignore_unknown_options": True},

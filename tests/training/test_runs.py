@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -81,9 +82,10 @@ def test_each_shipped_model_fine_tunes(prepared, tmp_path, task):
         assert tuned.class_names == ("liver", "Kidney", "aorta") and torch.allclose(*rows, atol=0.01)
 
 
-def test_a_stopped_run_resumes_as_if_it_had_never_stopped(prepared, tmp_path, monkeypatch):
-    options = [*MINIATURE, "--steps", "6", "--validate-every", "2"]
-    train("classify", prepared, tmp_path / "whole", *options)
+@pytest.mark.parametrize(("task", "preset"), [("classify", "miniature"), ("complete", "compact")])
+def test_a_stopped_run_resumes_as_if_it_had_never_stopped(prepared, tmp_path, monkeypatch, task, preset):
+    options = [*QUICK, "--preset", preset, "--steps", "6", "--validate-every", "2"]
+    train(task, prepared, tmp_path / "whole", *options)
     step = loop.Run._step
 
     def interrupted(run, *arguments):
@@ -93,8 +95,8 @@ def test_a_stopped_run_resumes_as_if_it_had_never_stopped(prepared, tmp_path, mo
 
     with monkeypatch.context() as patch:
         patch.setattr(loop.Run, "_step", interrupted)
-        train("classify", prepared, tmp_path / "stopped", *options, code=1)
-    train("classify", prepared, tmp_path / "stopped")
+        train(task, prepared, tmp_path / "stopped", *options, code=1)
+    train(task, prepared, tmp_path / "stopped")
     whole, resumed = (load_file(tmp_path / name / "checkpoint.safetensors") for name in ("whole", "stopped"))
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
 
@@ -137,6 +139,13 @@ def test_the_papers_tables(prepared, tmp_path, table, rows):
 WITHOUT_THE_VIEWERS_LIBRARIES = """
 import runpy, sys
 sys.modules.update(dict.fromkeys("PyQt6 vtk vtkmodules pyvista nibabel trimesh plyfile skimage typer".split()))
+from medpoints.training import loop
+train = loop.Run.train
+def and_show_the_weights(run):
+    best = train(run)
+    print(f"weights {sum(weight.double().sum().item() for weight in run.model.network.parameters())};")
+    return best
+loop.Run.train = and_show_the_weights
 runpy.run_module("medpoints.training", run_name="__main__")
 """
 
@@ -149,10 +158,13 @@ def test_two_processes_train_one_model_without_the_viewers_libraries(prepared, t
     launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
     launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", port, str(tmp_path / "script.py")]
     arguments = ["train", "classify", str(prepared), "-o", str(tmp_path / "two"), *MINIATURE, "--steps", "3"]
+    arguments += ["--minutes", "60"]
     environment = os.environ | {"ACCELERATE_USE_CPU": "true", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
     result = subprocess.run([*launch, *arguments], env=environment, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr[-3000:]
     assert result.stdout.count("The best weights") == 1 and "2 processes" in result.stdout
+    first, second = re.findall(r"weights\s*(-?[\d.]+)", result.stdout)
+    assert first == second
     alone = load_file(train("classify", prepared, tmp_path / "one", *MINIATURE, "--steps", "3"))
     together = load_file(tmp_path / "two" / "model.safetensors")
     assert any(not torch.equal(alone[name], together[name]) for name in alone)
