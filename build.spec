@@ -40,6 +40,7 @@ analysis = Analysis(
         *copy_metadata("medpoints"),
         *collect_data_files("highdicom"),
     ],
+    runtime_hooks=[str(root / "packaging" / "compile_kernels.py")],
     hiddenimports=sorted(vtk.intersection(loaded)),
     excludes=[*unused, *vtk.difference(loaded), *([] if torch.version.cuda else ["triton"])],
     # Triton compiles a kernel from its source text.
@@ -59,14 +60,7 @@ def is_wanted(name):
 for contents in (analysis.binaries, analysis.datas):
     contents[:] = [entry for entry in contents if is_wanted(Path(entry[0]).as_posix())]
 
-icon = root / "resources" / "icons" / "medpoints.png"
-program = EXE(
-    PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="medpoints-viewer", console=False, icon=str(icon)
-)
-collected = COLLECT(program, analysis.binaries, analysis.datas, name="MedPoints")
-
-bundle = Path(DISTPATH) / "MedPoints"
-licences = bundle / "licences"
+licences = stage / "licences"
 licences.mkdir()
 shutil.copy(root / "LICENSE", licences / "MedPoints.txt")
 for part in ("sample", "weights"):
@@ -81,6 +75,14 @@ for library in distributions():
             target.parent.mkdir(exist_ok=True)
             shutil.copy(file.locate(), target)
 
+icon = root / "resources" / "icons" / "medpoints.png"
+program = EXE(
+    PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="medpoints-viewer", console=False, icon=str(icon)
+)
+collected = COLLECT(program, analysis.binaries, analysis.datas, name="MedPoints")
+
+bundle = Path(DISTPATH) / "MedPoints"
+shutil.copytree(licences, bundle / "licences")
 if sys.platform == "linux":
     for file in (icon, root / "packaging" / "medpoints.desktop", root / "packaging" / "add-to-menu"):
         shutil.copy(file, bundle)
@@ -89,10 +91,12 @@ if sys.platform == "linux":
         if not file.is_symlink() and not file.parent.name.endswith(".libs"):
             subprocess.run(["strip", "--strip-unneeded", file], capture_output=True)
 if sys.platform == "darwin":
-    application = BUNDLE(
+    # BUNDLE ends by signing the app, and a file that is added later breaks the seal.
+    texts = [(str(file.relative_to(stage)), str(file), "DATA") for file in licences.rglob("*") if file.is_file()]
+    BUNDLE(
         collected,
+        texts,
         name="MedPoints.app",
         icon=str(icon),
         version=version("medpoints"),
     )
-    shutil.copytree(licences, Path(DISTPATH) / "MedPoints.app" / "Contents" / "Resources" / "licences")

@@ -29,9 +29,17 @@ jobs:
         run: pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
       - run: pip install torch==2.13.0 ".[bundle]"
       - run: pyinstaller --noconfirm build.spec
-      - run: dist/MedPoints/medpoints-viewer --self-test
       - name: Pack it, since an artifact keeps neither links nor permissions
         run: tar -czf MedPoints.tar.gz -C dist ${{ runner.os == 'macOS' && 'MedPoints.app' || 'MedPoints' }}
+      - name: Unpack what ships, to test that
+        run: mkdir shipped && tar -xzf MedPoints.tar.gz -C shipped
+      - if: runner.os == 'macOS'
+        run: codesign --verify --deep --strict shipped/MedPoints.app
+      - name: Compile first, or the self-test would pass on the kernels' stand-ins
+        run: |
+          viewer=shipped/${{ runner.os == 'macOS' && 'MedPoints.app/Contents/MacOS' || 'MedPoints' }}/medpoints-viewer
+          "$viewer" --compile-kernels
+          "$viewer" --self-test
       - uses: actions/upload-artifact@v4
         with:
           name: MedPoints-${{ runner.os }}
