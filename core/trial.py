@@ -128,7 +128,7 @@ def _record(device: torch.device) -> Path:
 
 def _rounds_products() -> bool:
     """Whether the caller has allowed TF32. Once its newer setting is used, torch refuses to tell the older."""
-    matmul = torch.backends.cuda.matmul
+    matmul: Any = torch.backends.cuda.matmul
     return matmul.fp32_precision == "tf32" if hasattr(matmul, "fp32_precision") else matmul.allow_tf32
 
 

@@ -77,6 +77,9 @@ def _is_bundle() -> bool:
 
 def _compiles_aside() -> bool:
     """Starts the other process, unless one was started. False if it cannot be, or should have finished long ago."""
+    # A program that embeds Python, or someone else's bundle, would only open a second window of its own.
+    if not Path(sys.executable or "").name.lower().startswith(("python", "medpoints-viewer")):
+        return False
     try:
         with suppress(FileExistsError):
             _mark("begun").touch(exist_ok=False)

@@ -113,6 +113,11 @@ def test_if_no_process_can_be_started_a_task_compiles(fresh, monkeypatch):
     assert not stands_in() and fresh == ["here"]
 
 
+def test_a_program_that_embeds_python_is_not_started_again(fresh, monkeypatch):
+    monkeypatch.setattr(sys, "executable", "/opt/SlicerApp")
+    assert not stands_in() and fresh == ["here"]
+
+
 def test_compiling_first_can_be_asked_for(fresh, monkeypatch):
     monkeypatch.setenv(compiling.WHEN, "first")
     assert not stands_in() and fresh == ["here"]

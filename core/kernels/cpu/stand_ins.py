@@ -14,7 +14,8 @@ from torch.nn.functional import embedding_bag
 from .. import reference
 
 Array = np.ndarray
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 _CACHED_QUERIES = 2048
 
 # Not a global: training, on another thread or in between, must stay on one path to be repeatable.
@@ -63,10 +64,10 @@ def distinct(points: Array) -> Array:
 def nearest_in_each(points: Array, queries: Array, k: int) -> Array:
     """Points at equal distances may come in another order than the kernel's."""
     index = np.empty((*queries.shape[:2], k), np.int64)
-    for cloud, asked, found in zip(points, queries, index, strict=True):
-        tree = _tree(cloud)
+    for number, asked in enumerate(queries):
+        tree = _tree(points[number])
         order = tree.indices if queries is points else slice(None)  # in which a query walks the last one's branches
-        found[order] = tree.query(asked[order], k, workers=torch.get_num_threads())[1].reshape(-1, k)
+        index[number, order] = tree.query(asked[order], k, workers=torch.get_num_threads())[1].reshape(-1, k)
     return index
 
 
@@ -100,7 +101,7 @@ def edge_max(values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor) -> 
 
 def describe(points: Tensor, queries: Tensor, index: Tensor, spacing: float) -> Tensor:
     pieces = zip(*(tensor.split(1 + _CACHED_QUERIES // len(points), 1) for tensor in (queries, index)), strict=True)
-    return torch.cat([reference.describe(points, *piece, spacing) for piece in pieces], dim=1)
+    return torch.cat([reference.describe(points, part, rows, spacing) for part, rows in pieces], dim=1)
 
 
 def _tree(points: Array) -> Any:
