@@ -15,15 +15,15 @@ def distances_to(surface: np.ndarray, points: np.ndarray) -> np.ndarray:
     return np.asarray(tree_of(surface).query(points)[0])
 
 
-def spacing_of(points: np.ndarray) -> float:
-    """The usual distance between neighbours: the side of the square of surface that each point has to itself."""
+def spacing_of(points: np.ndarray, share: float = 0.5) -> float:
+    """The side of the square of surface that a point has to itself. This `share` of the points have no more."""
     sample = points[spread_rows(len(points), _SPACING_POINTS)]
     reach = 0.0
     if len(sample) > _NEIGHBOURS:
         # A few probes by brute force take less time than importing a tree.
         columns, probes = sample.T.copy(), sample[spread_rows(len(sample), _SPACING_PROBES)]
         squares = (np.square(columns - probe[:, None]).sum(axis=0) for probe in probes)
-        reach = np.sqrt(np.median([np.partition(each, _NEIGHBOURS)[_NEIGHBOURS] for each in squares]))
+        reach = np.sqrt(np.quantile([np.partition(each, _NEIGHBOURS)[_NEIGHBOURS] for each in squares], share))
     if not reach:
         return float(np.ptp(sample, axis=0).max()) / 100 or 0.01
     # On a surface, each neighbour has an equal share of the disc that holds them.

@@ -31,7 +31,7 @@ def reconstructed(points: np.ndarray) -> Surface:
     points = welded(points[spread_rows(len(points), MOST_POINTS)])[0]
     if len(points) <= FEWEST_POINTS:
         return joined([])
-    spacing = cell = spacing_of(points)
+    spacing, cell = spacing_of(points, 0.85), spacing_of(points)
     # Sparse points may lie round a rib that is thinner than they are far apart, so their grid is finer than they are.
     cell /= np.clip(np.sqrt(_VERTICES_WANTED / len(points)), 1, 3)
     while np.prod((np.ptp(points, axis=0) + 2 * _BALL_RADII[-1] * max(spacing, cell)) / cell) > _MOST_CELLS:

@@ -163,7 +163,7 @@ def test_exports_of_the_first_format_still_open(suffix):
 
 def test_a_later_format_is_refused(tmp_path, write, refused, segmented):
     save(segmented, tmp_path / "a.ply")
-    refused(write("b.ply", (tmp_path / "a.ply").read_bytes().replace(b'"version":1', b'"version":2')), "newer")
-    refused(write("b.csv", "x,y,z,medpoints_format\n1,2,3,2\n"), "newer")
-    np.savez(tmp_path / "b.npz", medpoints=json.dumps({"version": 2}))
+    refused(write("b.ply", (tmp_path / "a.ply").read_bytes().replace(b'"version":2', b'"version":3')), "newer")
+    refused(write("b.csv", "x,y,z,medpoints_format\n1,2,3,3\n"), "newer")
+    np.savez(tmp_path / "b.npz", medpoints=json.dumps({"version": 3}))
     refused(tmp_path / "b.npz", "newer")

@@ -18,7 +18,7 @@ from ...errors import MedPointsError
 from ...geometry.sampling import POINTS_FOR_MANY_STRUCTURES, sample_mesh
 from ..checks import DEFLATE_RATIO, check_voxels
 from ..columns import find, take_points, to_geometry
-from ..description import VERSION, stored_labelling, table_of
+from ..description import VERSION, check_version, stored_labelling, table_of
 from .npy import point_columns, read_array
 
 _DESCRIPTION = "medpoints"
@@ -59,7 +59,9 @@ def to_arrays(cloud: Cloud) -> dict[str, np.ndarray]:
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Cloud:
     """The cloud that `to_arrays` was given, in this release or an earlier one."""
-    description, points = json.loads(str(arrays[_DESCRIPTION])), arrays["points"]
+    description = json.loads(str(arrays[_DESCRIPTION]))
+    check_version(description["version"])
+    points = arrays["points"]
     own = (arrays.get(name) for name in ("labels", "confidence", "label_origins"))
     earlier = arrays.get("reference_labels"), None, arrays.get("reference_origins")
     cloud = Cloud(
