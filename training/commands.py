@@ -135,7 +135,7 @@ _PREPARE = (
     _option("classes", str, "Your class list as text or JSON, or 'shipped'."),
     _option("task", _MainTask, "Which part of MedPointS' zip to take."),
 )
-_TRAIN = (Parameter("task", Literal[_MainTask, "frame", "holes"], "What the model is to do."), *_RUN)
+_TRAIN = (Parameter("task", Literal[_MainTask, "frame", "holes", "bones"], "What the model is to do."), *_RUN)
 _EVALUATE = (
     Parameter("model", str, f"A weights file, or a shipped model: {', '.join(_MAIN_TASKS)}."),
     Parameter("data", Path, "A prepared data set."),

@@ -139,6 +139,7 @@ _TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "segment": {"batch_size": 3, "validation_samples": 12},
     "classify": {"batch_size": 32},
     "frame": {"batch_size": 24, "validation_samples": 192},
+    "bones": {"batch_size": 2, "validation_samples": 48},
     "holes": {"batch_size": 2, "validation_samples": 96},
 }
 _PAPER_RECIPE = {"optimiser": "adam", "learning_rate": 1e-4, "weight_decay": 0.0, "augment": False}

@@ -27,12 +27,12 @@ class Muon(torch.optim.Optimizer):
                 if weight.grad is not None:
                     velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
                     update = weight.grad.lerp(velocity.lerp_(weight.grad, 1 - group["momentum"]), group["momentum"])
-                    alike[weight.shape].append((weight, update))
+                    alike[update.flatten(1).shape].append((weight, update.flatten(1)))
             for shape, pairs in alike.items():
                 updates = _orthogonal(torch.stack([update for _, update in pairs]))
                 for (weight, _), update in zip(pairs, updates, strict=True):
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.add_(update, alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
+                    weight.add_(update.reshape(weight.shape), alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
 
 
 def optimisers(network: nn.Module, name: str, lr: float, weight_decay: float) -> list[torch.optim.Optimizer]:
@@ -41,7 +41,7 @@ def optimisers(network: nn.Module, name: str, lr: float, weight_decay: float) ->
     matrices = [
         layer.weight
         for path, layer in network.named_modules()
-        if isinstance(layer, nn.Linear) and min(layer.weight.shape) >= _NARROWEST and not path.endswith("head")
+        if isinstance(layer, nn.Linear | nn.Conv3d) and min(layer.weight.flatten(1).shape) >= _NARROWEST and not path.endswith("head")
     ]
     taken = set(map(id, matrices))
     rest = [weight for weight in network.parameters() if id(weight) not in taken]

@@ -8,6 +8,8 @@ import typer
 
 from ...core import Cloud, Sphere
 from ...core.tasks.masking import structure_under
+from ...core.data.volume import Image
+from ...core.formats.loading import load_cloud_or_ct
 from .batches import run_or_exit
 from .files import open_input
 from .options import (
@@ -99,7 +101,9 @@ def segment(
 
     def label(path: Path) -> None:
         outputs.check(path)
-        cloud = open_input(path, frame, mm_per_unit, threshold)
+        with showing_progress() as progress:
+            cloud = load_cloud_or_ct(path, frame=frame, mm_per_unit=mm_per_unit, threshold=threshold, progress=progress)
+        note_each(path, cloud.notices)
         from ...core.tasks.segmentation import segment
 
         _mention_unused_card(device)
@@ -171,5 +175,5 @@ def _mention_unused_card(device: str | None) -> None:
         note(notice)
 
 
-def _note_new(path: Path, loaded: Cloud, notices: tuple[str, ...]) -> None:
+def _note_new(path: Path, loaded: Cloud | Image, notices: tuple[str, ...]) -> None:
     note_each(path, (notice for notice in notices if notice not in loaded.notices))

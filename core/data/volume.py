@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from ..graphs import connected
 from .frames import transformed
 
 Box = tuple[slice, ...]
@@ -135,9 +137,6 @@ class Mask:
 
     def piece_of_each_run(self) -> np.ndarray:
         """Numbered from 0. Voxels that touch at a corner are one piece."""
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
         width, height, _ = self.grid.shape
         row, links = self.starts // width, []
         starts, ends = np.maximum(self.starts - 1, row * width), np.minimum(self.ends + 1, (row + 1) * width)
@@ -146,9 +145,7 @@ class Mask:
             ours, theirs = _overlapping(starts + shift, ends + shift, self)
             on_the_grid = (row[ours] % height + down) // height == 0
             links.append(np.stack([ours, theirs])[:, on_the_grid])
-        pairs = np.concatenate(links, axis=1)
-        graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(len(row),) * 2)
-        return connected_components(graph, directed=False)[1]
+        return connected(len(row), *np.concatenate(links, axis=1))
 
     def moved(self, affine: np.ndarray) -> Mask:
         return replace(self, grid=replace(self.grid, affine=affine @ self.grid.affine))
@@ -175,15 +172,13 @@ class Mask:
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """A CT or other intensity image, whose `values` have its grid's shape."""
+    """A CT, whose `values` have its grid's shape. `given` is the user's "frame" and "mm_per_unit", if any."""
 
     values: np.ndarray
     grid: Grid
+    name: str = "image"
     notices: tuple[str, ...] = ()
-
-    @property
-    def in_millimetres(self) -> Voxels:
-        return Voxels(self.values, np.diag([*[self.grid.mm_per_unit or 1.0] * 3, 1]) @ self.grid.affine)
+    given: dict[str, Any] = field(default_factory=dict)
 
 
 def _overlapping(starts: np.ndarray, ends: np.ndarray, mask: Mask) -> tuple[np.ndarray, np.ndarray]:

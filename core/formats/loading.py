@@ -1,20 +1,22 @@
 """`load`: from a path to a cloud."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..data.cloud import Cloud
 from ..data.frames import checked_frame
 from ..data.mesh import Mesh
-from ..data.volume import Grid
+from ..data.volume import Grid, Image
 from ..errors import MedPointsError
 from ..geometry.alignment import with_space
 from ..geometry.sampling import POINTS_FOR_MANY_STRUCTURES, POINTS_FOR_ONE_STRUCTURE, sample_mesh
 from ..progress import Progress, silent
 from . import folder
-from .checks import FileError, reading
+from .checks import FileError, IntensityImageError, reading
 from .files import read_file
 from .registry import format_name, stem_of
 from .volumes.images import image_surfaces, structure_surfaces, with_names
@@ -51,6 +53,18 @@ def load(
         cloud = opened(content, stem_of(path), in_parts=path.is_dir())
     progress(1.0, "Opened")
     return declared(cloud, frame, mm_per_unit)
+
+
+def load_cloud_or_ct(path: str | os.PathLike[str], **options: Any) -> Cloud | Image:
+    """As `load`, except that a CT with no threshold is not refused."""
+    try:
+        return load(path, **options)
+    except IntensityImageError as error:
+        if error.read_ct is None:
+            raise
+        image = error.read_ct()
+    given = {name: options[name] for name in ("frame", "mm_per_unit") if options.get(name) is not None}
+    return replace(image, given=given)
 
 
 def opened(content: Cloud | Mesh | Volume, name: str = "cloud", in_parts: bool = False) -> Cloud:

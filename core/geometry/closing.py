@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..data.mesh import compacted
+from ..graphs import connected
 from .isosurfaces import Surface, joined
 
 _EDGES_PER_RING = 12
@@ -47,11 +48,7 @@ def signed_volumes(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
 
 
 def piece_of_each_vertex(count: int, triangles: np.ndarray) -> np.ndarray:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    ends = triangles[:, [0, 0]].ravel(), triangles[:, 1:].ravel()
-    return connected_components(coo_array((np.ones(len(ends[0]), bool), ends), shape=(count, count)), directed=False)[1]
+    return connected(count, triangles[:, [0, 0]].ravel(), triangles[:, 1:].ravel())
 
 
 def welded(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

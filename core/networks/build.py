@@ -4,6 +4,7 @@ from torch import nn
 
 from ..inputs import frame, holes, masks, scenes, shapes
 from .baselines import BaselineEncoder
+from .bone_finder import BoneFinder
 from .classifier import Classifier
 from .completers import FoldingCompleter, PatchCompleter
 from .config import ModelConfig
@@ -20,6 +21,8 @@ _FEATURES = {
 
 
 def build_network(config: ModelConfig, classes: int) -> nn.Module:
+    if config.task == "bones":
+        return BoneFinder(config)
     kind = PointSSMEncoder if config.encoder.name == "pssm" else BaselineEncoder
     encoder = kind(config.encoder, _FEATURES[config.task] if config.compact else 3)
     match config.task:

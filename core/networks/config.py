@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-TaskName = Literal["classify", "segment", "complete", "frame", "holes"]
+TaskName = Literal["classify", "segment", "complete", "frame", "holes", "bones"]
 EncoderName = Literal["pssm", "pointnet", "pointnet++", "dgcnn", "pct", "pointmamba"]
 Mixer = Literal["pssm", "attention"]
 Grouping = Literal["features", "ball"]

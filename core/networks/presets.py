@@ -87,6 +87,9 @@ PRESETS: dict[str, dict[str, ModelConfig]] = {
             head_channels=(256,),
             regressions=3,
         ),
+        "bones": ModelConfig(
+            "bones", 0, EncoderConfig(tuple(LevelConfig(0, width, 0) for width in (32, 48, 64))), pipeline="compact"
+        ),
         "holes": ModelConfig(
             "holes",
             32768,

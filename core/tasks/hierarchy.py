@@ -14,8 +14,8 @@ from ..inputs.scenes import DENSE_POINTS
 from ..inputs.views import batched
 from ..models import Model, ModelChoice, load_model, task_of
 from .naming import shape_inputs
+from .prediction import pose_for, scene_input
 from .sampling import sample_of
-from .segmentation import pose_for, scene_input
 
 
 def hierarchy(cloud: Cloud, *, model: ModelChoice = None, device: DeviceChoice = None) -> list[LevelView]:

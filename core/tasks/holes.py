@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 import torch
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from ..data.mesh import rows_by_value
+from ..graphs import connected
 from ..inputs.holes import neighbourhood_radius, surface_view
 from ..inputs.masks import Gap
 from ..inputs.views import batched
@@ -58,9 +58,7 @@ def find_gaps(points: np.ndarray, device: torch.device) -> list[Gap]:
 
 
 def _groups(count: int, pairs: np.ndarray) -> list[np.ndarray]:
-    links = coo_array((np.ones(len(pairs)), tuple(pairs.reshape(-1, 2).T)), shape=(count, count))
-    groups, owners = connected_components(links, directed=False)
-    return [np.flatnonzero(owners == group) for group in range(groups)]
+    return list(rows_by_value(connected(count, *pairs.reshape(-1, 2).T)).values())
 
 
 def _measured(xyz: np.ndarray, piece: np.ndarray) -> _Rim:

@@ -1,22 +1,30 @@
-"""Labelling every point of a cloud."""
+"""Labelling every point of a cloud, or the bones of a CT."""
 
+import os
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from ..anatomy.classes import CLASS_NAMES, CLASSES, STRUCTURE_NAMES
+from ..anatomy.identity import class_of
 from ..conversion import as_cloud
 from ..data.cloud import Cloud
 from ..data.labelling import Labelling
+from ..data.volume import Image
 from ..devices import DeviceChoice, run_on
-from ..inputs.geometry import Placement
-from ..inputs.scenes import DENSE_POINTS, UNIT_MM, scene_surface, scene_view
-from ..inputs.views import View, batched, plain_view
+from ..errors import MedPointsError
+from ..geometry.closing import piece_of_each_vertex
+from ..geometry.clusters import far_apart
+from ..geometry.solids import with_enough_points
+from ..inputs.scenes import BACKGROUND, DENSE_POINTS
 from ..models import Model, ModelChoice, load_model
 from ..progress import Progress, silent
-from .pose import Pose, find_pose
+from .deciding import Decision, Outputs, by_surfaces, decide, outputs_of
+from .pose import Pose
+from .prediction import beliefs_of, pose_for
 from .relabelling import with_prediction
 from .sampling import nearest_of, sample_of
 
@@ -24,7 +32,18 @@ NOT_ANATOMY = "This does not look like anatomy, so no point was labelled."
 _TAKEN_AS_IT_IS = (
     "The frame could not be inferred, so the cloud was read as it lies. Give its frame and unit if you know them."
 )
-_PASSES = 4
+_ONLY_CLASSES = "This model was trained by class, so it does not tell sides or levels apart."
+_UNPAIRED = {kind.name for kind in CLASSES if len(kind.structures) == 1} | {"vertebrae"}
+_FARTHEST_MM = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Body:
+    """What was decided for the cloud's points at `rows`."""
+
+    rows: np.ndarray
+    pose: Pose
+    decision: Decision
 
 
 def segment(
@@ -35,80 +54,151 @@ def segment(
     device: DeviceChoice = None,
     progress: Progress = silent,
 ) -> Cloud:
-    """The same points with `labels`, `label_names` and `confidence`. Earlier labels move to `reference_labels`."""
-    result, notices = run_on(device, partial(_segment, as_cloud(cloud), model, progress))
-    return result.replace(notices=(*result.notices, *notices))
+    """The same points with `labels`, `label_names` and `confidence`, `by` "class" or "structure". 0 is none of them.
+
+    The shipped model goes by class unless told otherwise, and any other by the labels that it was trained on. Labels
+    that came with the cloud move to `reference_labels`, and a person's are kept. A CT gives a new cloud of its bones.
+    """
+    if by not in (None, "class", "structure"):
+        raise MedPointsError(f'Segmenting goes by "class" or by "structure", not by {by!r}.')
+    given = _cloud_or_ct(cloud, progress)
+    label = partial(segment_points, by=by or (None if model else "class"), choice=model, device=device)
+    if isinstance(given, Image):
+        from .bones import segment_ct
+
+        return segment_ct(given, label, progress)
+    return label(given, progress=progress)
 
 
-def class_probabilities(model: Model, points: np.ndarray, pose: Pose, progress: Progress = silent) -> Tensor:
-    """(n, classes) on the CPU, for a shuffled sample of at most `DENSE_POINTS` points."""
-    network: Any = model.network
-    dense = batched([scene_input(model, points, pose)], model.device)
-    subsets = _subsets(len(points), model.config.input_points)
-    if network.detail:
-        progress(0.3, "Segmenting")
-        xyz, features = (torch.cat([tensor[:, subset] for subset in subsets[:_PASSES]]) for tensor in dense)
-        decoded = network.decode(xyz, features)
-        progress(0.6, "Refining the borders")
-        logits = network.refine(xyz, decoded, dense[0][0], dense[1][0, :, 3:])[:, : len(model.class_names)]
-    else:
-        logits = dense[0].new_empty(len(points), len(model.class_names))
-        for number, subset in enumerate(subsets):
-            progress(0.3 + 0.6 * number / len(subsets), "Segmenting")
-            logits[subset] = network(*(tensor[:, subset] for tensor in dense))[0][0]
-    return (logits / model.temperature).softmax(-1).cpu()
+def segment_points(
+    cloud: Cloud,
+    *,
+    by: str | None,
+    choice: ModelChoice,
+    device: DeviceChoice,
+    progress: Progress,
+    by_source: bool = True,
+) -> Cloud:
+    """Without `by_source`, the points are all that is looked at: an opinion that owes nothing to the file's labels."""
+    result, notices = run_on(device, partial(_segment, cloud, by, choice, progress, by_source))
+    return result.with_notice(*notices)
 
 
-def scene_input(model: Model, points: np.ndarray, pose: Pose, count: int | None = None) -> View:
-    """The network's input for the first `count` of the shuffled points, or for all."""
-    xyz = pose.placement(points, UNIT_MM).apply(points)
-    if model.config.compact:
-        queries = xyz if count is None else xyz[:count]
-        return scene_view(queries, scene_surface(xyz, queries))
-    return plain_view(xyz[:count], Placement.in_box(xyz))
+def _cloud_or_ct(thing: Any, progress: Progress) -> Cloud | Image:
+    if not isinstance(thing, str | os.PathLike):
+        return thing if isinstance(thing, Image) else as_cloud(thing)
+    from ..formats.loading import load_cloud_or_ct
+
+    return load_cloud_or_ct(thing, progress=lambda done, step: progress(0, step))
 
 
-def pose_for(model: Model, cloud: Cloud, points: np.ndarray) -> Pose:
-    def confidence(pose: Pose) -> float:
-        view = scene_input(model, points, pose, model.config.input_points)
-        return model.network(*batched([view], model.device))[0].softmax(-1).amax(-1).mean().item()
-
-    return find_pose(cloud, points, model.device, confidence)
-
-
-def _segment(cloud: Cloud, choice: ModelChoice, progress: Progress, device: torch.device) -> Cloud:
+def _segment(
+    cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progress, by_source: bool, device: torch.device
+) -> Cloud:
     progress(0, "Finding the frame")
-    model, index = load_model("segment", choice, device), sample_of(cloud, DENSE_POINTS)
-    points = cloud.points[index]
-    pose = pose_for(model, cloud, points)
-    if not pose.anatomy:
+    model, shown = load_model("segment", choice, device), with_enough_points(cloud)
+    outputs = outputs_of(model.class_names)
+    bodies = _bodies(model, shown, by != "class", choice is not None, progress)
+    if not bodies:
+        nothing = Labelling.of(np.zeros(len(cloud), np.int64), confidence=np.zeros(len(cloud), np.float32))
+        return with_prediction(cloud, nothing).with_notice(NOT_ANATOMY)
+
+    progress(0.9, "Labelling every point")
+    ids, names = _numbered_names(outputs, by, shipped=choice is None)
+    rows, pose = np.concatenate([body.rows for body in bodies]), bodies[0].pose
+    codes = np.concatenate([body.decision.codes for body in bodies])
+    sureness = [body.decision.class_confidence if by == "class" else body.decision.confidence for body in bodies]
+    labels, confidence = ids[codes], np.concatenate(sureness)
+    if by_source and (pieces := _surfaces(shown)) is not None:
+        whole = by_surfaces(labels, pieces[rows], shown.source is not None and len(shown.source.parts) > 1)
+        labels, confidence = whole, np.where(whole == labels, confidence, np.minimum(confidence, 0.5))
+
+    owners, far = np.full(len(cloud), -1), np.zeros(len(cloud), bool)
+    if shown is cloud:
+        owners[rows] = np.arange(len(rows))
+    if (rest := owners < 0).any():
+        owners[rest] = nearest_of(shown.points[rows], cloud.points[rest])
+        gaps = (cloud.points[rest] - shown.points[rows[owners[rest]]]) * np.linalg.norm(pose.matrix, axis=0)
+        far[rest] = np.einsum("nd,nd->n", gaps, gaps) > _FARTHEST_MM**2
+    predicted = Labelling.of(labels[owners] * ~far, confidence=confidence[owners])
+    result = with_prediction(cloud, predicted.replace(names={k: names[k] for k in predicted.used if k}))
+
+    notices = [notice for body in bodies for notice in body.pose.notices]
+    if by != "class":
+        notices += [notice for body in bodies for notice in (*body.pose.doubt, *body.decision.doubt)]
+    notices += [f"It holds {len(bodies)} bodies, and each was segmented alone."] * (len(bodies) > 1)
+    notices += [_TAKEN_AS_IT_IS] * (not pose.anatomy and not (cloud.declared_frame and cloud.declared_unit))
+    notices += [_ONLY_CLASSES] * (by == "structure" and set(outputs.names) <= {*CLASS_NAMES, BACKGROUND})
+    return (_with_pose(result, pose) if pose.anatomy else result).with_notice(*dict.fromkeys(notices))
+
+
+def _bodies(model: Model, cloud: Cloud, numbered: bool, own_model: bool, progress: Progress) -> list[_Body]:
+    """Parts that lie apart are bodies of their own if each has what one body has only once, such as a liver."""
+    outputs = outputs_of(model.class_names)
+
+    def body_of(rows: np.ndarray, part: Cloud) -> _Body | None:
+        points = cloud.points[rows]
+        pose = pose_for(model, part, points)
         # The frame model knows only the shipped classes, so it has no say on what someone else's model was taught.
-        if choice is None:
-            nothing = Labelling.of(np.zeros(len(cloud), np.int64), confidence=np.zeros(len(cloud), np.float32))
-            return with_prediction(cloud, nothing).with_notice(NOT_ANATOMY)
-        if not (cloud.declared_frame and cloud.declared_unit):
-            cloud = cloud.with_notice(_TAKEN_AS_IT_IS)
-    confidence, kinds = (tensor.numpy() for tensor in class_probabilities(model, points, pose, progress).max(-1))
-    progress(0.95, "Labelling every point")
-    source = np.full(len(cloud), -1)
-    source[index] = np.arange(len(index))
-    if (rest := source < 0).any():
-        source[rest] = nearest_of(points, cloud.points[rest])
-    names = {kind + 1: model.class_names[kind] for kind in np.unique(kinds).tolist()}
-    cloud = with_prediction(cloud, Labelling.of(kinds[source] + 1, names=names, confidence=confidence[source]))
-    return _with_pose(cloud, pose) if pose.anatomy else cloud
+        if not pose.anatomy and not own_model:
+            return None
+        decision = decide(beliefs_of(model, points, pose, progress), outputs, numbered)
+        if own_model and pose.anatomy:
+            decision = replace(decision, codes=_only_where_taught(model, points, pose, decision.codes))
+        return _Body(rows, pose, decision)
+
+    sample = sample_of(cloud, 4 * DENSE_POINTS)
+    clusters = far_apart(cloud.points[sample])
+    if len(clusters) > 1:
+        parts = [body_of(sample[rows][:DENSE_POINTS], cloud.subset(sample[rows])) for rows in clusters]
+        bodies = [body for body in parts if body]
+        held = [_unpaired_in(body.decision, outputs) for body in bodies]
+        if len(bodies) > 1 and all(sum(bool(own & other) for other in held) > 1 for own in held):
+            return bodies
+    body = body_of(sample[:DENSE_POINTS], cloud)
+    return [body] if body else []
 
 
-def _subsets(size: int, count: int) -> list[slice]:
-    """Runs of `count` that cover `size` points. The last overlaps the one before rather than fall short."""
-    return [slice(max(min(start, size - count), 0), start + count) for start in range(0, size, count)]
+def _unpaired_in(decision: Decision, outputs: Outputs) -> set[str]:
+    sure = decision.codes[(decision.class_confidence > 0.8) & (decision.codes < len(outputs.names))]
+    shares = np.bincount(outputs.class_codes[sure], minlength=len(outputs.names)) / len(decision.codes)
+    return {
+        name for name, code in zip(outputs.classes, outputs.class_codes, strict=True) if shares[code] > 0.02
+    } & _UNPAIRED
+
+
+def _only_where_taught(model: Model, points: np.ndarray, pose: Pose, codes: np.ndarray) -> np.ndarray:
+    """A model that was taught only kidneys calls everything a kidney. The shipped one says what else there is."""
+    outputs, shipped = outputs_of(model.class_names), load_model("segment", None, model.device)
+    untaught = np.array([name not in outputs.classes for name in outputs_of(shipped.class_names).classes])
+    other = beliefs_of(shipped, points, pose).probabilities[:, untaught].sum(1) > 0.7
+    # A class that the shipped model lacks, such as a tumour, may well lie in one that it has.
+    comparable = np.array([*(class_of(name) is not None for name in outputs.names), False])
+    return np.where(other & comparable[codes], outputs.background, codes)
+
+
+def _numbered_names(outputs: Outputs, by: str | None, shipped: bool) -> tuple[np.ndarray, dict[int, str]]:
+    """The label of each output and of `outputs.background`, and the labels' names."""
+    wanted = outputs.classes if by == "class" else outputs.names
+    vocabulary = (CLASS_NAMES if by == "class" else STRUCTURE_NAMES) if shipped else tuple(dict.fromkeys(wanted))
+    ids = [vocabulary.index(name) + 1 if name in vocabulary and name != BACKGROUND else 0 for name in wanted]
+    return np.array([*ids, 0]), dict(enumerate(vocabulary, 1))
+
+
+def _surfaces(cloud: Cloud) -> np.ndarray | None:
+    """For each point, which of the source's separate surfaces it lies on, if there are several."""
+    source = cloud.source
+    if source is None or (source.rows < 0).any() or source.mesh.vertices.labelling.predicted:
+        return None
+    mesh, faces = source.mesh, source.faces[source.rows]
+    if len(source.parts) > 1:
+        return mesh.triangle_labels[faces]
+    pieces = piece_of_each_vertex(len(mesh.vertices), mesh.triangles())[mesh.triangles()[faces, 0]]
+    return pieces if 0 < np.ptp(pieces) < len(cloud) / 16 else None
 
 
 def _with_pose(cloud: Cloud, pose: Pose) -> Cloud:
-    frame, scale = cloud.declared_frame, cloud.declared_unit
-    inferred = {"frame": frame is None, "mm_per_unit": scale is None and pose.measured}
-    return cloud.replace(
-        frame=pose.frame,
-        mm_per_unit=pose.scale if pose.measured else scale,
-        inferred=frozenset(name for name, found in inferred.items() if found),
-    )
+    found = {"frame": pose.frame, "mm_per_unit": pose.mm_per_unit}
+    declared = {"frame": cloud.declared_frame, "mm_per_unit": cloud.declared_unit}
+    inferred = frozenset(name for name, value in found.items() if value not in (None, declared[name]))
+    return cloud.replace(**found, inferred=inferred, tagged=cloud.tagged - inferred)

@@ -7,12 +7,13 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ...core.anatomy.identity import is_bone
-from ...core.data.volume import Voxels
-from ...core.geometry.isosurfaces import contour, isosurface
+from ...core.data.volume import Grid, Voxels
+from ...core.geometry.isosurfaces import Surface, contour, isosurface
 from ...core.geometry.thresholds import closed, coarsened, thresholded
+from ...core.geometry.voxelising import voxelised
+from ...core.networks.bone_finder import STEP_MM
 from .prepared import NO_CLASS, SKIN, Structure
 
-_BONE_STEP_MM = 1.5
 _SKIN_STEP_MM = 5.0
 _REACH_MM = 3.0
 _THRESHOLDS = ((200, 2.0), (150, 0.0), (200, 3.0), (300, 0.0))
@@ -26,14 +27,14 @@ def other_forms(structures: list[Structure], ct: Voxels | None) -> Iterator[Stru
     bones, whole = [part for part in solids if is_bone(part.name)], len({part.kind for part in solids})
     if len(bones) > 1:
         cortex = _occupied([part.points - part.normals * depth / 127 for part in bones for depth in (0.4, 1.1)])
-        solid = closed(cortex, 2 * _BONE_STEP_MM)
+        solid = closed(cortex, 2 * STEP_MM)
         yield from _named("fused", solid, bones, False, rng)
         # Spongy bone and thin cortex fall below a threshold, in patches.
         density = 0.55 * solid.values + 0.4 * cortex.values + 0.3 * _blotches(solid.values.shape, rng) * solid.values
         worn = Voxels(density > 0.6, solid.affine)
-        yield from _named("worn", closed(worn, _BONE_STEP_MM), bones, False, rng)
+        yield from _named("worn", closed(worn, STEP_MM), bones, False, rng)
     if ct is not None:
-        image = coarsened(ct, _BONE_STEP_MM)
+        image = coarsened(ct, STEP_MM)
         for threshold, radius in _THRESHOLDS:
             mask = closed(thresholded(image, threshold), radius)
             # Where only some structures were labelled, what lies near none may well be another bone.
@@ -51,7 +52,28 @@ def other_forms(structures: list[Structure], ct: Voxels | None) -> Iterator[Stru
             yield skin.replace(form=f"{SKIN} {number}")
 
 
-def _occupied(clouds: list[np.ndarray], step: float = _BONE_STEP_MM, margin: int = 4) -> Voxels:
+def voxel_arrays(surfaces: list[Surface], structures: list[Structure], ct: Voxels | None) -> dict[str, np.ndarray]:
+    """What the bone finder learns from: see `Subject.voxels`. A CT counts only if all its bones are labelled."""
+    if sum(is_bone(part.name) for part in structures) < 2:
+        return {}
+    low, high = np.min([part.low for part in structures], axis=0), np.max([part.high for part in structures], axis=0)
+    affine = np.diag([STEP_MM] * 3 + [1.0])
+    affine[:3, 3] = low + STEP_MM / 2
+    if ct is not None:  # on the image's own voxels, where those are of this size
+        affine[:3, 3] = ct.affine[:3, 3] + np.ceil((low - ct.affine[:3, 3]) / STEP_MM) * STEP_MM
+    grid = Grid(tuple(((high - affine[:3, 3]) // STEP_MM + 1).astype(int).tolist()), affine)
+    labels = np.zeros(grid.shape, np.min_scalar_type(len(structures)))
+    for number in sorted(range(len(structures)), key=lambda number: is_bone(structures[number].name)):
+        for box, inside in voxelised(*surfaces[number], grid).boxes():
+            labels[box][inside.values] = number + 1
+    if ct is None or len({part.kind for part in structures}) < _CLASSES_OF_A_WHOLE_SCAN:
+        return {"labels": labels}
+    image = coarsened(ct, STEP_MM)
+    to_image = np.linalg.inv(image.affine) @ affine
+    return {"labels": labels, "ct": ndimage.affine_transform(image.values, to_image, 0, grid.shape, np.int16, 1, "nearest")}
+
+
+def _occupied(clouds: list[np.ndarray], step: float = STEP_MM, margin: int = 4) -> Voxels:
     points = np.concatenate(clouds)
     affine = np.diag([step, step, step, 1.0])
     affine[:3, 3] = points.min(0) - margin * step

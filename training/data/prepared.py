@@ -84,6 +84,10 @@ class Subject:
     def forms(self) -> list[str]:
         return sorted({entry.get("form", "") for entry in self.entries} - {""})
 
+    def voxels(self, kind: str) -> np.ndarray | None:
+        """Its "labels", which count its structures from 1, or its "ct", on a grid along RAS; None if it has none."""
+        return _voxels(Path(f"{self.stem}.{kind}.npy"))
+
     def structures(self, form: str = "") -> list[Structure]:
         return [part for part in _structures(self) if part.form == form]
 
@@ -158,6 +162,11 @@ def write_manifest(folder: Path, class_names: Iterable[str], measured: bool, sub
     manifest |= {"measured": measured, "subjects": subjects}
     with atomic_path(folder / MANIFEST) as temporary:
         temporary.write_text(json.dumps(manifest), encoding="utf-8")
+
+
+@lru_cache(maxsize=100)
+def _voxels(path: Path) -> np.ndarray | None:
+    return np.load(path, mmap_mode="r") if path.exists() else None
 
 
 @lru_cache(maxsize=100)  # each subject holds two files open

@@ -16,8 +16,8 @@ from ...core.models import Model
 from ...core.tasks.filling import fill, whole_shape
 from ...core.tasks.naming import shape_probabilities
 from ...core.tasks.pose import Pose
+from ...core.tasks.prediction import beliefs_of
 from ...core.tasks.sampling import FEWEST_POINTS
-from ...core.tasks.segmentation import class_probabilities
 from .. import metrics
 from ..data.damage import mask
 from ..data.prepared import Dataset, Structure
@@ -59,7 +59,7 @@ def _segmentation(model: Model, data: Dataset, scores: Scores, rng: np.random.Ge
     classes, own = len(scores.class_names), np.array([scores.class_names.index(name) for name in data.class_names])
     for subject in data.subjects:
         points, kinds = _sample(subject.structures(), DENSE_POINTS, rng)
-        probabilities = class_probabilities(model, points, Pose("RAS", 1.0, True, True)).numpy()
+        probabilities = beliefs_of(model, points, Pose()).probabilities
         probabilities = np.pad(probabilities, ((0, 0), (0, classes - probabilities.shape[1])))
         truth, predicted, few = own[kinds], probabilities.argmax(1), slice(_AUTHORS_POINTS["segment"])
         np.add.at(scores.confusion, (truth, predicted), 1)

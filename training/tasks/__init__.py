@@ -1,6 +1,7 @@
 """For each task: how a sample is drawn, its loss, and its score on `val`."""
 
 from .base import Task
+from .bones import BoneFinding
 from .classification import Classification
 from .completion import Completion
 from .frame import FrameFinding
@@ -13,4 +14,5 @@ TASKS: dict[str, type[Task]] = {
     "complete": Completion,
     "frame": FrameFinding,
     "holes": RimFinding,
+    "bones": BoneFinding,
 }

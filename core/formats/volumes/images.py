@@ -21,7 +21,7 @@ def image_surfaces(path: Path, volume: Volume, threshold: float | None, progress
         return structure_surfaces(volume, progress)
     if threshold is not None:
         progress(0.0, "Thresholding")
-        image = only_image(volume)
+        image = only_image(path, volume)
         inside = thresholded(Voxels(image.values, image.grid.affine), threshold, volume.mm_per_unit or 1.0)
         mask = Mask.each_in(image.grid, inside.values).get(1)
         notice = f"This is the surface at {threshold:g}, without closed cavities, specks or the scanner's couch."
@@ -34,7 +34,7 @@ def image_surfaces(path: Path, volume: Volume, threshold: float | None, progress
 
     def read_ct() -> Image:
         with reading(path, "CT"):
-            return only_image(volume)
+            return only_image(path, volume)
 
     is_ct = suggestion == BONE_HOUNSFIELD
     kind, surface = ("a CT", "bone surface") if is_ct else ("an intensity", "surface")
@@ -46,11 +46,11 @@ def image_surfaces(path: Path, volume: Volume, threshold: float | None, progress
     )
 
 
-def only_image(volume: Volume) -> Image:
+def only_image(path: Path, volume: Volume) -> Image:
     layer, *others = volume.layers
     if others:
         raise MedPointsError(f"A threshold applies to one volume, and this file holds {len(others) + 1}.")
-    return Image(layer.voxels, volume.grid_of(layer), volume.notices)
+    return Image(layer.voxels, volume.grid_of(layer), stem_of(path), volume.notices)
 
 
 def structure_surfaces(volume: Volume, progress: Progress) -> Mesh | None:

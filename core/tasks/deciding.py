@@ -1,0 +1,137 @@
+"""From a segmenter's probabilities to one label a point."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ..anatomy.classes import RIB_LEVELS, VERTEBRAL_LEVELS
+from ..anatomy.identity import class_of
+from ..data.mesh import rows_by_value
+from ..graphs import connected
+from ..inputs.scenes import BACKGROUND
+from ..kernels.cpu.neighbours import nearest
+from .numbering import number
+from .prediction import Beliefs
+
+NUMBERING_GUESSED = (
+    "Too little of the spine is shown to count from, so the numbers of the vertebrae and ribs may all be off by one or "
+    "more. Correct one, and the rest follow."
+)
+_VERTEBRAE = [f"vertebrae_{level}" for level in VERTEBRAL_LEVELS]
+_RIBS = [[f"rib_{side}_{level}" for level in RIB_LEVELS] for side in ("left", "right")]
+_NEIGHBOURS = 8
+_STRAY_MM = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """A segmenter's outputs, by name. One of them may be `BACKGROUND`."""
+
+    names: tuple[str, ...]
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return [class_of(name) or name for name in self.names]
+
+    @cached_property
+    def class_codes(self) -> np.ndarray:
+        return np.unique(self.classes, return_inverse=True)[1]
+
+    @cached_property
+    def background(self) -> int:
+        """The code of no structure, which follows the outputs' own if the model has none for it."""
+        return self.names.index(BACKGROUND) if BACKGROUND in self.names else len(self.names)
+
+    def columns(self, names: list[str]) -> list[int]:
+        return [self.names.index(name) for name in names] if set(names) <= set(self.names) else []
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """For each point: the output that it is given, how likely that is, and how likely that output's class is."""
+
+    codes: np.ndarray
+    confidence: np.ndarray
+    class_confidence: np.ndarray
+    doubt: tuple[str, ...] = ()
+
+
+outputs_of = lru_cache(maxsize=8)(Outputs)
+
+
+def decide(beliefs: Beliefs, outputs: Outputs, numbered: bool) -> Decision:
+    """The class first and then the structure in it, so that a rib of uncertain number is not taken for lung."""
+    chances, class_codes = beliefs.probabilities, outputs.class_codes
+    codes = chances.argmax(1)
+    confidence = np.take_along_axis(chances, codes[:, None], 1)[:, 0]
+    class_confidence, split = confidence.copy(), np.flatnonzero(confidence < 0.97)
+    order = np.argsort(class_codes, kind="stable")
+    by_class = np.add.reduceat(
+        chances[split][:, order], np.flatnonzero(np.diff(class_codes[order], prepend=-1)), axis=1
+    )
+    codes[split] = (chances[split] * (class_codes == by_class.argmax(1)[:, None])).argmax(1)
+    confidence[split], class_confidence[split] = chances[split, codes[split]], by_class.max(1)
+
+    others = nearest(beliefs.xyz, beliefs.xyz, min(_NEIGHBOURS + 1, len(codes)))[:, 1:]
+    reach = np.linalg.norm(beliefs.xyz[others[:, 2]] - beliefs.xyz, axis=1)
+    strays = reach > max(_STRAY_MM, 6 * float(np.median(reach)))
+    moved, donors = _islands(class_codes[codes], class_confidence, others, beliefs.xyz)
+    codes[moved], confidence[moved], class_confidence[moved] = codes[donors], 0.5, 0.5
+    doubt = _number(beliefs, outputs, codes, confidence, class_confidence) if numbered else ()
+    codes[strays] = outputs.background
+    return Decision(codes, confidence, class_confidence, doubt)
+
+
+def _islands(
+    kinds: np.ndarray, confidence: np.ndarray, others: np.ndarray, xyz: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points of small, doubtful patches that lie in another class, and the point that each should follow."""
+    alike = kinds[others] == kinds[:, None]
+    piece_of = connected(len(kinds), np.nonzero(alike)[0], others[alike])
+    sizes = np.bincount(piece_of)
+    sureness = np.bincount(piece_of, confidence) / sizes
+    island = ((sizes < len(kinds) / 2000) & (sureness < 0.75) | (sizes < len(kinds) / 500) & (sureness < 0.55))[
+        piece_of
+    ]
+    moved, rest = np.flatnonzero(island), np.flatnonzero(~island)
+    if not len(moved) or not len(rest):
+        return moved[:0], moved[:0]
+    return moved, rest[nearest(xyz[rest], xyz[moved], 1)[:, 0]]
+
+
+def _number(
+    beliefs: Beliefs, outputs: Outputs, codes: np.ndarray, confidence: np.ndarray, class_confidence: np.ndarray
+) -> tuple[str, ...]:
+    """Number the spine and the ribs in `codes` and `confidence`, and return any doubt."""
+    groups = [outputs.columns(names) for names in (_VERTEBRAE, *_RIBS)]
+    if beliefs.centres is None or not all(groups):
+        return ()
+    rows = [np.flatnonzero(np.isin(codes, columns)) for columns in groups]
+    chances = [beliefs.probabilities[own][:, columns] + 1e-9 for own, columns in zip(rows, groups, strict=True)]
+    spine, *sides = ((beliefs.xyz[own], p / p.sum(1, keepdims=True)) for own, p in zip(rows, chances, strict=True))
+    vertebrae, ribs, sure = number((spine[0], beliefs.centres[rows[0]], spine[1]), sides)
+    for own, columns, found in zip(rows, groups, (vertebrae, *ribs), strict=True):
+        codes[own], confidence[own] = np.array(columns)[found.levels], class_confidence[own] * found.confidence
+    return () if sure or len(rows[0]) < len(codes) / 500 else (NUMBERING_GUESSED,)
+
+
+def by_surfaces(codes: np.ndarray, pieces: np.ndarray, each_is_a_structure: bool) -> np.ndarray:
+    """Codes with the knowledge of which separate surface each point lies on. Touching ones coincide, and get mixed up.
+
+    A surface that is mostly one structure takes back its points from any that has its own surface elsewhere. One that
+    the file says is a structure is named as a whole, unless the model divides it.
+    """
+    tallies = {piece: (rows, np.bincount(codes[rows])) for piece, rows in rows_by_value(pieces).items()}
+    at_home = np.zeros(codes.max() + 1)
+    for rows, counts in tallies.values():
+        at_home[counts.argmax()] += counts.max() * (counts.max() > len(rows) / 2)
+    result = codes.copy()
+    for rows, counts in tallies.values():
+        foreign = (at_home[: len(counts)] > counts) & (counts < counts.max())
+        own = counts[~foreign].sum()
+        if counts.max() > 0.75 * own and each_is_a_structure:
+            result[rows] = counts.argmax()
+        elif counts.max() > len(rows) / 2:
+            result[rows[foreign[codes[rows]]]] = counts.argmax()
+    return result

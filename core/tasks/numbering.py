@@ -1,0 +1,161 @@
+"""Numbering vertebrae and ribs as one sequence. A point alone can hardly tell the seventh from the eighth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..anatomy.classes import RIB_LEVELS, VERTEBRAL_LEVELS
+from ..data.mesh import rows_by_value
+from ..graphs import connected
+from ..kernels.cpu.neighbours import nearest
+
+FIRST_THORACIC = VERTEBRAL_LEVELS.index("T1")
+_HEIGHTS_MM = np.interp(np.arange(len(VERTEBRAL_LEVELS)), [0, 2, 6, 12, 18, 20], [15, 16, 17, 23, 29, 34])
+"""From each level's centre to the next one's, in an adult."""
+_BLUR_MM = 4.0
+_JOINT_MM = 9.0
+_SURE_MARGIN = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """For each of some points: its level, counted from 0, and how likely that is."""
+
+    levels: np.ndarray
+    confidence: np.ndarray
+
+
+def number(
+    spine: tuple[np.ndarray, np.ndarray, np.ndarray], sides: list[tuple[np.ndarray, np.ndarray]]
+) -> tuple[Levels, list[Levels], bool]:
+    """The levels of the spine's points and of each side's ribs', and whether they rest on more than a guess.
+
+    `spine` is the vertebrae's points, their centres and their (n, 24) probabilities; a side is its points and (n, 12).
+    """
+    points, centres, chances = spine
+    vertebra_of, middles = _vertebrae(centres)
+    evidence, sizes = _evidence(chances, vertebra_of, len(middles)), np.bincount(vertebra_of)
+    ribs = []
+    for xyz, own in sides:
+        piece_of = _rib_pieces(xyz, own)
+        votes = _evidence(own, piece_of, piece_of.max(initial=-1) + 1)
+        joints = _joints(xyz, piece_of, points, vertebra_of)
+        for piece, vertebra in joints.items():
+            extra = np.full(len(VERTEBRAL_LEVELS), votes[piece].min())
+            extra[FIRST_THORACIC : FIRST_THORACIC + len(RIB_LEVELS)] = votes[piece]
+            evidence[vertebra] += 0.7 * extra
+        ribs.append((piece_of, joints))
+    levels, margin = _sequence(evidence, middles, sizes)
+    sure = 1 / (1 + np.exp(-margin))
+    numbered = [
+        _rib_levels(
+            own, piece_of, {piece: levels[vertebra] - FIRST_THORACIC for piece, vertebra in joints.items()}, sure
+        )
+        for (_, own), (piece_of, joints) in zip(sides, ribs, strict=True)
+    ]
+    return Levels(levels[vertebra_of], np.full(len(points), sure)), numbered, margin > _SURE_MARGIN
+
+
+def _vertebrae(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's vertebra, counted from the top, and their middles: the peaks of the points' votes, by mean shift."""
+    if not len(centres):
+        return np.empty(0, int), np.empty((0, 3))
+    votes = centres[:3000]
+    peaks = np.unique(np.rint(votes / [12, 12, 5]), axis=0).astype(np.float32) * np.float32([12, 12, 5])
+    # A vote is less sure of a vertebra's place from side to side, and that matters less.
+    scale = np.float32([0.6, 0.6, 1]) / _BLUR_MM
+    for _ in range(12):
+        weights = np.exp(-0.5 * np.square((peaks[:, None] - votes) * scale).sum(-1))
+        mass = weights.sum(1) + 1e-9
+        peaks = np.einsum("pv,vd->pd", weights, votes) / mass[:, None]
+        peaks, first = np.unique(np.rint(peaks * 2) / 2, axis=0, return_index=True)
+        mass = mass[first]
+    kept: list[np.ndarray] = []
+    for place in np.argsort(-mass).tolist():
+        apart = all(abs(peaks[place, 2] - other[2]) > 8 or np.linalg.norm(peaks[place] - other) > 25 for other in kept)
+        if not kept or (apart and mass[place] > max(0.06 * mass.max(), 2)):
+            kept.append(peaks[place])
+    middles = np.array(sorted(kept, key=lambda peak: -peak[2]))
+    owners = np.square((centres[:, None] - middles) * scale).sum(-1).argmin(1)
+    used, owners = np.unique(owners, return_inverse=True)
+    return owners, middles[used]
+
+
+def _evidence(chances: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
+    """(count, levels) log-likelihoods. A scrap of a bone has less say than a whole one."""
+    evidence = np.zeros((count, chances.shape[1]))
+    groups = rows_by_value(owners)
+    usual = np.quantile([len(rows) for rows in groups.values()] or [1], 0.8)
+    for owner, rows in groups.items():
+        evidence[owner] = np.log(chances[rows].mean(0) + 0.003) * min(2 * len(rows) / usual, 1)
+    return evidence
+
+
+def _rib_pieces(xyz: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Connected points of like number. Even where the model miscounts, it counts on by one from a rib to the next."""
+    if len(xyz) < 2:
+        return np.zeros(len(xyz), int)
+    expected = np.einsum("nk,k->n", chances, np.arange(chances.shape[1]))
+    others = nearest(xyz, xyz, min(9, len(xyz)))[:, 1:]
+    gaps = np.linalg.norm(xyz[others] - xyz[:, None], axis=-1)
+    linked = (gaps < 1.3 * np.median(gaps[:, -1])) & (np.abs(expected[others] - expected[:, None]) < 0.3)
+    piece_of = connected(len(xyz), np.nonzero(linked)[0], others[linked])
+    # A few points between two ribs can join them.
+    for rows in rows_by_value(piece_of).values():
+        if expected[rows].std() > 0.36:
+            piece_of[rows] += len(xyz) * (1 + chances[rows].argmax(1))
+    return np.unique(piece_of, return_inverse=True)[1]
+
+
+def _joints(xyz: np.ndarray, piece_of: np.ndarray, spine: np.ndarray, vertebra_of: np.ndarray) -> dict[int, int]:
+    """The vertebra that a piece of rib lies along. Its head also touches the one above, but its neck only its own."""
+    if not len(xyz) or not len(spine):
+        return {}
+    closest = nearest(spine, xyz, 1)[:, 0]
+    touching, sizes = np.linalg.norm(spine[closest] - xyz, axis=1) < _JOINT_MM, np.bincount(piece_of)
+    joints: dict[int, int] = {}
+    for piece in np.argsort(-sizes).tolist():
+        votes = np.bincount(vertebra_of[closest[touching & (piece_of == piece)]], minlength=1)
+        if votes.max() >= 3 and sizes[piece] > 0.1 * sizes.max() and votes.argmax() not in joints.values():
+            joints[piece] = int(votes.argmax())
+    return joints
+
+
+def _sequence(evidence: np.ndarray, middles: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, float]:
+    """The likeliest levels that run down the spine, and by what log-odds they beat those that number it otherwise."""
+    count, levels = evidence.shape
+    if not count:
+        return np.empty(0, int), np.inf
+    steps = np.arange(levels) - np.arange(levels)[:, None]
+    heights = np.r_[0, np.cumsum(_HEIGHTS_MM)][:levels]
+    costs = []
+    for place, distance in enumerate(np.linalg.norm(np.diff(middles, axis=0), axis=1)):
+        surprise = np.square(np.log((distance + 4) / (np.abs(heights - heights[:, None]) + 4)) / 0.22) / 2
+        # Two peaks may be one vertebra, if they are close or one is a scrap. A scrap's middle is a false one.
+        scrap = min(sizes[place : place + 2]) / np.median(sizes)
+        same = np.clip(12 * (distance / _HEIGHTS_MM - 0.4), 0, None)[:, None] * min(2 * scrap, 1) + 0.5
+        cost = np.minimum(surprise, 3 if scrap < 0.6 else 7) * (steps == 1) + (surprise + 4) * (steps > 1)
+        costs.append(np.where(steps < 0, np.inf, np.where(steps == 0, same, cost)))
+    forward, backward = evidence.copy(), np.zeros_like(evidence)
+    for place, cost in enumerate(costs):
+        forward[place + 1] += (forward[place][:, None] - cost).max(0)
+    for place, cost in reversed(list(enumerate(costs))):
+        backward[place] = (backward[place + 1] + evidence[place + 1] - cost).max(1)
+    totals = forward + backward
+    best, second = np.sort(totals[sizes.argmax()])[::-1][:2]
+    return totals.argmax(1), float(best - second)
+
+
+def _rib_levels(chances: np.ndarray, piece_of: np.ndarray, anchors: dict[int, int], sure: float) -> Levels:
+    """A piece that meets the spine takes its vertebra's number. The others are miscounted as their neighbours were."""
+    groups = rows_by_value(piece_of)
+    anchors = {piece: level for piece, level in anchors.items() if 0 <= level < chances.shape[1]}
+    beliefs = np.array([chances[rows].mean(0) for rows in groups.values()]).reshape(-1, chances.shape[1])
+    expected, known = beliefs @ np.arange(chances.shape[1]), list(anchors)
+    levels, confidence = beliefs.argmax(1), beliefs.max(1)
+    if known:
+        errors = np.array(list(anchors.values())) - expected[known]
+        weights = np.exp(-np.abs(expected[:, None] - expected[known]))
+        levels = np.rint(expected + weights @ errors / weights.sum(1)).clip(0, chances.shape[1] - 1).astype(int)
+        levels[known], confidence[known] = list(anchors.values()), sure
+    return Levels(levels[piece_of], confidence[piece_of])

@@ -1,0 +1,73 @@
+"""Running a segmenter over a sample of points."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ..data.cloud import Cloud
+from ..inputs.geometry import Placement
+from ..inputs.scenes import OFFSET_MM, UNIT_MM, scene_surface, scene_view
+from ..inputs.views import View, batched, plain_view
+from ..models import Model
+from ..progress import Progress, silent
+from .pose import Pose, find_pose
+
+_PASSES = 4
+
+
+class Beliefs(NamedTuple):
+    """For n points: where they lie in RAS millimetres, and (n, classes) probabilities.
+
+    `centres` are where each point puts the middle of its vertebra, if the model has learnt that.
+    """
+
+    xyz: np.ndarray
+    probabilities: np.ndarray
+    centres: np.ndarray | None
+
+
+def beliefs_of(model: Model, points: np.ndarray, pose: Pose, progress: Progress = silent) -> Beliefs:
+    """For a shuffled sample of at most `DENSE_POINTS` points."""
+    network: Any = model.network
+    dense, classes = batched([scene_input(model, points, pose)], model.device), len(model.class_names)
+    subsets = _subsets(len(points), model.config.input_points)
+    if network.detail:
+        progress(0.3, "Segmenting")
+        xyz, features = (torch.cat([tensor[:, subset] for subset in subsets[:_PASSES]]) for tensor in dense)
+        decoded = network.decode(xyz, features)
+        progress(0.6, "Refining the borders")
+        outputs = network.refine(xyz, decoded, dense[0][0], dense[1][0, :, 3:])
+    else:
+        outputs = dense[0].new_empty(len(points), classes + model.config.regressions)
+        for number, subset in enumerate(subsets):
+            progress(0.3 + 0.6 * number / len(subsets), "Segmenting")
+            outputs[subset] = network(*(tensor[:, subset] for tensor in dense))[0][0]
+    outputs[:, :classes] = (outputs[:, :classes] / model.temperature).softmax(-1)
+    values, xyz = outputs.cpu().numpy(), pose.placement(points, 1).apply(points)
+    return Beliefs(
+        xyz, values[:, :classes], xyz + OFFSET_MM * values[:, classes:] if model.config.regressions else None
+    )
+
+
+def scene_input(model: Model, points: np.ndarray, pose: Pose, count: int | None = None) -> View:
+    """The network's input for the first `count` of the shuffled points, or for all."""
+    xyz = pose.placement(points, UNIT_MM).apply(points)
+    if model.config.compact:
+        queries = xyz if count is None else xyz[:count]
+        return scene_view(queries, scene_surface(xyz, queries))
+    return plain_view(xyz[:count], Placement.in_box(xyz))
+
+
+def pose_for(model: Model, cloud: Cloud, points: np.ndarray) -> Pose:
+    def confidence(pose: Pose) -> float:
+        view = scene_input(model, points, pose, model.config.input_points)
+        logits = model.network(*batched([view], model.device))[0][..., : len(model.class_names)]
+        return logits.softmax(-1).amax(-1).mean().item()
+
+    return find_pose(cloud, points, model.device, confidence)
+
+
+def _subsets(size: int, count: int) -> list[slice]:
+    """Runs of `count` that cover `size` points. The last overlaps the one before rather than fall short."""
+    return [slice(max(min(start, size - count), 0), start + count) for start in range(0, size, count)]
