@@ -11,8 +11,10 @@ from .data.results import Completion, Prediction, Ranking
 from .errors import MedPointsError
 
 if TYPE_CHECKING:
+    from .analysis.findings import Finding, Findings
     from .analysis.measurements import Measurement, measure
     from .formats import load, save
+    from .tasks.auditing import audit
     from .tasks.classification import classify
     from .tasks.completion import complete
     from .tasks.segmentation import segment
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Cloud",
     "Completion",
+    "Finding",
+    "Findings",
     "Labelling",
     "Measurement",
     "MedPointsError",
@@ -28,6 +32,7 @@ __all__ = [
     "Prediction",
     "Ranking",
     "Sphere",
+    "audit",
     "classify",
     "complete",
     "load",
@@ -38,6 +43,9 @@ __all__ = [
 
 # Imported on first use: reading a file must not wait for torch, and training must not need the file libraries.
 _HOMES = {
+    "Finding": ".analysis.findings",
+    "Findings": ".analysis.findings",
+    "audit": ".tasks.auditing",
     "Measurement": ".analysis.measurements",
     "measure": ".analysis.measurements",
     "load": ".formats",

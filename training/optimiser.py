@@ -41,7 +41,9 @@ def optimisers(network: nn.Module, name: str, lr: float, weight_decay: float) ->
     matrices = [
         layer.weight
         for path, layer in network.named_modules()
-        if isinstance(layer, nn.Linear | nn.Conv3d) and min(layer.weight.flatten(1).shape) >= _NARROWEST and not path.endswith("head")
+        if isinstance(layer, nn.Linear | nn.Conv3d)
+        and min(layer.weight.flatten(1).shape) >= _NARROWEST
+        and not path.endswith("head")
     ]
     taken = set(map(id, matrices))
     rest = [weight for weight in network.parameters() if id(weight) not in taken]

@@ -46,7 +46,7 @@ def doctor() -> None:
 
 for _command in (files.info, files.convert, files.measure):
     application.command(rich_help_panel="Files")(_command)
-for _command in (models.classify, models.segment, models.complete, doctor):
+for _command in (models.classify, models.segment, models.audit, models.complete, doctor):
     application.command(rich_help_panel="Models")(_command)
 for _name, _training in TRAINING_COMMANDS.items():
     application.command(

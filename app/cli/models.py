@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 import typer
 
 from ...core import Cloud, Sphere
-from ...core.tasks.masking import structure_under
+from ...core.analysis import findings
 from ...core.data.volume import Image
 from ...core.formats.loading import load_cloud_or_ct
+from ...core.tasks.masking import structure_under
 from .batches import run_or_exit
 from .files import open_input
 from .options import (
@@ -113,6 +114,34 @@ def segment(
         outputs.write(path, result)
 
     run_or_exit(outputs.unfinished() if resume else outputs.inputs, label, jobs, dask)
+
+
+def audit(
+    files: Files,
+    out: TableOut = None,
+    as_json: AsJson = False,
+    force: Force = False,
+    jobs: Jobs = 1,
+    dask: Dask = None,
+    resume: Resume = False,
+    device: Device = None,
+    frame: Frame = None,
+    mm_per_unit: MmPerUnit = None,
+) -> None:
+    """Check label maps for wrong names, sides and levels, and for missing or stray parts. The worst come first."""
+    table = Table("findings", findings.COLUMNS, files, out, as_json, force, resume)
+
+    def check(path: Path) -> Result:
+        cloud = open_input(path, frame, mm_per_unit, None)
+        from ...core.tasks.auditing import audit
+
+        with showing_progress() as progress:
+            found = audit(cloud, device=device, progress=progress)
+        note_each(path, found.notices)
+        return {table.key: found.cells(), "need": found.need, "notices": [*cloud.notices, *found.notices]}
+
+    results = table.gather(check, jobs, dask)
+    table.finish(dict(sorted(results.items(), key=lambda item: -item[1].get("need", 0))))
 
 
 def complete(

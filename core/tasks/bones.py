@@ -1,117 +1,127 @@
 """From a CT to named, solid bones on its own grid."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 from scipy import ndimage
 
-from ..anatomy.identity import class_of, is_bone
+from ..anatomy.identity import is_bone
 from ..data.cloud import Cloud
-from ..data.labelling import Labelling, Origin
+from ..data.labelling import Origin
+from ..data.mesh import rows_by_value
 from ..data.volume import Grid, Image, Mask, Voxels
+from ..devices import DeviceChoice, run_on
 from ..errors import MedPointsError
 from ..geometry.alignment import with_space
+from ..geometry.resampling import masks_on, upright
 from ..geometry.sampling import POINTS_FOR_MANY_STRUCTURES, sample_mesh
-from ..geometry.thresholds import closed, coarsened, thresholded
 from ..geometry.tracing import traced
+from ..models import load_model
+from ..networks.bone_finder import STEP_MM, STRIDE
 from ..progress import Progress
+from .deciding import by_surfaces
 from .sampling import nearest_of
 
-STEP_MM = 1.5
-"""Bones are found on a grid about this fine, which is that of the data that the model learnt from."""
-_HOUNSFIELD = 200
-_SEEN_CLOSING_MM = 2.0
-_WHOLE_CLOSING_MM = 4.0
-_FAT_HOUNSFIELD = 40
-_SMALLEST_MM3 = 150
-_HOLLOW = {"femur", "humerus", "tibia", "fibula", "radius", "ulna", "clavicle", "rib"}
+_DIMMEST_BONE_HOUNSFIELD = 150
+_VOXELS_AT_ONCE = 6_000_000
+_CONTEXT = 2 * STRIDE
+_SMALLEST_MM3 = 200
+_REACH_MM = 6.0
+_OUTLINE_LOGIT = -3.0
+"""Voxels down to this are given a name too, since the outline on a finer grid may pass through them."""
 _NOTICE = "The bones were found in the image and made solid. Marrow is included; cartilage and organs are not."
+_NO_BONE = "No bone was found in this image. It must be a CT, in Hounsfield units."
 
 
-def segment_ct(image: Image, label: Callable[..., Cloud], progress: Progress) -> Cloud:
-    """`label` segments the surface of what is bright. Each bone then gets its voxels, and what they enclose."""
-    progress(0.05, "Finding the bones")
-    unit = image.given.get("mm_per_unit") or image.grid.mm_per_unit or 1.0
-    coarse = coarsened(Voxels(image.values, np.diag([unit, unit, unit, 1]) @ image.grid.affine), STEP_MM)
-    bright = closed(thresholded(coarse, _HOUNSFIELD), _SEEN_CLOSING_MM)
+def segment_ct(image: Image, label: Callable[..., Cloud], device: DeviceChoice, progress: Progress) -> Cloud:
+    """The bone finder says which voxels are bone, and `label` names them by the surface that they have."""
+    unit, given = image.given.get("mm_per_unit") or image.grid.mm_per_unit or 1.0, image.given.get("frame")
+    frame, in_mm = given or image.grid.frame, np.diag([unit, unit, unit, 1]) @ image.grid.affine
+    progress(0.02, "Finding the bones")
+    coarse = _around_bones(upright(Voxels(image.values, in_mm), frame or "RAS", STEP_MM))
+    (bone, core), notices = run_on(device, partial(_logits, coarse.values, progress))
+    pieces = _pieces(core > 0)
     # Transposed, since a mask's runs lie along its first axis.
-    grid = Grid(bright.values.shape[::-1], bright.affine[:, [2, 1, 0, 3]], None, image.grid.frame, 1.0)
-    masks = Mask.each_in(grid, bright.values.T)
+    masks = Mask.each_in(Grid(pieces.shape[::-1], coarse.affine[:, [2, 1, 0, 3]], None, frame, 1.0), pieces.T > 0)
     if not masks:
-        raise MedPointsError(f"No bone was found: little or nothing reaches {_HOUNSFIELD} HU.")
+        raise MedPointsError(_NO_BONE)
     surface = sample_mesh(traced({0: masks[1]}), POINTS_FOR_MANY_STRUCTURES).replace(source=None)
-    frame = image.given.get("frame")
-    surface = surface.replace(frame=frame or grid.frame, tagged=frozenset(["frame"] * (frame is None)))
-    named = label(surface, progress=lambda done, step: progress(0.2 + 0.5 * done, step))
+    surface = surface.replace(frame=frame, tagged=frozenset(["frame"] * (given is None)))
+    named = label(surface, progress=lambda done, step: progress(0.5 + 0.25 * done, step))
 
-    progress(0.7, "Making the bones whole")
-    names = {label: name for label, name in named.label_names.items() if is_bone(name)}
-    labels = _whole_bones(coarse, bright, named, names)
-    masks = Mask.each_in(image.grid, _on_the_fine_grid(labels, image.values))
+    progress(0.75, "Making the bones whole")
+    labels = _named_voxels(Voxels(pieces, coarse.affine), bone > _OUTLINE_LOGIT, named)
+    masks = masks_on(replace(image.grid, affine=in_mm), labels, bone.clip(-6, 6))
     if not masks:
-        raise MedPointsError("No bone was found: what is bright in this image does not look like any.")
+        raise MedPointsError(_NO_BONE)
     progress(0.85, "Tracing the bones")
-    mesh = traced(masks, dict.fromkeys(masks, Origin.MODEL))
-    table = mesh.vertices.labelling.replace(names={label: names[label] for label in masks})
+    mesh = traced(
+        {key: replace(mask, grid=image.grid) for key, mask in masks.items()}, dict.fromkeys(masks, Origin.MODEL)
+    )
+    table = mesh.vertices.labelling.replace(names={key: named.label_names[key] for key in masks})
     bones = sample_mesh(mesh.with_vertices(labelling=table), POINTS_FOR_MANY_STRUCTURES)
-    confidence = _confidence(named.labelling, nearest_of(named.points, bones.points * unit), bones.labelling.ids)
+    seen = named.labelling.subset(nearest_of(named.points, bones.points * unit))
+    assert seen.confidence is not None
+    confidence = np.where(seen.ids == bones.labelling.ids, seen.confidence, np.float32(0.5))
     bones = bones.replace(labelling=bones.labelling.replace(confidence=confidence))
     tagged = frozenset({"frame", "mm_per_unit"} - image.given.keys() - named.inferred)
     bones = with_space(bones, frame=named.frame, mm_per_unit=unit, inferred=named.inferred & {"frame"}, tagged=tagged)
-    return bones.replace(name=image.name, notices=(*image.notices, _NOTICE, *named.notices))
+    return bones.replace(name=image.name, notices=(*image.notices, *notices, _NOTICE, *named.notices))
 
 
-def _confidence(seen: Labelling, nearest: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    assert seen.confidence is not None
-    return np.where(seen.ids[nearest] == ids, seen.confidence[nearest], np.float32(0.5))
+def _around_bones(image: Voxels) -> Voxels:
+    box = Voxels(image.values > _DIMMEST_BONE_HOUNSFIELD, image.affine).occupied_box()
+    if box is None:
+        raise MedPointsError(_NO_BONE)
+    return image.within(tuple(slice(max(side.start - STRIDE, 0), side.stop + STRIDE) for side in box))
 
 
-def _whole_bones(image: Voxels, bright: Voxels, named: Cloud, names: dict[int, str]) -> np.ndarray:
-    """A threshold misses spongy bone and marrow, so each bone takes the dim voxels that its bright ones surround."""
-    ids, cells = named.labelling.ids, np.argwhere(bright.values)
-    seen = np.zeros(bright.values.shape, np.uint8)
-    seen[*cells.T] = np.where(np.isin(ids, list(names)), ids, 0)[nearest_of(named.points, bright.positions(cells))]
-    whole, voxel_mm3 = seen.copy(), image.steps.prod()
-    for label, box in enumerate(ndimage.find_objects(seen), 1):
-        if box is None:
-            continue
-        own = Voxels(seen[box] == label, image.affine)
-        if own.values.sum() * voxel_mm3 < _SMALLEST_MM3:
-            whole[box][own.values] = 0
-            continue
-        # Where the image ends, it cuts a bone open. The marrow there is inside all the same.
-        for axis, (side, size) in enumerate(zip(box, seen.shape, strict=True)):
-            for end in [0] * (side.start == 0) + [-1] * (side.stop == size):
-                face = np.moveaxis(own.values, axis, 0)[end]
-                face[:] = _filled_outline(face, class_of(names[label]) in _HOLLOW)
-        solid = closed(own, _WHOLE_CLOSING_MM).values
-        # Closing also bridges the fat in a bone's notches, which lies at its surface, as marrow does not.
-        inner = ndimage.binary_erosion(solid, border_value=1)
-        whole[box][solid & (whole[box] == 0) & (inner | (image.values[box] > _FAT_HOUNSFIELD))] = label
-    return whole
+def _logits(hounsfield: np.ndarray, progress: Progress, device: torch.device) -> np.ndarray:
+    """(outputs, X, Y, Z). It goes slab by slab along the longest axis, so that memory does not grow with the scan."""
+    network, shape = load_model("bones", None, device).network, hounsfield.shape
+    padded = np.pad(np.nan_to_num(hounsfield), [(STRIDE // 2, STRIDE // 2 + -size % STRIDE) for size in shape], "edge")
+    axis = int(np.argmax(shape))
+    length = padded.shape[axis]
+    thickness = max(_VOXELS_AT_ONCE * length // padded.size // STRIDE * STRIDE, 4 * _CONTEXT)
+    slabs = []
+    for start in range(0, length, thickness):
+        progress(0.05 + 0.45 * start / length, "Finding the bones")
+        first, last = max(start - _CONTEXT, 0), min(start + thickness + _CONTEXT, length)
+        logits = network(torch.from_numpy(padded.take(range(first, last), axis))[None].to(device))[0]
+        slabs.append(logits.narrow(axis, start - first, min(thickness, length - start)).cpu())
+    inner = tuple(slice(STRIDE // 2, STRIDE // 2 + size) for size in shape)
+    return torch.cat(slabs, axis)[inner].permute(3, 0, 1, 2).contiguous().numpy()
 
 
-def _filled_outline(section: np.ndarray, hollow: bool) -> np.ndarray:
-    """The spinal canal and the holes of a pelvis are no marrow, so only a tube is filled."""
-    if not hollow:
-        return section
-    return ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(section, 2), iterations=2))[2:-2, 2:-2] | section
+def _pieces(core: np.ndarray) -> np.ndarray:
+    """Each connected piece has a number, but for specks."""
+    pieces = np.empty(core.shape, np.int32)
+    ndimage.label(core, output=pieces)
+    numbers = pieces[core]
+    pieces[core] = numbers * (np.bincount(numbers)[numbers] * STEP_MM**3 >= _SMALLEST_MM3)
+    return pieces
 
 
-def _on_the_fine_grid(labels: np.ndarray, image: np.ndarray) -> np.ndarray:
-    """The coarse labels in the image's shape, with a smooth outline in place of the coarse voxels' steps."""
-    turned = abs(image.strides[0]) < abs(image.strides[2])  # as `Voxels.in_memory_order` did
-    shape = image.shape[::-1] if turned else image.shape
-    factors = [fine // coarse for fine, coarse in zip(shape, labels.shape, strict=True)]
-    box = Voxels(labels, np.eye(4)).occupied_box()
-    if box and max(factors) > 1:
-        part, result = labels[box], np.zeros(shape, np.uint8)
-        field = torch.from_numpy(ndimage.gaussian_filter((part > 0).astype(np.float32), 0.55 * (np.array(factors) > 1)))
-        inside = torch.nn.functional.interpolate(field[None, None], scale_factor=factors, mode="trilinear")[0, 0] > 0.47
-        part = np.where(part > 0, part, ndimage.maximum_filter(part, [1 + 2 * (factor > 1) for factor in factors]))
-        for axis, factor in enumerate(factors):
-            part = part.repeat(factor, axis)
-        result[tuple(slice(s.start * n, s.stop * n) for s, n in zip(box, factors, strict=True))] = part * inside.numpy()
-        labels = result
-    return labels.T if turned else labels
+def _named_voxels(pieces: Voxels, near_bone: np.ndarray, named: Cloud) -> Voxels:
+    """A voxel takes the name of the nearest point of the surface, once each piece's points have conferred."""
+    ids = named.labelling.ids.copy()
+    around = np.floor(pieces.indices(named.points)).astype(int)[:, None] + np.argwhere(np.ones((2, 2, 2)))
+    piece_of = pieces.values[*around.clip(0, np.array(pieces.values.shape) - 1).T].max(0)
+    a_bone = np.isin(ids, [label for label, name in named.label_names.items() if is_bone(name)])
+    for rows in rows_by_value(piece_of).values():
+        known, rest = rows[a_bone[rows]], rows[~a_bone[rows]]
+        if len(known) < len(rest):  # contrast, a couch, a calcified cartilage
+            ids[rows] = 0
+        elif len(rest):
+            ids[rest] = ids[known[nearest_of(named.points[known], named.points[rest])]]
+    ids = by_surfaces(ids, piece_of, False)
+    cells = np.argwhere(near_bone | (pieces.values > 0))
+    positions = pieces.positions(cells)
+    nearest = nearest_of(named.points, positions)
+    beside = np.square(named.points[nearest] - positions).sum(1) < _REACH_MM**2
+    labels = np.zeros(near_bone.shape, np.uint16)
+    labels[*cells.T] = ids[nearest] * (beside | (pieces.values[*cells.T] > 0))
+    return Voxels(labels, pieces.affine)

@@ -66,7 +66,7 @@ def segment(
     if isinstance(given, Image):
         from .bones import segment_ct
 
-        return segment_ct(given, label, progress)
+        return segment_ct(given, label, device, progress)
     return label(given, progress=progress)
 
 
@@ -77,10 +77,8 @@ def segment_points(
     choice: ModelChoice,
     device: DeviceChoice,
     progress: Progress,
-    by_source: bool = True,
 ) -> Cloud:
-    """Without `by_source`, the points are all that is looked at: an opinion that owes nothing to the file's labels."""
-    result, notices = run_on(device, partial(_segment, cloud, by, choice, progress, by_source))
+    result, notices = run_on(device, partial(_segment, cloud, by, choice, progress))
     return result.with_notice(*notices)
 
 
@@ -92,9 +90,7 @@ def _cloud_or_ct(thing: Any, progress: Progress) -> Cloud | Image:
     return load_cloud_or_ct(thing, progress=lambda done, step: progress(0, step))
 
 
-def _segment(
-    cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progress, by_source: bool, device: torch.device
-) -> Cloud:
+def _segment(cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progress, device: torch.device) -> Cloud:
     progress(0, "Finding the frame")
     model, shown = load_model("segment", choice, device), with_enough_points(cloud)
     outputs = outputs_of(model.class_names)
@@ -109,7 +105,7 @@ def _segment(
     codes = np.concatenate([body.decision.codes for body in bodies])
     sureness = [body.decision.class_confidence if by == "class" else body.decision.confidence for body in bodies]
     labels, confidence = ids[codes], np.concatenate(sureness)
-    if by_source and (pieces := _surfaces(shown)) is not None:
+    if (pieces := _surfaces(shown)) is not None:
         whole = by_surfaces(labels, pieces[rows], shown.source is not None and len(shown.source.parts) > 1)
         labels, confidence = whole, np.where(whole == labels, confidence, np.minimum(confidence, 0.5))
 

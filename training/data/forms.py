@@ -70,7 +70,10 @@ def voxel_arrays(surfaces: list[Surface], structures: list[Structure], ct: Voxel
         return {"labels": labels}
     image = coarsened(ct, STEP_MM)
     to_image = np.linalg.inv(image.affine) @ affine
-    return {"labels": labels, "ct": ndimage.affine_transform(image.values, to_image, 0, grid.shape, np.int16, 1, "nearest")}
+    return {
+        "labels": labels,
+        "ct": ndimage.affine_transform(image.values, to_image, 0, grid.shape, np.int16, 1, "nearest"),
+    }
 
 
 def _occupied(clouds: list[np.ndarray], step: float = STEP_MM, margin: int = 4) -> Voxels:

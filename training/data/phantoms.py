@@ -38,7 +38,9 @@ def phantom(labels: np.ndarray, classes: list[str], rng: Rng) -> np.ndarray:
 
     bone, broad, fine = among(BONES), waves(14), waves(3)
     near = _blurred(_blurred(bone.astype(np.float32), 1), 1)
-    image = np.where(waves(rng.uniform(4, 14)) + 5 * near > rng.normal(0, 0.7), rng.uniform(25, 75), rng.uniform(-120, -60))
+    image = np.where(
+        waves(rng.uniform(4, 14)) + 5 * near > rng.normal(0, 0.7), rng.uniform(25, 75), rng.uniform(-120, -60)
+    )
     image += rng.uniform(0, 150) * near  # discs and cartilage
     image[(waves(22) > rng.uniform(0.6, 4)) & (near < 0.01)] = -1000
     contrast = rng.uniform(120, 520) * (rng.random() < 0.6)
@@ -57,7 +59,9 @@ def phantom(labels: np.ndarray, classes: list[str], rng: Rng) -> np.ndarray:
     if rng.random() < 0.15:  # a couch
         height = np.indices(labels.shape, np.float32)[1] + 2 * broad * (rng.random() < 0.5) - rng.uniform(0, size)
         outside = (height < 0) & (near < 0.01)
-        image[outside] = np.where(np.abs(height + rng.uniform(3, 9)) < rng.uniform(0.5, 1.5), rng.uniform(100, 900), -1000)[outside]
+        image[outside] = np.where(
+            np.abs(height + rng.uniform(3, 9)) < rng.uniform(0.5, 1.5), rng.uniform(100, 900), -1000
+        )[outside]
 
     density = np.exp(rng.uniform(np.log(40), np.log(450)))
     marrow = density * np.exp(0.35 * broad + rng.normal(0, 0.15, len(classes))[labels]) + rng.uniform(5, 60) * fine - 30

@@ -57,7 +57,9 @@ class BoneFinding(Task):
         logits, target = network(batch["image"]), batch["target"]
         # A joint is a few voxels, and missing it merges two bones.
         weights = 1 + 4 * (target[..., :1] - target[..., 1:])
-        return 3 * binary_cross_entropy_with_logits(logits, target, weights) + 1 - _dice(logits.sigmoid(), target).mean()
+        return (
+            3 * binary_cross_entropy_with_logits(logits, target, weights) + 1 - _dice(logits.sigmoid(), target).mean()
+        )
 
     def judge(self, network: nn.Module, batch: Batch) -> Verdict:
         return Verdict(_dice((network(batch["image"]) > 0).float(), batch["target"]).mean())
