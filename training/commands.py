@@ -37,7 +37,7 @@ def _option(name: str, kind: Any, text: str, *flags: str) -> Parameter:
     return Parameter(name, kind, text, flags or (f"--{name.replace('_', '-')}",), required=False)
 
 
-def _prepare(source: Path, out: Path, classes: str | None = None, task: str | None = None) -> int:
+def _prepare(source: Path, out: Path, classes: str | None = None, task: str | None = None, forms: bool = False) -> int:
     """Turn label maps, named meshes or MedPointS into a prepared data set."""
     from .data import medpoints
     from .data.prepare import prepare
@@ -51,7 +51,7 @@ def _prepare(source: Path, out: Path, classes: str | None = None, task: str | No
         vocabulary = medpoints.VOCABULARY if from_paper else Vocabulary()
     else:
         vocabulary = Vocabulary() if classes == "shipped" else Vocabulary.read(Path(classes))
-    sources = medpoints.find_medpoints(source, task, vocabulary) if from_paper else find_subjects(source, vocabulary)
+    sources = medpoints.find_medpoints(source, task, vocabulary) if from_paper else find_subjects(source, vocabulary, forms)
     skipped = prepare(sources, vocabulary.names, not from_paper, out, _say)
     _say(f"Prepared {len(sources) - skipped} of {len(sources)} subjects in {out}.")
     return int(skipped > 0)
@@ -134,6 +134,7 @@ _PREPARE = (
     Parameter("out", Path, "A new folder.", _OUT),
     _option("classes", str, "Your class list as text or JSON, or 'shipped'."),
     _option("task", _MainTask, "Which part of MedPointS' zip to take."),
+    _option("forms", bool, "Also store fused bones, a skin, voxels and any CTs, as the shipped models learn from."),
 )
 _TRAIN = (Parameter("task", Literal[_MainTask, "frame", "holes", "bones"], "What the model is to do."), *_RUN)
 _EVALUATE = (

@@ -47,7 +47,7 @@ def complete(
     require_enough(with_enough_points(cloud))
     labels, is_removed = cloud.labelling.ids, np.zeros(len(cloud), bool)
     if region is None:
-        fills, notices = run_on(device, partial(_fill_holes, cloud.points, labels, model, progress))
+        fills, notices = run_on(device, partial(_fill_holes, cloud, model, progress))
     else:
         structure = structure_under(cloud, region.centre)
         label, is_removed = int(labels[structure.argmax()]), structure & region.contains(cloud.points)
@@ -81,13 +81,17 @@ def _fill_region(
 
 
 def _fill_holes(
-    points: np.ndarray, labels: np.ndarray, choice: ModelChoice, progress: Progress, device: torch.device
+    cloud: Cloud, choice: ModelChoice, progress: Progress, device: torch.device
 ) -> list[_Fill]:
+    points, labels = cloud.points, cloud.labelling.ids
     model, fills = load_model("complete", choice, device), []
     present, counts = np.unique(labels, return_counts=True)
     searched = present[counts >= min(_FEWEST_TO_SEARCH, counts.max())].tolist()
     for number, label in enumerate(searched):
         progress(number / len(searched), "Looking for holes")
         structure = points[labels == label]
-        fills += [_Fill(fill(model, structure, gap), label) for gap in find_gaps(structure, device)]
+        # A model or a brush divides the points where it will, and a label's edge is no hole in the anatomy.
+        divided = len(present) > 1 and (cloud.labelling.predicted or cloud.labelling.by_person.any())
+        gaps = find_gaps(structure, device, points[labels != label] if divided else None)
+        fills += [_Fill(fill(model, structure, gap), label) for gap in gaps]
     return fills

@@ -110,7 +110,8 @@ def _number(
     rows = [np.flatnonzero(np.isin(codes, columns)) for columns in groups]
     chances = [beliefs.probabilities[own][:, columns] + 1e-9 for own, columns in zip(rows, groups, strict=True)]
     spine, *sides = ((beliefs.xyz[own], p / p.sum(1, keepdims=True)) for own, p in zip(rows, chances, strict=True))
-    vertebrae, ribs, sure = number((spine[0], beliefs.centres[rows[0]], spine[1]), sides)
+    on_sacrum = bool(np.isin(codes, outputs.columns(["sacrum"])).sum() > len(rows[0]) / 50)
+    vertebrae, ribs, sure = number((spine[0], beliefs.centres[rows[0]], spine[1]), sides, on_sacrum)
     for own, columns, found in zip(rows, groups, (vertebrae, *ribs), strict=True):
         codes[own], confidence[own] = np.array(columns)[found.levels], class_confidence[own] * found.confidence
     return () if sure or len(rows[0]) < len(codes) / 500 else (NUMBERING_GUESSED,)

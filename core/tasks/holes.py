@@ -14,13 +14,14 @@ from ..inputs.masks import Gap
 from ..inputs.views import batched
 from ..kernels.cpu.neighbours import nearest
 from ..models import load_model
-from .sampling import even_sample
+from .sampling import even_sample, nearest_of
 
 # Lengths are in units of the surface's `neighbourhood_radius`.
 _LINK = 2.0
 _FEWEST_RIM_POINTS = 12
 _SURE = 0.85
 _FACING = 0.1
+_MOST_IN_CONTACT = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,12 @@ class _Rim:
         return distance < self.radius + other.radius or (facing and distance < 30 * max(self.radius, other.radius))
 
 
-def find_gaps(points: np.ndarray, device: torch.device) -> list[Gap]:
+def find_gaps(points: np.ndarray, device: torch.device, beyond: np.ndarray | None = None) -> list[Gap]:
+    """Where the surface goes on among the points `beyond`, its edge is only where a label ends, and is no hole."""
     model = load_model("holes", None, device)
     points = points[even_sample(points, model.config.input_points)]
-    view = surface_view(points, neighbourhood_radius(points))
+    radius = neighbourhood_radius(points)
+    view = surface_view(points, radius)
     chances = model.network(*batched([view], device))[0][0].softmax(-1)[:, 1].cpu().numpy()
     found = np.flatnonzero(chances > 0.5)
     pieces = [
@@ -52,9 +55,13 @@ def find_gaps(points: np.ndarray, device: torch.device) -> list[Gap]:
     rims = [_measured(view.xyz, piece) for piece in pieces]
     pairs = [pair for pair in combinations(range(len(rims)), 2) if rims[pair[0]].shares_a_hole_with(rims[pair[1]])]
     outlines = [np.concatenate([pieces[i] for i in group]) for group in _groups(len(rims), np.array(pairs, int))]
-    return [
-        Gap.within(points[outline]) for outline in outlines if (chances[outline] > _SURE).sum() >= _FEWEST_RIM_POINTS
-    ]
+    sure = [points[outline] for outline in outlines if (chances[outline] > _SURE).sum() >= _FEWEST_RIM_POINTS]
+    return [Gap.within(rim) for rim in sure if beyond is None or not _meets(rim, beyond, radius)]
+
+
+def _meets(rim: np.ndarray, others: np.ndarray, radius: float) -> bool:
+    gaps = np.linalg.norm(others[nearest_of(others, rim)] - rim, axis=1)
+    return bool(np.mean(gaps < radius) > _MOST_IN_CONTACT)
 
 
 def _groups(count: int, pairs: np.ndarray) -> list[np.ndarray]:

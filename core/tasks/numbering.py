@@ -14,7 +14,8 @@ _HEIGHTS_MM = np.interp(np.arange(len(VERTEBRAL_LEVELS)), [0, 2, 6, 12, 18, 20],
 """From each level's centre to the next one's, in an adult."""
 _BLUR_MM = 4.0
 _JOINT_MM = 9.0
-_SURE_MARGIN = 4.0
+_SURE_MARGIN = 2.5
+_SURE_OF_A_GUESS = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Levels:
 
 
 def number(
-    spine: tuple[np.ndarray, np.ndarray, np.ndarray], sides: list[tuple[np.ndarray, np.ndarray]]
+    spine: tuple[np.ndarray, np.ndarray, np.ndarray], sides: list[tuple[np.ndarray, np.ndarray]], on_sacrum: bool
 ) -> tuple[Levels, list[Levels], bool]:
     """The levels of the spine's points and of each side's ribs', and whether they rest on more than a guess.
 
@@ -35,25 +36,45 @@ def number(
     points, centres, chances = spine
     vertebra_of, middles = _vertebrae(centres)
     evidence, sizes = _evidence(chances, vertebra_of, len(middles)), np.bincount(vertebra_of)
-    ribs = []
-    for xyz, own in sides:
-        piece_of = _rib_pieces(xyz, own)
+    pieces = [_rib_pieces(xyz, own) for xyz, own in sides]
+    for (xyz, own), piece_of in zip(sides, pieces, strict=True):
         votes = _evidence(own, piece_of, piece_of.max(initial=-1) + 1)
-        joints = _joints(xyz, piece_of, points, vertebra_of)
-        for piece, vertebra in joints.items():
+        for piece, vertebra in _joints(xyz, piece_of, points, vertebra_of).items():
             extra = np.full(len(VERTEBRAL_LEVELS), votes[piece].min())
             extra[FIRST_THORACIC : FIRST_THORACIC + len(RIB_LEVELS)] = votes[piece]
             evidence[vertebra] += 0.7 * extra
-        ribs.append((piece_of, joints))
-    levels, margin = _sequence(evidence, middles, sizes)
-    sure = 1 / (1 + np.exp(-margin))
-    numbered = [
-        _rib_levels(
-            own, piece_of, {piece: levels[vertebra] - FIRST_THORACIC for piece, vertebra in joints.items()}, sure
-        )
-        for (_, own), (piece_of, joints) in zip(sides, ribs, strict=True)
+    sequence, margin = _sequence(evidence, middles, sizes)
+    levels = _with_scraps_at_the_ends(sequence[vertebra_of], centres)
+    anchors = [_joints(xyz, piece_of, points, levels) for (xyz, _), piece_of in zip(sides, pieces, strict=True)]
+    counted = margin > _SURE_MARGIN and _has_a_landmark(set(levels.tolist()), anchors, on_sacrum)
+    sure = min(1 / (1 + np.exp(-margin)), 1.0 if counted else _SURE_OF_A_GUESS)
+    ribs = [
+        _rib_levels(own, piece_of, {piece: level - FIRST_THORACIC for piece, level in joints.items()}, sure)
+        for (_, own), piece_of, joints in zip(sides, pieces, anchors, strict=True)
     ]
-    return Levels(levels[vertebra_of], np.full(len(points), sure)), numbered, margin > _SURE_MARGIN
+    return Levels(levels, np.full(len(points), sure)), ribs, counted
+
+
+def _has_a_landmark(shown: set[int], anchors: list[dict[int, int]], on_sacrum: bool) -> bool:
+    """Either end of the spine or of the rib cage. An end of the cage shows only with two bare vertebrae beyond it."""
+    first, last = FIRST_THORACIC, FIRST_THORACIC + len(RIB_LEVELS) - 1
+    with_ribs = {level for joints in anchors for level in joints.values()}
+    ends_of_spine = {0, 1} <= shown or (on_sacrum and len(VERTEBRAL_LEVELS) - 1 in shown)
+    top = bool(with_ribs & {first, first + 1}) and first - 1 in shown
+    return ends_of_spine or top or (bool(with_ribs & {last, last - 1}) and last + 2 in shown)
+
+
+def _with_scraps_at_the_ends(levels: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """What a scan's edge leaves of a vertebra has too few votes for a peak, but they fall beyond the last one's."""
+    shown, result = np.unique(levels), levels.copy()
+    for order, step in ((shown, -1), (shown[::-1], 1)) if len(shown) > 1 else ():
+        end, inner = (np.flatnonzero(levels == level) for level in order[:2])
+        middle = np.median(centres[end], axis=0)
+        outwards = middle - np.median(centres[inner], axis=0)
+        beyond = (centres[end] - middle) @ outwards / np.linalg.norm(outwards) > 0.42 * _HEIGHTS_MM[order[0]]
+        if 0 <= order[0] + step < len(VERTEBRAL_LEVELS) and beyond.mean() > 0.02:
+            result[end[beyond]] += step
+    return result
 
 
 def _vertebrae(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -98,12 +119,21 @@ def _rib_pieces(xyz: np.ndarray, chances: np.ndarray) -> np.ndarray:
     expected = np.einsum("nk,k->n", chances, np.arange(chances.shape[1]))
     others = nearest(xyz, xyz, min(9, len(xyz)))[:, 1:]
     gaps = np.linalg.norm(xyz[others] - xyz[:, None], axis=-1)
-    linked = (gaps < 1.3 * np.median(gaps[:, -1])) & (np.abs(expected[others] - expected[:, None]) < 0.3)
-    piece_of = connected(len(xyz), np.nonzero(linked)[0], others[linked])
-    # A few points between two ribs can join them.
+    near, jumps = gaps < 1.3 * np.median(gaps[:, -1]), np.abs(expected[others] - expected[:, None])
+
+    def pieces_within(jump: float) -> np.ndarray:
+        linked = near & (jumps < jump)
+        return connected(len(xyz), np.nonzero(linked)[0], others[linked])
+
+    # A few points between two ribs can join them. The count leaps there, whereas along a rib it only drifts.
+    piece_of, strict = pieces_within(0.3), pieces_within(0.1)
+    is_crumb = np.bincount(strict)[strict] < 15
     for rows in rows_by_value(piece_of).values():
-        if expected[rows].std() > 0.36:
-            piece_of[rows] += len(xyz) * (1 + chances[rows].argmax(1))
+        if expected[rows].std() > 0.36 and len(large := rows[~is_crumb[rows]]):
+            piece_of[rows] = len(xyz) + strict[large[nearest(xyz[large], xyz[rows], 1)[:, 0]]]
+    for rows in rows_by_value(piece_of).values():
+        if expected[rows].std() > 0.65:
+            piece_of[rows] += 2 * len(xyz) * (1 + chances[rows].argmax(1))
     return np.unique(piece_of, return_inverse=True)[1]
 
 

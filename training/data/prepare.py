@@ -25,16 +25,19 @@ def prepare(
     for number, source in enumerate(sources):
         try:
             structures = source.read()
-            left_out |= {part.name for part in structures if part.kind < 0}
-            structures = [part for part in structures if part.kind >= 0]
+            left_out |= {part.name for part in structures if part.kind < 0 and not part.form}
+            structures = [part for part in structures if part.kind >= 0 or part.form]
             if not structures:
                 raise MedPointsError("none of its structures belongs to a class. Name yours with --classes.")
         except MedPointsError as error:
             report(f"Skipped {source.name}: {error}")
             continue
         for part in structures:
-            merged[class_names[part.kind]] |= {standard_name(part.name)} if not part.form else set()
+            if not part.form:
+                merged[class_names[part.kind]].add(standard_name(part.name))
         file = f"{number:06d}"
+        for kind, voxels in source.voxels().items():
+            np.save(out / f"{file}.{kind}.npy", voxels)
         place = {"name": source.name, "file": file, "fold": source.fold or folds[source.patient], "split": source.split}
         rows.append(place | {"structures": write_subject(out, file, structures)})
         if len(sources) <= 100 or (number + 1) % 100 == 0:

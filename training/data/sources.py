@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +12,18 @@ import numpy as np
 
 from ...core import formats
 from ...core.data.cloud import Cloud
+from ...core.data.frames import change_of_frame
+from ...core.data.volume import Image, Voxels
+from ...core.formats.loading import load_cloud_or_ct
+from ...core.geometry.solids import solids_of
+from .forms import other_forms, voxel_arrays
 from ...core.errors import MedPointsError
 from ...core.geometry.surfaces import surface_of
 from .prepared import SPLITS, Structure
 from .vocabulary import Vocabulary
 
 SUBJECT_LIST = "subjects.csv"
+CT_LIST = "ct.csv"
 _TABLES = (".csv", ".txt")
 
 
@@ -30,16 +36,61 @@ class Source:
     read: Callable[[], list[Structure]]
     split: str | None = None
     fold: int | None = None
+    voxels: Callable[[], dict[str, np.ndarray]] = dict
+    """What `Subject.voxels` gives. It is called after `read`."""
 
 
-def find_subjects(folder: Path, vocabulary: Vocabulary) -> list[Source]:
-    """Those that `subjects.csv` lists or else every entry of the folder: a labelled file, or a folder of structures."""
+def find_subjects(folder: Path, vocabulary: Vocabulary, forms: bool = False) -> list[Source]:
+    """Those that `subjects.csv` lists or else every entry of the folder: a labelled file, or a folder of structures.
+
+    With `forms`, they also give what `forms.py` makes of them and of their CTs, which `ct.csv` lists.
+    """
     if (folder / SUBJECT_LIST).exists():
-        rows = list(_listed(folder / SUBJECT_LIST))
+        rows = [_placed(row, folder) for row in _listed(folder / SUBJECT_LIST)]
     else:
         entries = sorted(path for path in folder.iterdir() if not path.name.startswith(".") and _is_subject(path))
         rows = [(path.name, path.name, None) for path in entries]
-    return [Source(file, patient, partial(_read, folder / file, vocabulary), split) for file, patient, split in rows]
+    if not forms:
+        return [Source(file, patient, partial(_read, folder / file, vocabulary), split) for file, patient, split in rows]
+    images = {row["file"]: row.get("ct") for row in _listed(folder / CT_LIST)} if (folder / CT_LIST).exists() else {}
+    sources = []
+    for file, patient, split in rows:
+        subject = _WithForms(folder / file, folder / (images.get(file) or f"{file}/ct.nii.gz"), vocabulary, split)
+        sources.append(Source(file, patient, subject.read, split, voxels=subject.voxels))
+    return sources
+
+
+@dataclass
+class _WithForms:
+    path: Path
+    image: Path
+    vocabulary: Vocabulary
+    split: str | None
+    _arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def read(self) -> list[Structure]:
+        cloud, ct = _opened(self.path), self._ct()
+        every = list(structures_of(cloud, self.vocabulary))
+        structures = [part for part in every if part.kind >= 0]
+        if structures and cloud.source:
+            cloud = formats.to_frame(cloud.replace(labelling=cloud.reference or cloud.labelling), "RAS", 1.0)
+            solids = {cloud.labelling.name_of(s.label): (s.vertices, s.triangles) for s in solids_of(cloud)}
+            self._arrays = voxel_arrays([solids[part.name] for part in structures], structures, ct)
+        return every + (list(other_forms(structures, ct)) if self.split in ("train", None) else [])
+
+    def voxels(self) -> dict[str, np.ndarray]:
+        """Only once, so that a cohort's voxels are never all in memory."""
+        arrays, self._arrays = self._arrays, {}
+        return arrays
+
+    def _ct(self) -> Voxels | None:
+        if not self.image.exists():
+            return None
+        image = load_cloud_or_ct(self.image)
+        if not isinstance(image, Image):
+            raise MedPointsError(f"{self.image} is not a CT.")
+        grid = image.grid
+        return Voxels(image.values, change_of_frame(grid.frame or "RAS", "RAS", grid.mm_per_unit or 1) @ grid.affine)
 
 
 def structures_of(cloud: Cloud, vocabulary: Vocabulary) -> Iterator[Structure]:
@@ -69,7 +120,14 @@ def _is_subject(path: Path) -> bool:
     return path.is_dir() or (path.name.lower().endswith(tuple(formats.READ_SUFFIXES)) and path.suffix not in _TABLES)
 
 
-def _listed(path: Path) -> Iterator[tuple[str, str, str | None]]:
+def _placed(row: dict[str, str], folder: Path) -> tuple[str, str, str | None]:
+    split = row.get("split", "").lower() or None
+    if split not in (*SPLITS, None):
+        raise MedPointsError(f"{folder / SUBJECT_LIST}: the split {row['split']!r} is none of {', '.join(SPLITS)}.")
+    return row["file"], row.get("patient") or row["file"], split
+
+
+def _listed(path: Path) -> Iterator[dict[str, str]]:
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     for start, line in enumerate(lines):
         for separator in ",;\t":
@@ -78,15 +136,16 @@ def _listed(path: Path) -> Iterator[tuple[str, str, str | None]]:
                 continue
             for cells in csv.reader(lines[start + 1 :], delimiter=separator):
                 row = dict(zip(header, (cell.strip() for cell in cells), strict=False))
-                split = row.get("split", "").lower() or None
-                if split not in (*SPLITS, None):
-                    raise MedPointsError(f"{path}: the split {row['split']!r} is none of {', '.join(SPLITS)}.")
                 if file := row.get("file", "").replace("\\", "/"):
-                    yield file, row.get("patient") or file, split
+                    yield row | {"file": file}
             return
     raise MedPointsError(f"{path}: there is no column named 'file'.")
 
 
 def _read(path: Path, vocabulary: Vocabulary) -> list[Structure]:
+    return list(structures_of(_opened(path), vocabulary))
+
+
+def _opened(path: Path) -> Cloud:
     masks = path / "segmentations"  # where TotalSegmentator's data set keeps them, beside the CT
-    return list(structures_of(formats.load(masks if masks.is_dir() else path), vocabulary))
+    return formats.load(masks if masks.is_dir() else path)
