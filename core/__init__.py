@@ -15,11 +15,13 @@ if TYPE_CHECKING:
     from .formats import load, save
     from .tasks.classification import classify
     from .tasks.completion import complete
+    from .tasks.implanting import Implant, implant
     from .tasks.segmentation import segment
 
 __all__ = [
     "Cloud",
     "Completion",
+    "Implant",
     "Labelling",
     "Measurement",
     "MedPointsError",
@@ -30,6 +32,7 @@ __all__ = [
     "Sphere",
     "classify",
     "complete",
+    "implant",
     "load",
     "measure",
     "save",
@@ -44,6 +47,8 @@ _HOMES = {
     "save": ".formats",
     "classify": ".tasks.classification",
     "complete": ".tasks.completion",
+    "Implant": ".tasks.implanting",
+    "implant": ".tasks.implanting",
     "segment": ".tasks.segmentation",
 }
 

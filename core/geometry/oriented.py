@@ -1,0 +1,73 @@
+"""Points on a closed surface, each with its outward normal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..data.source import tree_of
+from .isosurfaces import Surface
+from .sampling import sample_triangles, triangle_areas
+
+
+@dataclass(frozen=True, eq=False)
+class Oriented:
+    """In no order, so that the first few are an even sample too. Each stands for `area` of its triangle in `faces`."""
+
+    points: np.ndarray
+    normals: np.ndarray
+    faces: np.ndarray
+    area: float
+
+    @classmethod
+    def on(cls, surface: Surface, spacing: float, most: int) -> Oriented:
+        vertices, triangles = surface
+        area = triangle_areas(vertices, triangles).sum()
+        count = int(np.clip(area / spacing**2, min(most, 2000), most))
+        points, faces = sample_triangles(vertices, triangles, count, np.random.default_rng(0))
+        return cls(points, face_normals(vertices, triangles[faces]), faces, area / count)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, chosen: Any) -> Oriented:
+        return Oriented(self.points[chosen], self.normals[chosen], self.faces[chosen], self.area)
+
+    @cached_property
+    def tree(self) -> Any:
+        return tree_of(self.points)
+
+    def distances(self, points: np.ndarray, most: float = np.inf) -> np.ndarray:
+        """To the nearest of these points, and never over `most`, which makes the search far quicker."""
+        return np.minimum(self.tree.query(points, distance_upper_bound=most)[0], most)
+
+
+def face_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    a, b, c = (vertices.take(corners, axis=0) for corners in triangles.T)
+    return unit(np.cross(b - a, c - a))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.sqrt(dot(vectors, vectors)).clip(1e-30)[..., None]
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("...d,...d->...", a, b)
+
+
+def principal_axes(points: np.ndarray) -> np.ndarray:
+    """A rotation whose rows are the directions of greatest, middle and least spread."""
+    axes = np.linalg.eigh(np.cov(points.T))[1].T[::-1]
+    return axes * np.sign(np.linalg.det(axes))
+
+
+def components(count: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """For each node of a graph, the number of its connected piece."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]

@@ -1,0 +1,51 @@
+"""The shipped shape models, and which of them a bone is."""
+
+from functools import cache
+
+import numpy as np
+
+from ...resources import ROOT
+from ..geometry.bending import Bend, Shape
+from ..geometry.oriented import Oriented
+from ..geometry.registration import poses
+
+FOLDER = ROOT / "shapes"
+NAMES = ("hip", "mandible", "femur")
+SYMMETRIC = ("mandible",)
+BETWEEN_PEOPLE = ((2.5, 70.0), (1.0, 18.0), (0.3, 6.0))
+STRETCH = 0.03
+LARGEST_RATIO = 1.3
+
+_TRIAL = ((300, 4.0), (300, 3.0), (300, 2.0), (300, 1.5), (300, 1.5))
+_SURE_MM, _MOST_MISFIT_MM, _MOST_MISSED_MM = 2.0, 3.0, 1.2
+
+
+@cache
+def model(name: str) -> Shape:
+    with np.load(FOLDER / f"{name}.npz") as stored:
+        mean, modes = stored["mean"].astype(float), stored["modes"].astype(float)
+        return Shape(mean, stored["triangles"].astype(np.int64), BETWEEN_PEOPLE, STRETCH, modes)
+
+
+def recognised(intact: Oriented) -> tuple[str, Shape] | None:
+    """The model that fits this surface, posed on it, if any does."""
+    found = []
+    for name in sorted(NAMES, key=lambda name: abs(np.log(_size(model(name).vertices) / _size(intact.points)))):
+        shape = model(name)
+        if not 0.25 < _size(intact.points) / _size(shape.vertices) < 1.1 * LARGEST_RATIO:
+            continue
+        target = Oriented.on((shape.vertices, shape.triangles), 1.0, 20_000)
+        fits = poses(intact, target, (1,) if name in SYMMETRIC else (1, -1), LARGEST_RATIO)
+        for pose in fits:
+            if pose.misfit < min(_MOST_MISFIT_MM, 1.4 * fits[0].misfit):
+                # A femur without its head fits either hand until the model is allowed to bend.
+                trial = Bend(shape.moved(pose.affine), intact, _TRIAL)
+                if trial.misses.mean() < _MOST_MISSED_MM:
+                    found.append((trial.solution.surprise, name, trial.shape))
+        if found and fits[0].misfit < _SURE_MM:
+            break
+    return min(found, key=lambda each: each[0])[1:] if found else None
+
+
+def _size(points: np.ndarray) -> float:
+    return float(np.linalg.norm(points.std(axis=0)))

@@ -1,0 +1,101 @@
+"""Estimates from an example of the bone: a guide, a shape model, or the bone's own mirror image."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from ..data.frames import transformed
+from ..data.volume import Grid
+from ..errors import MedPointsError
+from ..geometry.bending import Bend, Shape
+from ..geometry.isosurfaces import Surface
+from ..geometry.oriented import Oriented
+from ..geometry.registration import Pose, poses
+from . import atlas
+from .defects import Defect, Estimate
+from .fields import corners_of, depth_in, distance_from_points, values_at
+
+_BETWEEN_SIDES, _STRETCH = ((1.5, 60.0), (0.5, 16.0), (0.2, 5.0)), 0.01
+_SAME_PERSON_MM, _SYMMETRIC_MM, _WORST_GUIDE_MM = 1.5, 1.9, 3.2
+_EVEN = 350
+_STEPS = ((_EVEN, 3.0), (_EVEN, 2.0), (_EVEN, 1.2), (600, 0.8), (600, 0.6), (1200, 0.4), (1200, 0.25))
+
+
+class Example:
+    """A posed shape, bent to lie on the intact surface, and most closely at the rim."""
+
+    cautions: tuple[str, ...] = ()
+
+    def __init__(self, defect: Defect, shape: Shape, basis: str) -> None:
+        self.basis, self._defect = basis, defect
+        self.bend = Bend(shape, defect.around_the_rim(_STEPS[-1][0], _EVEN), _STEPS)
+
+    def extent(self) -> np.ndarray:
+        points = self.bend.sample(1500)[0]
+        to_seat = self._defect.seat[:1500].distances(points)
+        return points[to_seat < 1.2 * self._defect.intact[:20_000].distances(points)]
+
+    def depth(self, grid: Grid) -> np.ndarray:
+        low, high = corners_of(grid)
+        return depth_in((self.bend.vertices(low - 15, high + 15), self.bend.shape.triangles), grid)
+
+    def doubt(self, points: np.ndarray) -> np.ndarray:
+        return self.bend.deviation(points)
+
+
+class MisfitError(MedPointsError):
+    """The guide is of some other bone."""
+
+
+def guide_poses(bone: Oriented, guide: Surface, stretch: float) -> list[Pose]:
+    fits = poses(bone, Oriented.on(guide, 1.0, 20_000), stretch=stretch)
+    if fits[0].misfit > _WORST_GUIDE_MM:
+        raise MisfitError(
+            "The guide does not fit the bone in any pose, mirrored or not. It must be the same bone, in the same unit."
+        )
+    return fits
+
+
+def guided(defect: Defect, guide: Surface, title: str) -> Example:
+    fits = guide_poses(defect.intact, guide, atlas.LARGEST_RATIO)
+    kin = (_BETWEEN_SIDES, _STRETCH) if fits[0].misfit < _SAME_PERSON_MM else (atlas.BETWEEN_PEOPLE, atlas.STRETCH)
+    close = [pose for pose in fits if pose.misfit < 1.25 * fits[0].misfit]
+    examples = [
+        Example(defect, Shape(*guide, *kin).moved(pose.affine), title + ", mirrored" * pose.mirrored) for pose in close
+    ]
+    return min(examples, key=lambda example: example.bend.solution.surprise)
+
+
+class WithMirror:
+    """The bone's own mirror image, by a share of `trust`, wherever that is whole. Elsewhere, another estimate."""
+
+    cautions: tuple[str, ...] = ()
+
+    def __init__(self, defect: Defect, affine: np.ndarray, other: Estimate, trust: float) -> None:
+        vertices, triangles = defect.surface
+        unknown = defect.cut.distances(vertices[triangles].mean(axis=1), 1.5) < 1.5
+        shape = Shape(vertices, triangles, _BETWEEN_SIDES, _STRETCH, unknown=unknown).moved(affine)
+        self._mirror, self._other, self._trust = Example(defect, shape, ""), other, trust
+        self._cut, self._intact = (transformed(part.points, affine) for part in (defect.cut, defect.intact))
+        self.basis = f"the bone's own mirror image and {other.basis}"
+
+    @classmethod
+    def if_symmetric(cls, defect: Defect, other: Estimate, trust: float) -> Estimate:
+        pose = poses(defect.intact, defect.intact, hands=(-1,))[0]
+        seat = defect.seat[:500].points
+        # A defect on the midline is its own mirror image, as is any defect in a plain tube.
+        elsewhere = (defect.cut.distances(transformed(seat, pose.affine), 6.0) == 6.0).mean() > 0.5
+        return cls(defect, pose.affine, other, trust) if pose.misfit < _SYMMETRIC_MM and elsewhere else other
+
+    def extent(self) -> np.ndarray:
+        return np.concatenate([self._mirror.extent(), self._other.extent()])
+
+    def depth(self, grid: Grid) -> np.ndarray:
+        whole = (distance_from_points(self._cut, grid) - distance_from_points(self._intact, grid) - 1) / 8
+        self._grid, self._share = grid, self._trust * ndimage.gaussian_filter(whole.clip(0, 1), 2)
+        return self._share * self._mirror.depth(grid) + (1 - self._share) * self._other.depth(grid)
+
+    def doubt(self, points: np.ndarray) -> np.ndarray:
+        share = values_at(self._share, self._grid, points)
+        return share * self._mirror.doubt(points) + (1 - share) * self._other.doubt(points)
