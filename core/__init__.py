@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .tasks.classification import classify
     from .tasks.completion import complete
     from .tasks.implanting import Implant, implant
+    from .tasks.mirroring import mirror_and_register
     from .tasks.segmentation import segment
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "implant",
     "load",
     "measure",
+    "mirror_and_register",
     "save",
     "segment",
 ]
@@ -49,6 +51,7 @@ _HOMES = {
     "complete": ".tasks.completion",
     "Implant": ".tasks.implanting",
     "implant": ".tasks.implanting",
+    "mirror_and_register": ".tasks.mirroring",
     "segment": ".tasks.segmentation",
 }
 

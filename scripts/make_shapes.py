@@ -126,7 +126,7 @@ def aligned(vertices: np.ndarray, onto: np.ndarray) -> np.ndarray:
 def build(folder: Path, name: str) -> None:
     bones = list(examples(folder, name))
     vertices, triangles = remeshed(next(bone[1] for bone in bones if bone[0].startswith(FIRST[name])))
-    shape = Shape(vertices - vertices.mean(axis=0), triangles, atlas.BETWEEN_PEOPLE, 2 * atlas.STRETCH)
+    shape = Shape(vertices - vertices.mean(axis=0), triangles, atlas.between_people(vertices), 2 * atlas.STRETCH)
     # The first round only frees the mean of its first subject's quirks.
     for chosen, hands in ((bones[:10], (0,)), (bones, (1, -1) if name in atlas.SYMMETRIC else (0,))):
         fits = [(bone[0], matched(shape, *bone[2:], hand)) for bone in chosen for hand in hands]

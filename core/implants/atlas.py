@@ -6,13 +6,13 @@ import numpy as np
 
 from ...resources import ROOT
 from ..geometry.bending import Bend, Shape
+from ..geometry.kriging import Scales
 from ..geometry.oriented import Oriented
 from ..geometry.registration import poses
 
 FOLDER = ROOT / "shapes"
 NAMES = ("hip", "mandible", "femur")
 SYMMETRIC = ("mandible",)
-BETWEEN_PEOPLE = ((2.5, 70.0), (1.0, 18.0), (0.3, 6.0))
 STRETCH = 0.03
 LARGEST_RATIO = 1.3
 
@@ -20,11 +20,17 @@ _TRIAL = ((300, 4.0), (300, 3.0), (300, 2.0), (300, 1.5), (300, 1.5))
 _SURE_MM, _MOST_MISFIT_MM, _MOST_MISSED_MM = 2.0, 3.0, 1.2
 
 
+def between_people(vertices: np.ndarray) -> Scales:
+    """How two people's bones differ. A large bone bends further, and over a greater length."""
+    size = _size(vertices)
+    return (0.035 * size, size), (0.9, 20.0), (0.35, 6.0)
+
+
 @cache
 def model(name: str) -> Shape:
     with np.load(FOLDER / f"{name}.npz") as stored:
         mean, modes = stored["mean"].astype(float), stored["modes"].astype(float)
-        return Shape(mean, stored["triangles"].astype(np.int64), BETWEEN_PEOPLE, STRETCH, modes)
+        return Shape(mean, stored["triangles"].astype(np.int64), between_people(mean), STRETCH, modes)
 
 
 def recognised(intact: Oriented) -> tuple[str, Shape] | None:

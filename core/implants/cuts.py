@@ -10,7 +10,6 @@ _LEAST_AREA_MM2, _LEAST_WIDTH_MM, _MOST_SHARE = 15.0, 0.9, 0.35
 _SMOOTH_DEGREES = (1.0, 4.0, 7.0, 12.0, 20.0)
 """Each is tried, since a face leaks into the bone's surface wherever the cut only grazed it."""
 _SHARP_DEGREES, _SHARP_SHARE = 28.0, 0.7
-_TERRACES = 5
 
 _ROUNDED_POINTS, _NEIGHBOURS = 40_000, 8
 _ROUNDED_LEAST_AREA_MM2, _ROUNDED_DEGREES, _ROUNDED_REACH_MM = 60.0, 45.0, 3.0
@@ -28,6 +27,8 @@ def sharp_faces(surface: Surface, sample: Oriented) -> np.ndarray:
     turns = np.degrees(
         np.arctan2(dot(np.cross(normals[left], normals[right]), unit(along)), dot(normals[left], normals[right]))
     )
+    # Thick slices leave terraces with edges of their own, so a rough mesh must show a sharper one.
+    least_turn = min(_SHARP_DEGREES + 2.2 * np.average(np.abs(turns), weights=lengths), 62.0)
     faces = np.zeros(len(triangles), np.int64)
     for limit in _SMOOTH_DEGREES:
         smooth = np.abs(turns) < limit
@@ -36,22 +37,14 @@ def sharp_faces(surface: Surface, sample: Oriented) -> np.ndarray:
         sides, size = np.r_[patches[left[border]], patches[right[border]]], np.bincount(patches, areas)
         length, turn = np.tile(lengths[border], 2), np.tile(turns[border], 2)
         # Where two cuts meet, the edge turns inwards. That speaks neither for a face nor against it.
-        rim, outward, inward = (
+        rim, outward, inward, turned = (
             np.bincount(sides, length * chosen, len(size))
-            for chosen in (1, turn > _SHARP_DEGREES, turn < -_SHARP_DEGREES)
+            for chosen in (1, turn > _SHARP_DEGREES, turn < -_SHARP_DEGREES, turn * (turn > _SHARP_DEGREES))
         )
-        is_face = (outward > _SHARP_SHARE * (rim - inward)) & (outward > 0.25 * rim)
+        is_face = (outward > _SHARP_SHARE * (rim - inward)) & (outward > 0.25 * rim) & (turned > least_turn * outward)
         is_face &= (size > _LEAST_AREA_MM2) & (2 * size > _LEAST_WIDTH_MM * rim) & (size < _MOST_SHARE * areas.sum())
         faces = np.where(is_face[patches], faces.max() + 1 + patches, faces)
-    return _without_terraces(_renumbered(faces[sample.faces]), sample)
-
-
-def _without_terraces(faces: np.ndarray, sample: Oriented) -> np.ndarray:
-    """Thick slices leave flat steps with sharp edges: more of them, all parallel, than any surgeon would cut."""
-    sums = np.stack([np.bincount(faces, column) for column in sample.normals.T], axis=1)
-    means = sums / np.bincount(faces).clip(1)[:, None]
-    parallel = np.abs(means @ means.T) > 0.97
-    return _renumbered(np.where(parallel.sum(axis=1)[faces] >= _TERRACES, 0, faces))
+    return _renumbered(faces[sample.faces])
 
 
 def rounded_faces(sample: Oriented) -> np.ndarray:

@@ -12,6 +12,9 @@ from ..data.volume import Grid
 from ..geometry.isosurfaces import Surface
 from ..geometry.oriented import Oriented
 
+_NEIGHBOURHOOD_MM = 70.0
+"""Bone that is further from the seat misleads: a femur's knee says little of how its neck is turned."""
+
 
 @dataclass(frozen=True, eq=False)
 class Defect:
@@ -39,9 +42,10 @@ class Defect:
         return self.sample[self.wanted]
 
     def around_the_rim(self, count: int, even: int = 0, reach: float = 8.0) -> Oriented:
-        """Intact points: first `even` from all over, and then others that thin out beyond `reach` from the seat."""
+        """Intact points: first `even` from the whole neighbourhood, then others that thin out beyond `reach` mm."""
         pool = self.intact[:40_000]
-        nearness = 1 / (1 + (self.seat[:1500].distances(pool.points, 6 * reach) / reach) ** 3)
+        apart = self.seat[:600].distances(pool.points, _NEIGHBOURHOOD_MM)
+        pool, nearness = pool[apart < _NEIGHBOURHOOD_MM], 1 / (1 + (apart[apart < _NEIGHBOURHOOD_MM] / reach) ** 3)
         turns = np.random.default_rng(0).exponential(size=len(pool)) / nearness
         turns[:even] = 0
         return pool[np.argsort(turns, kind="stable")[:count]]

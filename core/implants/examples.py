@@ -48,8 +48,8 @@ class MisfitError(MedPointsError):
     """The guide is of some other bone."""
 
 
-def guide_poses(bone: Oriented, guide: Surface, stretch: float) -> list[Pose]:
-    fits = poses(bone, Oriented.on(guide, 1.0, 20_000), stretch=stretch)
+def guide_poses(bone: Oriented, guide: Surface, stretch: float = 1.0, hands: tuple[int, ...] = (1, -1)) -> list[Pose]:
+    fits = poses(bone, Oriented.on(guide, 1.0, 20_000), hands, stretch)
     if fits[0].misfit > _WORST_GUIDE_MM:
         raise MisfitError(
             "The guide does not fit the bone in any pose, mirrored or not. It must be the same bone, in the same unit."
@@ -59,7 +59,9 @@ def guide_poses(bone: Oriented, guide: Surface, stretch: float) -> list[Pose]:
 
 def guided(defect: Defect, guide: Surface, title: str) -> Example:
     fits = guide_poses(defect.intact, guide, atlas.LARGEST_RATIO)
-    kin = (_BETWEEN_SIDES, _STRETCH) if fits[0].misfit < _SAME_PERSON_MM else (atlas.BETWEEN_PEOPLE, atlas.STRETCH)
+    kin = atlas.between_people(defect.intact.points), atlas.STRETCH
+    if fits[0].misfit < _SAME_PERSON_MM:
+        kin = _BETWEEN_SIDES, _STRETCH
     close = [pose for pose in fits if pose.misfit < 1.25 * fits[0].misfit]
     examples = [
         Example(defect, Shape(*guide, *kin).moved(pose.affine), title + ", mirrored" * pose.mirrored) for pose in close

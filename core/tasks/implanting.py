@@ -19,6 +19,7 @@ from ..errors import MedPointsError
 from ..geometry.isosurfaces import Surface
 from ..geometry.oriented import Oriented
 from ..geometry.solids import from_manifold, to_manifold
+from ..implants import MOST_CLEARANCE_MM, MOST_THICKNESS_MM
 from ..implants.bones import Bones
 from ..implants.carving import Carving, Limits, carved, without_slivers
 from ..implants.defects import Defect, Estimate
@@ -28,7 +29,6 @@ from ..progress import Progress, silent
 
 DOUBT = "doubt_mm"
 """The field of a piece that says how far from each point the true surface may lie, as one standard deviation."""
-MOST_CLEARANCE_MM, MOST_THICKNESS_MM = 5.0, 20.0
 _DOUBT_POINTS = 700
 
 
@@ -45,6 +45,14 @@ class Implant:
     label: int | None
     notices: tuple[str, ...]
     _repair: Callable[[], Cloud] = field(repr=False)
+
+    @property
+    def summary(self) -> str:
+        if self.piece is None:
+            return "No piece."
+        doubt, names = np.percentile(self.piece.fields[DOUBT], 95), self.piece.label_names.values()
+        owner = "".join(f" for {name}" for name in names)
+        return f"A piece of {self.volume_ml:.1f} ml{owner}, shaped from {self.basis}. Its doubt reaches {doubt:.1f} mm."
 
     @cached_property
     def repaired(self) -> Cloud:

@@ -1,0 +1,84 @@
+"""The command that makes an implant."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...core import MedPointsError, Sphere
+from ...core.formats.saving import writable_format
+from .batches import run_or_exit
+from .files import open_input
+from .options import File, Force, Frame, MmPerUnit, Threshold, positive
+from .outputs import Outputs, identities_in, identity_of
+from .reporting import fail, note_each, say, showing_progress
+
+
+def implant(
+    file: File,
+    out: Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="The piece, such as piece.stl.")],
+    centre: Annotated[
+        tuple[float, float, float] | None,
+        typer.Option("--center", "--centre", metavar="X Y Z", help="Of a sphere around the defect, in FILE's units."),
+    ] = None,
+    radius: Annotated[float | None, typer.Option(callback=positive, help="Of that sphere, in FILE's units.")] = None,
+    guide: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", exists=True, help="The other side, or any intact example, in any pose."),
+    ] = None,
+    repaired: Annotated[
+        str | None, typer.Option(metavar="OUT", help="Also write the bone with the piece in it.")
+    ] = None,
+    clearance: Annotated[float, typer.Option(min=0, metavar="MM", help="The gap to leave around the piece.")] = 0.0,
+    least_thickness: Annotated[float, typer.Option(min=0, metavar="MM", help="Swell thinner plates to this.")] = 0.0,
+    structure: Annotated[str | None, typer.Option(metavar="NAME", help="The bone, in a file of several.")] = None,
+    resect: Annotated[bool, typer.Option("--resect", help="First cut the sphere out of the bone.")] = False,
+    force: Force = False,
+    frame: Frame = None,
+    mm_per_unit: MmPerUnit = None,
+    threshold: Threshold = None,
+) -> None:
+    """Make the closed solid that a bone lacks. For research only: it is not cleared for a patient."""
+    if (centre is None) != (radius is None) or (resect and centre is None):
+        raise typer.BadParameter(
+            "A sphere is --center with --radius, and --resect needs one. Omit all to find a defect."
+        )
+    names = [out, *filter(None, [repaired])]
+    if len({os.path.realpath(name).casefold() for name in names}) < len(names):
+        raise typer.BadParameter("The piece and the repaired bone need different names.")
+    for name in names:
+        if guide and identity_of(Path(name)) in identities_in(guide) - {None}:
+            fail(f"{name}: This is the guide, and is never overwritten. Choose another output.")
+
+    def make(path: Path) -> None:
+        outputs = [Outputs([path], name, force, mesh="mesh" in writable_format(Path(name)).writes) for name in names]
+        for output in outputs:
+            output.check(path)
+        bone = open_input(path, frame, mm_per_unit, threshold)
+        # A guide that says nothing of its unit most likely came from where the bone did.
+        example = guide and open_input(guide, None, None, threshold)
+        if example and example.mm_per_unit is None:
+            example = example.replace(mm_per_unit=mm_per_unit)
+        from ...core.tasks.implanting import implant
+
+        with showing_progress() as progress:
+            result = implant(
+                bone,
+                Sphere(centre, radius) if centre and radius else None,
+                example,
+                clearance=clearance,
+                least_thickness=least_thickness,
+                structure=structure,
+                resect=resect,
+                progress=progress,
+            )
+        if result.piece is None:
+            raise MedPointsError(" ".join([*result.notices, "No file was written."]))
+        note_each(path, result.notices)
+        say(f"{path}: {result.summary}")
+        outputs[0].write(path, result.piece)
+        if repaired:
+            outputs[1].write(path, result.repaired)
+
+    run_or_exit([file], make)
