@@ -78,9 +78,12 @@ class Bend:
         vertices[chosen] = self._bent(vertices[chosen])
         return vertices
 
-    def sample(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Points on the bent shape, and their triangles."""
-        return self._bent(self._sample(count)[0]), self._faces[:count]
+    def surface_points(self, count: int) -> Oriented:
+        """A sample of the bent shape."""
+        if count > len(self.shape.vertices):
+            return Oriented.on((self.vertices(), self.shape.triangles), 0.1, count)
+        points, normals = self._sample(min(count, _POINTS))
+        return Oriented(self._bent(points), normals, self._faces[:count], np.nan)
 
     def deviation(self, at: np.ndarray) -> np.ndarray:
         """The standard deviation, along its normal, of the bent surface nearest to each of these points."""

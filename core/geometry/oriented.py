@@ -40,6 +40,13 @@ class Oriented:
     def tree(self) -> Any:
         return tree_of(self.points)
 
+    def smoothed(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Normals with the voxels' steps ironed out, and the rows of each point's `count` nearest."""
+        near = self.tree.query(self.points, count)[1]
+        # Only over the same side, or a thin plate's two faces would cancel.
+        same_side = dot(self.normals[near], self.normals[:, None]) > 0
+        return unit((self.normals[near] * same_side[..., None]).sum(axis=1)), near
+
     def distances(self, points: np.ndarray, most: float = np.inf) -> np.ndarray:
         """To the nearest of these points, and never over `most`, which makes the search far quicker."""
         return np.minimum(self.tree.query(points, distance_upper_bound=most)[0], most)

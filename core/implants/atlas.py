@@ -8,7 +8,7 @@ from ...resources import ROOT
 from ..geometry.bending import Bend, Shape
 from ..geometry.kriging import Scales
 from ..geometry.oriented import Oriented
-from ..geometry.registration import poses
+from ..geometry.registration import Pose, poses
 
 FOLDER = ROOT / "shapes"
 NAMES = ("hip", "mandible", "femur")
@@ -17,7 +17,7 @@ STRETCH = 0.03
 LARGEST_RATIO = 1.3
 
 _TRIAL = ((300, 4.0), (300, 3.0), (300, 2.0), (300, 1.5), (300, 1.5))
-_SURE_MM, _MOST_MISFIT_MM, _MOST_MISSED_MM = 2.0, 3.0, 1.2
+_SURE_MM, _MOST_MISFIT_MM, _MOST_MISSED_MM = 2.5, 3.3, 1.3
 
 
 def between_people(vertices: np.ndarray) -> Scales:
@@ -42,15 +42,20 @@ def recognised(intact: Oriented) -> tuple[str, Shape] | None:
             continue
         target = Oriented.on((shape.vertices, shape.triangles), 1.0, 20_000)
         fits = poses(intact, target, (1,) if name in SYMMETRIC else (1, -1), LARGEST_RATIO)
-        for pose in fits:
-            if pose.misfit < min(_MOST_MISFIT_MM, 1.4 * fits[0].misfit):
-                # A femur without its head fits either hand until the model is allowed to bend.
-                trial = Bend(shape.moved(pose.affine), intact, _TRIAL)
-                if trial.misses.mean() < _MOST_MISSED_MM:
-                    found.append((trial.solution.surprise, name, trial.shape))
+        if fits[0].misfit < _MOST_MISFIT_MM:
+            trial = likeliest(intact, shape, fits)[1]
+            if trial.misses.mean() < _MOST_MISSED_MM:
+                found.append((trial.solution.surprise, name, trial.shape))
         if found and fits[0].misfit < _SURE_MM:
             break
     return min(found, key=lambda each: each[0])[1:] if found else None
+
+
+def likeliest(intact: Oriented, shape: Shape, fits: list[Pose]) -> tuple[Pose, Bend]:
+    """The pose from which the shape has least to bend. Unbent, a femur without its head fits either hand."""
+    close = [pose for pose in fits if pose.misfit <= 1.4 * fits[0].misfit]
+    trials = [(pose, Bend(shape.moved(pose.affine), intact, _TRIAL)) for pose in close]
+    return min(trials, key=lambda trial: trial[1].solution.surprise)
 
 
 def _size(points: np.ndarray) -> float:

@@ -30,12 +30,12 @@ class Loft:
     def __init__(self, defect: Defect, start: np.ndarray, end: np.ndarray) -> None:
         axis = unit(end - start)
         self._start, self._axes = start, np.vstack([np.linalg.svd(axis[None])[2][1:], axis])
-        self._length, self._seat = float(np.linalg.norm(end - start)), defect.seat.points
-        self._width = widest = float(np.linalg.norm((self._seat - start) @ self._axes[:2].T, axis=1).max())
+        length, seat = float(np.linalg.norm(end - start)), defect.seat.points
+        self._width = widest = float(np.linalg.norm((seat - start) @ self._axes[:2].T, axis=1).max())
         rim = defect.around_the_rim(1200)
         places, radii = self._cylindrical(rim.points)
         along, outward = (rim.points - start) @ axis, dot(unit(places[:, :2]), rim.normals @ self._axes[:2].T)
-        wall = (outward > 0.4) & (radii < 1.6 * widest) & (along > -_STUMP_MM) & (along < self._length + _STUMP_MM)
+        wall = (outward > 0.4) & (radii < 1.6 * widest) & (along > -_STUMP_MM) & (along < length + _STUMP_MM)
         self.is_tube = wall.mean() > 0.3
         if self.is_tube:
             self._radius = Spline(places[wall], radii[wall], _SECTION, 0.15)
@@ -55,8 +55,8 @@ class Loft:
                 return loft
         return None
 
-    def extent(self) -> np.ndarray:
-        return self._seat
+    def extent(self, defect: Defect) -> np.ndarray:
+        return defect.seat.points
 
     def depth(self, grid: Grid) -> np.ndarray:
         def at(points: np.ndarray) -> np.ndarray:
@@ -84,13 +84,13 @@ class Continuation:
     )
 
     def __init__(self, defect: Defect) -> None:
-        rim, self._seat = defect.around_the_rim(500, reach=6.0), defect.seat
+        rim = defect.around_the_rim(500, reach=6.0)
         places = np.concatenate([rim.points + 0.5 * rim.normals, rim.points - 0.5 * rim.normals])
         self._depth = Spline(places, np.repeat([-0.5, 0.5], len(rim)), _SMOOTH, 0.1)
 
-    def extent(self) -> np.ndarray:
-        seat = self._seat.points
-        return np.concatenate([seat, seat + self._seat.normals * np.linalg.norm(seat.std(axis=0))])
+    def extent(self, defect: Defect) -> np.ndarray:
+        seat = defect.seat.points
+        return np.concatenate([seat, seat + defect.seat.normals * np.linalg.norm(seat.std(axis=0))])
 
     def depth(self, grid: Grid) -> np.ndarray:
         return _interpolated(self._depth, grid, 2.5)

@@ -11,7 +11,7 @@ _SMOOTH_DEGREES = (1.0, 4.0, 7.0, 12.0, 20.0)
 """Each is tried, since a face leaks into the bone's surface wherever the cut only grazed it."""
 _SHARP_DEGREES, _SHARP_SHARE = 28.0, 0.7
 
-_ROUNDED_POINTS, _NEIGHBOURS = 40_000, 8
+_ROUNDED_POINTS, _NEIGHBOURS, _ROUNDED_MOST_SHARE = 40_000, 8, 0.15
 _ROUNDED_LEAST_AREA_MM2, _ROUNDED_DEGREES, _ROUNDED_REACH_MM = 60.0, 45.0, 3.0
 
 
@@ -44,29 +44,25 @@ def sharp_faces(surface: Surface, sample: Oriented) -> np.ndarray:
         is_face = (outward > _SHARP_SHARE * (rim - inward)) & (outward > 0.25 * rim) & (turned > least_turn * outward)
         is_face &= (size > _LEAST_AREA_MM2) & (2 * size > _LEAST_WIDTH_MM * rim) & (size < _MOST_SHARE * areas.sum())
         faces = np.where(is_face[patches], faces.max() + 1 + patches, faces)
-    return _renumbered(faces[sample.faces])
+    return renumbered(faces[sample.faces])
 
 
 def rounded_faces(sample: Oriented) -> np.ndarray:
     """As `sharp_faces`, for edges that voxels or smoothing have rounded. Some natural facets pass for these too."""
     few = sample[: min(_ROUNDED_POINTS, int(len(sample) * sample.area / 0.8))]
     area = len(sample) * sample.area / len(few)
-    near = few.tree.query(few.points, 3 * _NEIGHBOURS)[1]
-    # Averaged over the same side only, to iron out the voxels' steps and yet keep a thin plate's two faces.
-    normals = unit((few.normals[near] * (dot(few.normals[near], few.normals[:, None]) > 0)[..., None]).sum(axis=1))
+    normals, near = few.smoothed(3 * _NEIGHBOURS)
     bends = np.degrees(np.arccos(dot(normals[near], normals[:, None]).clip(-1, 1))).mean(axis=1)
-    starts, ends = np.repeat(np.arange(len(few)), _NEIGHBOURS), near[:, 1 : _NEIGHBOURS + 1].ravel()
     faces = np.zeros(len(few), np.int64)
     for limit in (6.0, 8.0, 11.0, 15.0, 20.0):
-        linked = (bends[starts] < limit) & (bends[ends] < limit)
-        patches = components(len(few), starts[linked], ends[linked])
+        patches = patches_of(bends < limit, near)
         sizes = np.bincount(patches) * area
-        for patch in np.flatnonzero((sizes > _ROUNDED_LEAST_AREA_MM2) & (sizes < _MOST_SHARE * sizes.sum())):
+        for patch in np.flatnonzero((sizes > _ROUNDED_LEAST_AREA_MM2) & (sizes < _ROUNDED_MOST_SHARE * sizes.sum())):
             if (face := _with_its_edge(few, normals, patches == patch)) is not None:
                 faces[face] = faces.max() + 1
     if not faces.any():
         return np.zeros(len(sample), np.int64)
-    return _renumbered(faces[few.tree.query(sample.points)[1]])
+    return renumbered(faces[few.tree.query(sample.points)[1]])
 
 
 def _with_its_edge(points: Oriented, normals: np.ndarray, patch: np.ndarray) -> np.ndarray | None:
@@ -90,10 +86,17 @@ def without_scan_edges(faces: np.ndarray, sample: Oriented) -> np.ndarray:
     ends = sample.points.min(axis=0), sample.points.max(axis=0)
     for face in range(1, faces.max() + 1):
         points = sample.points[faces == face]
-        if any((np.quantile(np.abs(points - end), 0.75, axis=0) < 0.4).any() for end in ends):
+        if any((np.quantile(np.abs(points - end), 0.55, axis=0) < 0.5).any() for end in ends):
             faces = np.where(faces == face, 0, faces)
-    return _renumbered(faces)
+    return renumbered(faces)
 
 
-def _renumbered(faces: np.ndarray) -> np.ndarray:
+def renumbered(faces: np.ndarray) -> np.ndarray:
     return np.unique(np.r_[0, faces], return_inverse=True)[1][1:]
+
+
+def patches_of(chosen: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """A number for each connected patch of the chosen points, and one of its own for every other point."""
+    starts, ends = np.repeat(np.arange(len(near)), _NEIGHBOURS), near[:, 1 : _NEIGHBOURS + 1].ravel()
+    linked = chosen[starts] & chosen[ends]
+    return components(len(near), starts[linked], ends[linked])

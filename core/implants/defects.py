@@ -58,7 +58,7 @@ class Estimate(Protocol):
     """What it was made from, to follow "Shaped from"."""
     cautions: tuple[str, ...]
 
-    def extent(self) -> np.ndarray:
+    def extent(self, defect: Defect) -> np.ndarray:
         """Points whose box holds what the bone lacks."""
         ...
 

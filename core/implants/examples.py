@@ -28,13 +28,13 @@ class Example:
     cautions: tuple[str, ...] = ()
 
     def __init__(self, defect: Defect, shape: Shape, basis: str) -> None:
-        self.basis, self._defect = basis, defect
+        self.basis = basis
         self.bend = Bend(shape, defect.around_the_rim(_STEPS[-1][0], _EVEN), _STEPS)
 
-    def extent(self) -> np.ndarray:
-        points = self.bend.sample(1500)[0]
-        to_seat = self._defect.seat[:1500].distances(points)
-        return points[to_seat < 1.2 * self._defect.intact[:20_000].distances(points)]
+    def extent(self, defect: Defect) -> np.ndarray:
+        points = self.bend.surface_points(1500).points
+        to_seat = defect.seat[:1500].distances(points)
+        return points[to_seat < 1.2 * defect.intact[:20_000].distances(points)]
 
     def depth(self, grid: Grid) -> np.ndarray:
         low, high = corners_of(grid)
@@ -57,16 +57,24 @@ def guide_poses(bone: Oriented, guide: Surface, stretch: float = 1.0, hands: tup
     return fits
 
 
-def guided(defect: Defect, guide: Surface, title: str) -> Example:
-    fits = guide_poses(defect.intact, guide, atlas.LARGEST_RATIO)
-    kin = atlas.between_people(defect.intact.points), atlas.STRETCH
+def posed_guide(intact: Oriented, guide: Surface) -> tuple[Shape, bool]:
+    """The guide on the bone, and whether it was mirrored. One that fits closely is taken for the same person's."""
+    fits = guide_poses(intact, guide, atlas.LARGEST_RATIO)
+    kin = atlas.between_people(intact.points), atlas.STRETCH
     if fits[0].misfit < _SAME_PERSON_MM:
         kin = _BETWEEN_SIDES, _STRETCH
-    close = [pose for pose in fits if pose.misfit < 1.25 * fits[0].misfit]
-    examples = [
-        Example(defect, Shape(*guide, *kin).moved(pose.affine), title + ", mirrored" * pose.mirrored) for pose in close
-    ]
-    return min(examples, key=lambda example: example.bend.solution.surprise)
+    pose, trial = atlas.likeliest(intact, Shape(*guide, *kin), fits)
+    return trial.shape, pose.mirrored
+
+
+def symmetry_of(intact: Oriented) -> np.ndarray | None:
+    """The reflection that takes the bone to itself, if it has one."""
+    pose = poses(intact, intact, hands=(-1,))[0]
+    return pose.affine if pose.misfit < _SYMMETRIC_MM else None
+
+
+def mirror_image(surface: Surface, symmetry: np.ndarray, unknown: np.ndarray | None = None) -> Shape:
+    return Shape(*surface, _BETWEEN_SIDES, _STRETCH, unknown=unknown).moved(symmetry)
 
 
 class WithMirror:
@@ -77,21 +85,22 @@ class WithMirror:
     def __init__(self, defect: Defect, affine: np.ndarray, other: Estimate, trust: float) -> None:
         vertices, triangles = defect.surface
         unknown = defect.cut.distances(vertices[triangles].mean(axis=1), 1.5) < 1.5
-        shape = Shape(vertices, triangles, _BETWEEN_SIDES, _STRETCH, unknown=unknown).moved(affine)
+        shape = mirror_image(defect.surface, affine, unknown)
         self._mirror, self._other, self._trust = Example(defect, shape, ""), other, trust
         self._cut, self._intact = (transformed(part.points, affine) for part in (defect.cut, defect.intact))
         self.basis = f"the bone's own mirror image and {other.basis}"
 
     @classmethod
-    def if_symmetric(cls, defect: Defect, other: Estimate, trust: float) -> Estimate:
-        pose = poses(defect.intact, defect.intact, hands=(-1,))[0]
+    def if_useful(cls, defect: Defect, symmetry: np.ndarray | None, other: Estimate, trust: float) -> Estimate:
+        if symmetry is None:
+            return other
         seat = defect.seat[:500].points
         # A defect on the midline is its own mirror image, as is any defect in a plain tube.
-        elsewhere = (defect.cut.distances(transformed(seat, pose.affine), 6.0) == 6.0).mean() > 0.5
-        return cls(defect, pose.affine, other, trust) if pose.misfit < _SYMMETRIC_MM and elsewhere else other
+        elsewhere = (defect.cut.distances(transformed(seat, symmetry), 6.0) == 6.0).mean() > 0.5
+        return cls(defect, symmetry, other, trust) if elsewhere else other
 
-    def extent(self) -> np.ndarray:
-        return np.concatenate([self._mirror.extent(), self._other.extent()])
+    def extent(self, defect: Defect) -> np.ndarray:
+        return np.concatenate([self._mirror.extent(defect), self._other.extent(defect)])
 
     def depth(self, grid: Grid) -> np.ndarray:
         whole = (distance_from_points(self._cut, grid) - distance_from_points(self._intact, grid) - 1) / 8

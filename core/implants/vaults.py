@@ -12,6 +12,7 @@ from ..data.source import tree_of
 from ..data.volume import Grid
 from ..geometry.kriging import Spline
 from ..geometry.oriented import Oriented, components, dot, unit
+from .defects import Defect
 from .fields import positions
 
 _CELLS, _MAP = 10_000, 56
@@ -63,7 +64,10 @@ class Vault:
         wall[rows] = (depth > 1.2) | ((depth > -1) & (across < 0.6))
         return wall
 
-    def extent(self) -> np.ndarray:
+    def extent(self, defect: Defect) -> np.ndarray:
+        return self.across_the_hole()
+
+    def across_the_hole(self) -> np.ndarray:
         directions = unit(self._hole.data)
         outer, thickness = self._maps_at(directions)
         return self._centre + np.concatenate([directions * outer[:, None], directions * (outer - thickness)[:, None]])
@@ -107,7 +111,7 @@ def holed_vault(sample: Oriented, region: Sphere | None) -> Vault | None:
     arms = sample.points - centre
     radii = np.sqrt(dot(arms, arms))
     facing, radius = dot(unit(arms), sample.normals), float(np.median(radii))
-    if not _RADII_MM[0] < radius < _RADII_MM[1] or min((facing > 0.85).mean(), (facing < -0.85).mean()) < 0.2:
+    if not _RADII_MM[0] < radius < _RADII_MM[1] or min((facing > 0.85).mean(), (facing < -0.85).mean()) < 0.13:
         return None
     directions, tree, links = _cells()
     arms, facing, radii = (values[radii > radius / 2] for values in (arms, facing, radii))
@@ -121,7 +125,11 @@ def holed_vault(sample: Oriented, region: Sphere | None) -> Vault | None:
         if shares[hole] > _MOST_HOLE_SHARE:
             continue
         vault = Vault(centre, radius, own, *tables)
-        if vault.plain_share > 0.8 and vault.fit() < 0.25 and (not region or region.contains(vault.extent()).any()):
+        if (
+            vault.plain_share > (0.55 if region else 0.7)
+            and vault.fit() < 0.3
+            and (not region or region.contains(vault.across_the_hole()).any())
+        ):
             return vault
     return None
 

@@ -1,0 +1,41 @@
+"""Finding a defect that has no clean edge, as a break or a label map leaves: its faces lie buried in a whole bone."""
+
+import numpy as np
+
+from ..data.source import tree_of
+from ..geometry.bending import Bend, Shape
+from ..geometry.oriented import Oriented, dot
+from .cuts import patches_of, renumbered
+
+_STIFF = ((400, 4.0), (400, 2.5), (400, 1.5), (600, 1.2), (600, 1.0))
+_POINTS, _SPACING_MM = 25_000, 1.2
+_MM_PER_NORMAL, _STRANGE_MM = 3.0, 3.0
+_LEAST_AREA_MM2 = 130.0
+
+
+def buried_faces(sample: Oriented, shape: Shape) -> np.ndarray:
+    """For each point, the number of its face, or 0. `shape` is an intact example, posed on the bone."""
+    few = sample[: min(_POINTS, int(len(sample) * sample.area / _SPACING_MM**2))]
+    area = len(sample) * sample.area / len(few)
+    normals, near = few.smoothed(12)
+    seen = Oriented(few.points, normals, few.faces, area)
+    strange = np.zeros(len(few), bool)
+    for _ in range(2):  # the second fit is not drawn into the faces that the first one found
+        bend = Bend(shape, seen[~strange], _STIFF)
+        whole = bend.surface_points(_POINTS)
+        apart, nearest = whole.tree.query(few.points, eps=0.2)
+        depths = np.copysign(apart, dot(whole.points[nearest] - few.points, whole.normals[nearest]))
+        alike = tree_of(np.c_[whole.points, _MM_PER_NORMAL * whole.normals])
+        unlike = alike.query(np.c_[few.points, _MM_PER_NORMAL * normals], eps=0.2, distance_upper_bound=_STRANGE_MM)[0]
+        strange = (np.isinf(unlike) & (depths > -0.5))[near].mean(axis=1) > 0.5
+    # A bone that is only smaller than the example lies parallel to it. A cut runs across it.
+    across = dot(normals, whole.normals[nearest]) < 0.5
+    patches = patches_of(strange, near)
+    sizes, crossing = (np.bincount(patches, chosen) * area for chosen in (strange, strange & across))
+    found = ((sizes > _LEAST_AREA_MM2) & (crossing > 0.45 * sizes))[patches]
+    if not found.any():
+        return np.zeros(len(sample), np.int64)
+    # Towards its edge, and all through a thin plate, a face is too shallow to have looked strange.
+    patches = patches_of(found | (across & (depths > -0.7)), near)
+    faces = np.where(np.isin(patches, patches[found]), patches + 1, 0)
+    return renumbered(faces[few.tree.query(sample.points, eps=0.5)[1]])
