@@ -51,7 +51,7 @@ class Preview:
         from ...core.tasks.mirroring import mirror_and_register
 
         overlay = mirror_and_register(layer.as_listed, guide and guide.as_listed, structure=structure)
-        apart = np.abs(overlay.distances)
+        apart = overlay.distances
         summary = (
             f"The guide{', mirrored,' * overlay.mirrored} lies {figure(apart.mean())} mm from the bone on average, "
             f"and 95% of it within {figure(np.percentile(apart, 95))} mm."

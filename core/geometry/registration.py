@@ -26,10 +26,16 @@ class Pose:
         return bool(np.linalg.det(self.affine) < 0)
 
 
-def poses(part: Oriented, target: Oriented, hands: tuple[int, ...] = (1, -1), stretch: float = 1.0) -> list[Pose]:
+def poses(
+    part: Oriented,
+    target: Oriented,
+    hands: tuple[int, ...] = (1, -1),
+    stretch: float = 1.0,
+    moving: np.ndarray | None = None,
+) -> list[Pose]:
     """The best pose of each hand, where -1 mirrors, the better first. `part` may cover only some of the `target`.
 
-    The size may change by a factor of up to `stretch`.
+    The size may change by a factor of up to `stretch`. A pose that leaves the point `moving` in place comes last.
     """
     centre = part.points.mean(axis=0)
     turns, shifts = _starts(part.points[:4000] - centre, target.points[:4000], hands)
@@ -47,6 +53,9 @@ def poses(part: Oriented, target: Oriented, hands: tuple[int, ...] = (1, -1), st
             step = _step(arms, gaps, facing, agreement.clip(0.1) / (1 + (apart / typical) ** 2), stretch > 1)
             turns, shifts = Rotation.from_rotvec(step[:, :3]).as_matrix() @ turns, shifts + step[:, 3:6]
             sizes = (sizes * (1 + step[:, 6])).clip(1 / stretch, stretch)
+        if moving is not None:
+            travel = sizes[:, None] * (turns @ (moving - centre)) + shifts - moving
+            misfits = misfits + _WORST_MM * (np.linalg.norm(travel, axis=1) < 3 * _WORST_MM)
         order = np.argsort(misfits)
         kept = np.concatenate([order[np.linalg.det(turns[order]) * hand > 0][:survivors] for hand in hands])
         turns, shifts, sizes, misfits = turns[kept], shifts[kept], sizes[kept], misfits[kept]

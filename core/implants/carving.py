@@ -1,7 +1,7 @@
 """From an estimate of the whole bone to the one solid that the bone lacks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,11 +23,9 @@ from .fields import (
     positions,
     step_of,
     traced,
-    values_at,
 )
 
 _MARGIN_MM, _TOLERANCE_MM = 6.0, 0.005
-_OVERLOOKED_MM2 = 15.0
 _OVERHANG = 1.6
 """A voxel belongs to the piece while the seat is under this many times as far as the intact surface. Where the
 estimate only stands a little proud of healthy bone, that leaves no skin on it."""
@@ -60,13 +58,8 @@ def carved(
     """None if the estimate has nothing to add at the seat. `bone` is the manifold of the defect's surface."""
     region, clearance, least_thickness = limits
     grid = _grid_for(defect, estimate, limits)
-    depth = estimate.depth(grid)
-    if (overlooked := _overlooked(defect, depth, grid)).sum() * defect.sample.area > _OVERLOOKED_MM2:
-        defect = replace(defect, wanted=defect.wanted | overlooked)
-        grid = _grid_for(defect, estimate, limits)
-        depth = estimate.depth(grid)
     others = neighbours(*corners_of(grid))
-    depth, notices = _thickened(depth, grid, least_thickness), []
+    depth, notices = _thickened(estimate.depth(grid), grid, least_thickness), []
     to_seat = distance_from_points(defect.seat.points, grid)
     to_rest = distance_from_points(defect.sample.points[~defect.wanted], grid)
     depth = np.minimum(depth, ndimage.gaussian_filter(_OVERHANG * to_rest + 0.5 - to_seat, 1.0))
@@ -105,18 +98,6 @@ def _grid_for(defect: Defect, estimate: Estimate, limits: Limits) -> Grid:
     if region := limits.region:
         reach = reach.clip(np.subtract(region.centre, region.radius), np.add(region.centre, region.radius))
     return grid_around(reach, _MARGIN_MM + limits.least_thickness / 2)
-
-
-def _overlooked(defect: Defect, depth: np.ndarray, grid: Grid) -> np.ndarray:
-    """Points that passed for intact although the estimate carries straight on from them, as on a thin plate's edge."""
-    points, normals, (low, high) = defect.sample.points, defect.sample.normals, corners_of(grid)
-    chosen = (defect.faces == 0) & ((points > low) & (points < high)).all(axis=1)
-    for distance in (1.5, 3.0, 4.5, 6.0):
-        ahead = points[chosen] + distance * normals[chosen]
-        chosen[chosen] = (values_at(depth, grid, ahead) > 0) & ((ahead > low) & (ahead < high)).all(axis=1)
-    # A pit or a hollow in the bone is soon closed by its far wall.
-    chosen[chosen] = defect.sample[:60_000].distances(points[chosen] + 6 * normals[chosen], 4.5) == 4.5
-    return chosen
 
 
 def _largest(shape: Any) -> Any:

@@ -66,7 +66,7 @@ def rounded_faces(sample: Oriented) -> np.ndarray:
 
 
 def _with_its_edge(points: Oriented, normals: np.ndarray, patch: np.ndarray) -> np.ndarray | None:
-    """The rows of a patch and of its half of the rounded edge, if the surface beyond falls away on nearly every side."""
+    """The rows of a patch and of its half of the rounded edge, if the surface beyond falls away all round."""
     own = points[patch]
     low, high = own.points.min(axis=0) - 3 * _ROUNDED_REACH_MM, own.points.max(axis=0) + 3 * _ROUNDED_REACH_MM
     rows = np.flatnonzero(((points.points > low) & (points.points < high)).all(axis=1))

@@ -67,9 +67,9 @@ def posed_guide(intact: Oriented, guide: Surface) -> tuple[Shape, bool]:
     return trial.shape, pose.mirrored
 
 
-def symmetry_of(intact: Oriented) -> np.ndarray | None:
-    """The reflection that takes the bone to itself, if it has one."""
-    pose = poses(intact, intact, hands=(-1,))[0]
+def symmetry_of(intact: Oriented, defect: np.ndarray) -> np.ndarray | None:
+    """A reflection that takes the bone to itself and this point elsewhere, as one in a flat bone's plane does not."""
+    pose = poses(intact, intact, hands=(-1,), moving=defect)[0]
     return pose.affine if pose.misfit < _SYMMETRIC_MM else None
 
 

@@ -70,11 +70,12 @@ def plans(surface: Surface, region: Sphere | None, guide: Surface | None, title:
     elif known := atlas.recognised(intact):
         name, shape = known
         for defect in search.defects(sharp, shape):
-            symmetry = symmetry_of(defect.intact) if name in atlas.SYMMETRIC else None
+            symmetry = symmetry_of(defect.intact, defect.seat.points.mean(axis=0)) if name in atlas.SYMMETRIC else None
             model = Example(defect, shape, f"a shape model of the {name}")
             yield defect, WithMirror.if_useful(defect, symmetry, model, _MIRROR_BESIDE_MODEL)
-    else:
-        yield from _from_itself(search, sharp, symmetry_of(intact))
+    elif region or sharp.any():
+        middle = np.array(region.centre) if region else sample.points[sharp > 0].mean(axis=0)
+        yield from _from_itself(search, sharp, symmetry_of(intact, middle))
 
 
 def _from_itself(search: _Search, sharp: np.ndarray, symmetry: np.ndarray | None) -> Plans:

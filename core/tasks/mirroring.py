@@ -20,7 +20,7 @@ DISTANCE = "distance_mm"
 class Overlay:
     """`cloud` is the guide's surface in the bone's coordinates, flagged as generated, since it was not measured there.
 
-    Its field `distance_mm` is to the bone's surface, and positive outside it. `affine` took the guide there.
+    Its field `distance_mm` is to the bone's surface. `affine` took the guide there.
     """
 
     cloud: Cloud
@@ -52,7 +52,7 @@ def mirror_and_register(bone: Any, guide: Any = None, *, structure: str | None =
     apart, nearest = sample.tree.query(vertices, eps=0.05)
     heights = dot(vertices - sample.points[nearest], sample.normals[nearest])
     # Close up, the gap to the nearest point is mostly the sample's own spacing, and the height over it is truer.
-    distances = np.where(apart < 2 * sample.area**0.5, heights, np.copysign(apart, heights)).astype(np.float32)
+    distances = np.where(apart < 2 * sample.area**0.5, np.abs(heights), apart).astype(np.float32)
     surface, flags = (vertices, triangles[:, ::-1] if pose.mirrored else triangles), np.ones(len(vertices), bool)
     cloud = bones.as_cloud(surface, label, f"{guides.cloud.name} registered", flags, fields={DISTANCE: distances})
     to_own, to_mm = (np.diag([scale] * 3 + [1]) for scale in (1 / bones.unit, guides.unit))

@@ -1,0 +1,38 @@
+import pytest
+from typer.testing import CliRunner
+
+from medpoints import load, save
+from medpoints.app.cli import application
+
+
+@pytest.fixture
+def run(shapes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(shapes.cloud_of(shapes.cut), "cut.stl")
+    save(shapes.cloud_of(shapes.knobbly), "whole.stl")
+    return lambda line: CliRunner().invoke(application, ["implant", *line.split()], catch_exceptions=False)
+
+
+def test_it_writes_the_piece_and_the_repaired_bone(run, shapes):
+    result = run("cut.stl -o piece.ply --center 26 0 66 --radius 25 --guide whole.stl --repaired mended.stl")
+    assert result.exit_code == 0 and " ml, shaped from the guide" in result.output
+    piece = load("piece.ply")
+    assert piece.is_generated.all() and "doubt_mm" in piece.fields and shapes.dice(piece, shapes.knob) > 0.95
+    assert shapes.dice(load("mended.stl"), shapes.knobbly) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("whole.stl -o piece.stl", "Nothing seems to be missing"),
+        ("cut.stl -o piece.stl --radius 20", "--center"),
+        ("cut.stl -o piece.stl --repaired piece.stl", "different names"),
+        ("cut.stl -o whole.stl --guide whole.stl --force", "never overwritten"),
+        ("cut.stl -o cut.stl --force", "never overwritten"),
+    ],
+)
+def test_it_writes_nothing_when_it_should_not(run, tmp_path, line, words):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    result = run(line)
+    assert result.exit_code and words in result.output
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

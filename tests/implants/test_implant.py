@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+from manifold3d import Manifold
+from scipy.spatial.transform import Rotation
+
+from medpoints import Cloud, MedPointsError, Sphere, implant, load, mirror_and_register, save
+from medpoints.core.geometry.isosurfaces import mask_surface
+from medpoints.core.geometry.solids import from_manifold, to_manifold
+from medpoints.core.geometry.voxelising import voxelised
+from medpoints.core.implants import atlas
+from medpoints.core.implants.fields import grid_around
+
+
+def elsewhere(shape):
+    return shape.rotate((70, -25, 130)).translate((200, -40, 15))
+
+
+def in_voxels(shape):
+    surface = from_manifold(shape)
+    return to_manifold(*mask_surface(voxelised(*surface, grid_around(surface[0], 3, 1.0))))
+
+
+def test_a_gap_in_a_shaft_gets_one_flagged_solid_that_survives_stl(shapes, tmp_path):
+    result = implant(shapes.cloud_of(shapes.stumps))
+    save(result.piece, tmp_path / "piece.stl")
+    piece = load(tmp_path / "piece.stl")
+    solid = shapes.solid_of(piece)
+    assert piece.is_generated.all() and len(solid.decompose()) == 1
+    assert shapes.dice(piece, shapes.gap) > 0.97
+    assert (solid ^ shapes.stumps).volume() < 0.002 * solid.volume()
+    assert result.volume_ml == pytest.approx(solid.volume() / 1000, rel=1e-3)
+
+    save(result.repaired, tmp_path / "whole.stl")
+    whole = load(tmp_path / "whole.stl")
+    assert len(shapes.solid_of(whole).decompose()) == 1 and shapes.dice(whole, shapes.rod) > 0.99
+    vertices = whole.mesh.vertices
+    assert vertices.is_generated[np.abs(vertices.points[:, 2]) < 9].all()
+    assert not vertices.is_generated[np.abs(vertices.points[:, 2]) > 59].any()
+
+
+def test_doubt_is_greatest_far_from_the_stumps(shapes):
+    piece = implant(shapes.cloud_of(shapes.stumps)).piece
+    doubt, heights = piece.fields["doubt_mm"], np.abs(piece.points[:, 2])
+    assert doubt[heights < 3].mean() > 2 * doubt[heights > 11].mean()
+
+
+@pytest.mark.parametrize("region", [None, Sphere((0, 0, 30), 25)])
+def test_an_intact_bone_is_left_alone(shapes, region):
+    bone = shapes.cloud_of(shapes.knobbly)
+    result = implant(bone, region)
+    assert result.piece is None and result.repaired is bone and "Nothing seems to be missing" in result.notices[0]
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_guide_is_used_from_any_pose(shapes, mirrored):
+    guide = elsewhere(shapes.knobbly.mirror((1, 0, 0)) if mirrored else shapes.knobbly)
+    result = implant(shapes.cloud_of(shapes.cut), guide=shapes.cloud_of(guide))
+    assert shapes.dice(result.piece, shapes.knob) > 0.95 and ("mirrored" in result.basis) == mirrored
+
+
+def test_a_cut_that_voxels_have_rounded_is_found(shapes):
+    result = implant(shapes.cloud_of(in_voxels(shapes.cut)), guide=shapes.cloud_of(shapes.knobbly))
+    assert shapes.dice(result.piece, shapes.knob) > 0.9
+
+
+def test_the_other_side_guides_and_a_neighbour_is_kept_clear_of(shapes):
+    other, neighbour = shapes.knobbly.mirror((1, 0, 0)).translate((-90, 0, 0)), shapes.ball((44, 0, 66), 11)
+    cloud = shapes.cloud_of(shapes.cut, other, neighbour, names=("femur_left", "femur_right", "hip_left"))
+    result = implant(cloud, Sphere((26, 0, 66), 25), clearance=0.5, structure="left femur")
+    solid = shapes.solid_of(result.piece)
+    assert result.basis == "femur_right, mirrored" and result.piece.label_names == {1: "femur_left"}
+    assert [solid.min_gap(each, 2) for each in (shapes.cut, neighbour)] == pytest.approx([0.5, 0.5], abs=0.2)
+    assert shapes.dice(result.piece, shapes.knob - neighbour) > 0.9
+
+
+def test_a_symmetric_bone_is_its_own_guide(shapes):
+    left = shapes.knobbly.translate((22, 0, 0))
+    pair = left + left.mirror((1, 0, 0)) + Manifold.batch_hull([shapes.ball((x, 0, 0), 9) for x in (-22, 22)])
+    result = implant(shapes.cloud_of(pair - shapes.ball((56, 0, 66), 22)))
+    assert "mirror image" in result.basis and shapes.dice(result.piece, shapes.knob.translate((22, 0, 0))) > 0.9
+
+
+def test_a_vault_is_closed_and_can_be_thickened(shapes):
+    vault = (Manifold.sphere(62, 96) - Manifold.sphere(59, 96)).scale((1, 1.15, 0.95))
+    window = Manifold.cube((40, 34, 60), True).translate((6, 0, 55))
+    bone = shapes.cloud_of(vault - window)
+    plain, thick = implant(bone), implant(bone, least_thickness=5)
+    assert shapes.dice(plain.piece, vault ^ window) > 0.93
+    assert thick.volume_ml / plain.volume_ml == pytest.approx(5 / 2.85, rel=0.15)
+
+
+def test_a_shape_model_gives_a_femur_its_head_in_metres(shapes):
+    model = atlas.model("femur")
+    vertices = Rotation.from_rotvec((1, 2, 0.5)).apply(model.vertices + model.modes[:, :, 1])
+    femur, top = to_manifold(vertices, model.triangles), vertices[model.vertices[:, 2].argmax()]
+    bone = shapes.cloud_of(femur.scale((0.001,) * 3), mm_per_unit=1000)
+    result = implant(bone, Sphere(top / 1000, 0.045), resect=True)
+    assert result.basis == "a shape model of the femur" and result.piece.mm_per_unit == 1000
+    assert shapes.dice(result.piece, (femur ^ shapes.ball(top, 45)).scale((0.001,) * 3)) > 0.85
+
+
+def test_mirror_and_register_shows_what_is_missing(shapes):
+    guide = shapes.cloud_of(elsewhere(shapes.knobbly.mirror((0, 1, 0))))
+    overlay = mirror_and_register(shapes.cloud_of(shapes.cut), guide)
+    across = overlay.cloud.points[:, 0]
+    assert overlay.mirrored and overlay.cloud.is_generated.all()
+    assert overlay.distances[across < 5].mean() < 0.15 and overlay.distances[across > 30].min() > 10
+    assert shapes.dice(guide.moved(overlay.affine), shapes.knobbly) > 0.98
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"region": Sphere((500, 0, 0), 5)}, "holds none of the bone"),
+        ({"region": (0, 0, 0)}, "is a Sphere"),
+        ({"clearance": float("nan")}, "clearance lies between"),
+        ({"least_thickness": -1}, "thickness lies between"),
+        ({"resect": True}, "needs a sphere"),
+        ({"region": Sphere((0, 0, 30), 200), "resect": True}, "nearly all"),
+        ({"structure": "liver"}, "No structure is called"),
+        ({"guide": Cloud(np.eye(3))}, "guide would be 1 mm long"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(shapes, options, cause):
+    with pytest.raises(MedPointsError, match=cause):
+        implant(shapes.cloud_of(shapes.cut), **options)
+
+
+def test_a_guide_of_another_bone_is_refused(shapes):
+    with pytest.raises(MedPointsError, match="does not fit"):
+        implant(shapes.cloud_of(shapes.cut), guide=shapes.cloud_of(shapes.ball((0, 0, 0), 80)))

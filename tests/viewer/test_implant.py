@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+import trimesh
+
+from medpoints.core import load
+from medpoints.core.conversion import as_cloud
+
+
+@pytest.fixture
+def tool(user):
+    rod = trimesh.creation.capsule(90, 12).apply_scale((1.2, 1, 1))
+    user.show(as_cloud(rod).replace(name="rod", mm_per_unit=1))
+    user.press("P")
+    return user.window.tools["implant"]
+
+
+def test_a_planned_resection_is_previewed_exported_and_kept(user, tool, tmp_path):
+    tool.find_button.click()
+    user.wait()
+    assert "Nothing seems to be missing" in tool.outcome.text() and not tool.piece_button.isEnabled()
+
+    tool.discard_button.click()
+    tool.radius.setValue(20)
+    tool.resect.click()
+    user.click(user.cloud.points[np.abs(user.cloud.points[:, 2]).argmin()])
+    assert tool.sphere.radius == 20 and abs(tool.sphere.centre[2]) < 15
+    for box, value in zip(tool.centre, (0, 0, 3), strict=True):
+        box.setValue(value)
+    user.wait()
+    shown, bone = tool.preview.cloud, user.cloud
+    assert " ml" in tool.outcome.text() and len(tool.pictures()[0].dots["implant"].placement) == len(shown)
+
+    user.answering(tool.piece_button.click, tmp_path / "piece.stl")
+    saved = load(tmp_path / "piece.stl")
+    assert saved.is_generated.all()
+    corners = [each.mesh.vertices.points[each.mesh.triangles()] for each in (saved, shown)]
+    np.testing.assert_allclose(*corners, atol=1e-4)
+
+    tool.accept_button.click()
+    assert [layer.cloud for layer in user.document.layers] == [bone, shown] and tool.preview is None
+
+
+def test_a_changed_setting_takes_the_old_preview_away(user, tool):
+    tool.overlay_button.click()
+    user.wait()
+    assert "mirrored" in tool.outcome.text() and tool.pictures()[0].key.title == "The guide, by distance"
+    tool.clearance.setValue(0.5)
+    assert tool.preview is None and not tool.accept_button.isEnabled()
+    user.wait()
