@@ -34,6 +34,10 @@ def implant(
     least_thickness: Annotated[float, typer.Option(min=0, metavar="MM", help="Swell thinner plates to this.")] = 0.0,
     structure: Annotated[str | None, typer.Option(metavar="NAME", help="The bone, in a file of several.")] = None,
     resect: Annotated[bool, typer.Option("--resect", help="First cut the sphere out of the bone.")] = False,
+    avoid: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", exists=True, help="A neighbour that the piece must not enter. May be repeated."),
+    ] = None,
     force: Force = False,
     frame: Frame = None,
     mm_per_unit: MmPerUnit = None,
@@ -47,9 +51,10 @@ def implant(
     names = [out, *filter(None, [repaired])]
     if len({os.path.realpath(name).casefold() for name in names}) < len(names):
         raise typer.BadParameter("The piece and the repaired bone need different names.")
+    protected = {identity for path in filter(None, [guide, *(avoid or ())]) for identity in identities_in(path)}
     for name in names:
-        if guide and identity_of(Path(name)) in identities_in(guide) - {None}:
-            fail(f"{name}: This is the guide, and is never overwritten. Choose another output.")
+        if identity_of(Path(name)) in protected - {None}:
+            fail(f"{name}: This is an input, and is never overwritten. Choose another output.")
 
     def make(path: Path) -> None:
         outputs = [Outputs([path], name, force, mesh="mesh" in writable_format(Path(name)).writes) for name in names]
@@ -60,6 +65,7 @@ def implant(
         example = guide and open_input(guide, None, None, threshold)
         if example and example.mm_per_unit is None:
             example = example.replace(mm_per_unit=mm_per_unit)
+        neighbours = [open_input(each, frame, mm_per_unit, threshold) for each in avoid or ()]
         from ...core.tasks.implanting import implant
 
         with showing_progress() as progress:
@@ -71,6 +77,7 @@ def implant(
                 least_thickness=least_thickness,
                 structure=structure,
                 resect=resect,
+                avoid=neighbours,
                 progress=progress,
             )
         if result.piece is None:

@@ -76,8 +76,8 @@ class Bones:
             raise MedPointsError(f"The {self.title} has too few points to make a surface of.")
         return surface
 
-    def neighbours(self, label: int, low: np.ndarray, high: np.ndarray) -> list[Surface]:
-        """The other structures that come near a box, which is in millimetres."""
+    def neighbours(self, label: int | None, low: np.ndarray, high: np.ndarray) -> list[Surface]:
+        """The structures other than `label` that come near a box, which is in millimetres."""
         points = self.cloud.points * self.unit
         near = np.unique(self.cloud.labelling.ids[((points > low - 10) & (points < high + 10)).all(axis=1)])
         return [surface for other in near.tolist() if other != label and len((surface := self.surface(other))[1])]

@@ -19,17 +19,12 @@ def buried_faces(sample: Oriented, shape: Shape) -> np.ndarray:
     area = len(sample) * sample.area / len(few)
     normals, near = few.smoothed(12)
     seen = Oriented(few.points, normals, few.faces, area)
-    strange = np.zeros(len(few), bool)
-    for _ in range(2):  # the second fit is not drawn into the faces that the first one found
-        bend = Bend(shape, seen[~strange], _STIFF)
-        whole = bend.surface_points(_POINTS)
-        apart, nearest = whole.tree.query(few.points, eps=0.2)
-        depths = np.copysign(apart, dot(whole.points[nearest] - few.points, whole.normals[nearest]))
-        alike = tree_of(np.c_[whole.points, _MM_PER_NORMAL * whole.normals])
-        unlike = alike.query(np.c_[few.points, _MM_PER_NORMAL * normals], eps=0.2, distance_upper_bound=_STRANGE_MM)[0]
-        strange = (np.isinf(unlike) & (depths > -0.5))[near].mean(axis=1) > 0.5
+    # The second fit is not drawn into the faces that the first one found.
+    strange = _compared(seen, near, Bend(shape, seen, _STIFF))[0]
+    if strange.mean() > 0.5:
+        return np.zeros(len(sample), np.int64)
+    strange, depths, across = _compared(seen, near, Bend(shape, seen[~strange], _STIFF))
     # A bone that is only smaller than the example lies parallel to it. A cut runs across it.
-    across = dot(normals, whole.normals[nearest]) < 0.5
     patches = patches_of(strange, near)
     sizes, crossing = (np.bincount(patches, chosen) * area for chosen in (strange, strange & across))
     found = ((sizes > _LEAST_AREA_MM2) & (crossing > 0.45 * sizes))[patches]
@@ -39,3 +34,13 @@ def buried_faces(sample: Oriented, shape: Shape) -> np.ndarray:
     patches = patches_of(found | (across & (depths > -0.7)), near)
     faces = np.where(np.isin(patches, patches[found]), patches + 1, 0)
     return renumbered(faces[few.tree.query(sample.points, eps=0.5)[1]])
+
+
+def _compared(seen: Oriented, near: np.ndarray, bend: Bend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each point: whether it lies in the example with nothing like it nearby, how deep, and whether across it."""
+    whole = bend.surface_points(_POINTS)
+    apart, nearest = whole.tree.query(seen.points, eps=0.2)
+    depths = np.copysign(apart, dot(whole.points[nearest] - seen.points, whole.normals[nearest]))
+    theirs, ours = (np.c_[each.points, _MM_PER_NORMAL * each.normals] for each in (whole, seen))
+    unlike = np.isinf(tree_of(theirs).query(ours, eps=0.2, distance_upper_bound=_STRANGE_MM)[0])
+    return (unlike & (depths > -0.5))[near].mean(axis=1) > 0.5, depths, dot(seen.normals, whole.normals[nearest]) < 0.5

@@ -72,7 +72,8 @@ def carved(
     if clearance:
         depth = _cleared(depth, grid, taken, [defect.surface, *others], clearance)
 
-    parts = ndimage.label((depth > 0) & ~taken)[0]
+    parts = np.zeros(grid.shape, np.int32)
+    ndimage.label((depth > 0) & ~taken, output=parts)
     seated = np.unique(parts[(to_seat < clearance + 2 * step_of(grid)) & (parts > 0)])
     if not len(seated):
         return None

@@ -59,7 +59,7 @@ def distance_from_points(points: np.ndarray, grid: Grid) -> np.ndarray:
 def depth_in(surface: Surface, grid: Grid) -> np.ndarray:
     inside, half = occupancy(surface, grid), step_of(grid) / 2
     # From the layer of voxels just inside, one transform serves both sides.
-    apart = distance_from(inside & ~ndimage.binary_erosion(inside, border_value=1), grid)
+    apart = distance_from(inside > ndimage.binary_erosion(inside, border_value=1), grid)
     return ndimage.gaussian_filter(np.where(inside, apart, -apart) + 0.8 * half, 0.8)
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..data.cloud import Cloud
 from ..data.regions import Sphere
 from ..data.source import tree_of
 from ..errors import MedPointsError
+from ..geometry.alignment import to_frame
 from ..geometry.isosurfaces import Surface
 from ..geometry.oriented import Oriented
 from ..geometry.solids import from_manifold, to_manifold
@@ -69,17 +70,20 @@ def implant(
     least_thickness: float = 0.0,
     structure: str | None = None,
     resect: bool = False,
+    avoid: Iterable[Any] = (),
     progress: Progress = silent,
 ) -> Implant:
     """What a closed surface lacks inside `region` or, with none, wherever it has cut faces. For research only.
 
     `guide` is the other side, or any intact example, in any pose and not yet mirrored. The piece keeps `clearance` mm
-    from the bone and from the cloud's other structures, and its plates are swollen to `least_thickness` mm.
-    `structure` names the bone among several. With `resect`, the region is first cut out of it.
+    from the bone, from the cloud's other structures and from the clouds to `avoid`, and its plates are swollen to
+    `least_thickness` mm. `structure` names the bone among several.
+    With `resect`, the region is first cut out of it.
     """
     _check(region, clearance, least_thickness, resect)
     bones = Bones(as_cloud(bone))
     guides = None if guide is None else Bones(as_cloud(guide), "guide")
+    avoided = [Bones(_beside(as_cloud(each), bones.cloud), "cloud to avoid") for each in avoid]
     labels = bones.candidates(region, structure)
     if resect and region and len(labels) > 1:
         inside = bones.cloud.labelling.ids[region.contains(bones.cloud.points)]
@@ -92,11 +96,13 @@ def implant(
             progress((done + share) / len(labels), text)
 
         if len(bones.solid(label).triangles) or len(labels) == 1:
-            found += filter(None, [_implant_for(bones, label, guides, limits, resect, step)])
+            found += filter(None, [_implant_for(bones, label, guides, avoided, limits, resect, step)])
     progress(1.0, "Done")
     if not found:
         where = " in the sphere" if region else ""
         notice = f"Nothing seems to be missing: no cut face was found{where} that bone would continue from."
+        if avoided or len(bones.cloud.labelling.used) > 1:
+            notice += " Or else another structure already fills the defect."
         return Implant(None, 0.0, "", None, (notice,), lambda: bones.cloud)
     return max(found, key=lambda each: each.volume_ml)
 
@@ -114,8 +120,21 @@ def _check(region: Any, clearance: float, least_thickness: float, resect: bool) 
             raise MedPointsError(f"The {name} lies between 0 and {most:g} mm, and {value} does not.")
 
 
+def _beside(other: Cloud, bone: Cloud) -> Cloud:
+    """In the bone's frame and unit. Where either file does not say, their coordinates are taken to agree."""
+    if other.declared_frame and bone.declared_frame:
+        other = to_frame(other, bone.declared_frame)
+    return other if other.declared_unit and bone.declared_unit else other.replace(mm_per_unit=bone.mm_per_unit)
+
+
 def _implant_for(
-    bones: Bones, label: int, guides: Bones | None, limits: Limits, resect: bool, progress: Progress
+    bones: Bones,
+    label: int,
+    guides: Bones | None,
+    avoided: list[Bones],
+    limits: Limits,
+    resect: bool,
+    progress: Progress,
 ) -> Implant | None:
     progress(0.0, "Looking for cut faces")
     surface = bones.surface(label)
@@ -127,9 +146,14 @@ def _implant_for(
         if solid.volume() < 0.2 * to_manifold(*surface).volume():
             raise MedPointsError("The sphere takes nearly all of the bone, which leaves too little to go by.")
         surface = from_manifold(solid)
+
+    def neighbours(low: np.ndarray, high: np.ndarray) -> list[Surface]:
+        others = (part for other in avoided for part in other.neighbours(None, low, high))
+        return [*bones.neighbours(label, low, high), *others]
+
     for defect, estimate in _plans(bones, label, surface, guides, limits.region):
         progress(0.6, "Carving the piece")
-        if carving := carved(defect, estimate, solid, partial(bones.neighbours, label), limits):
+        if carving := carved(defect, estimate, solid, neighbours, limits):
             progress(0.9, "Mapping the doubt")
             return _result(bones, label, solid, defect, estimate, carving)
     return None

@@ -73,6 +73,13 @@ def test_the_other_side_guides_and_a_neighbour_is_kept_clear_of(shapes):
     assert shapes.dice(result.piece, shapes.knob - neighbour) > 0.9
 
 
+def test_a_cloud_to_avoid_is_met_in_its_own_frame(shapes):
+    bone, obstacle = shapes.cloud_of(shapes.stumps, frame="RAS"), shapes.ball((12, 0, 0), 7)
+    in_lps = shapes.cloud_of(obstacle.rotate((0, 0, 180)), frame="LPS")
+    piece = implant(bone, avoid=[in_lps]).piece
+    assert (shapes.solid_of(piece) ^ obstacle).volume() < 1 and shapes.dice(piece, shapes.gap - obstacle) > 0.97
+
+
 def test_a_symmetric_bone_is_its_own_guide(shapes):
     left = shapes.knobbly.translate((22, 0, 0))
     pair = left + left.mirror((1, 0, 0)) + Manifold.batch_hull([shapes.ball((x, 0, 0), 9) for x in (-22, 22)])

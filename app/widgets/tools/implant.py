@@ -9,6 +9,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QDoubleSpinBox
 
 from ....core import formats
+from ....core.data.cloud import Cloud
 from ....core.data.regions import Sphere
 from ....core.errors import MedPointsError
 from ....core.implants import MOST_CLEARANCE_MM, MOST_THICKNESS_MM
@@ -40,6 +41,7 @@ class ImplantTool(Tool):
         self.preview: Preview | None = None
         self._layer: Layer | None = None
         """The bone, from when a piece is asked for until that is discarded."""
+        self._clouds: list[Cloud] = []
         self._marked, self._words = False, ""
         self.centre = [_number(-1e7, 1e7, 0, "", self._mark) for _ in "xyz"]
         self.radius = _number(1, 500, 45, " mm", self._resize)
@@ -47,6 +49,7 @@ class ImplantTool(Tool):
         self.thickness = _number(0, MOST_THICKNESS_MM, 0, " mm", self._send, step=0.5)
         self.bone, self.guide = Choice(self._send), Choice(self._send)
         self.resect = check_box("First cut the sphere out of the bone", self._send)
+        self.avoid = check_box("Keep out of the other visible clouds", self._send, checked=True)
         self.find_button = button("Find the defect", self.find_defect)
         self.overlay_button = button("Mirror and register", self.lay_guide)
         self.overlay_button.setToolTip("Lay the guide on the bone, and colour it by its distance.")
@@ -55,11 +58,13 @@ class ImplantTool(Tool):
         self.discard_button = button("Discard", self.discard)
         self.piece_button = button("The piece…", lambda: self._export(repaired=False))
         self.repaired_button = button("The repaired bone…", lambda: self._export(repaired=True))
-        settings = {"Centre": row(*self.centre), "Radius": self.radius, "Bone": self.bone, "Guide": self.guide}
+        settings = form({"Centre": row(*self.centre), "Radius": self.radius, "Bone": self.bone, "Guide": self.guide})
+        settings.addRow("Clearance", self.clearance)
+        settings.addRow("Least thickness", self.thickness)
         self.lay_out(
             UnitPrompt(context),
-            form(settings | {"Clearance": self.clearance, "Least thickness": self.thickness}),
-            *(self.resect, row(self.find_button, self.overlay_button), self.outcome, self.heat_map),
+            settings,
+            *(self.resect, self.avoid, row(self.find_button, self.overlay_button), self.outcome, self.heat_map),
             *(row(self.accept_button, self.discard_button), label("Export", "heading")),
             row(self.piece_button, self.repaired_button),
             label("For research only. Nothing made here is cleared for a patient.", "hint"),
@@ -74,19 +79,20 @@ class ImplantTool(Tool):
 
     def leave(self) -> None:
         self._layer, self.preview, self._marked, self._words = None, None, False, ""
+        self._clouds = []
         self.context.inference.cancel(_JOB)
 
     def follow_document(self) -> None:
-        layer, asked, guide = self.document.active, self._layer, self.guide.value
+        layer, asked = self.document.active, self._layer
         others = {each.key: each.cloud.name for each in self.document.layers if each is not layer}
-        self.guide.offer({None: "automatic", **others}, guide)
+        self.guide.offer({None: "automatic", **others}, self.guide.value)
         names = [layer.editable.name_of(each) for each in layer.editable.used if each] if layer else []
         self.bone.offer({None: "automatic", **{name: name for name in names}}, self.bone.value)
         for box in self.centre:
             box.setDecimals(4 if layer and (layer.cloud.mm_per_unit or 1) > 1 else 1)
         if asked and (layer is None or layer.key != asked.key or layer.cloud.points is not asked.cloud.points):
             self.leave()
-        elif asked and layer and (layer.cloud is not asked.cloud or guide != self.guide.value):
+        elif asked and layer and self._clouds != self._open_clouds():
             self._layer = layer
             self._send()
         self._show_outcome()
@@ -145,6 +151,10 @@ class ImplantTool(Tool):
         self.leave()
         self._show(None)
 
+    def _open_clouds(self) -> list[Cloud]:
+        """A change to any of them may be one to the bone, its guide or its neighbours."""
+        return [layer.cloud for layer in self.document.layers]
+
     def _radius_in(self, layer: Layer) -> float:
         return self.radius.value() / (layer.cloud.mm_per_unit or 1.0)
 
@@ -163,13 +173,22 @@ class ImplantTool(Tool):
         sphere, guide, resect = self.sphere, self.document.layer(self.guide.value), self.resect.isChecked()
         options = {"clearance": self.clearance.value(), "least_thickness": self.thickness.value()}
         structure = self.bone.value
+        others = [each for each in self.document.layers if each.look.visible and each.key != layer.key]
+        avoided = [each.cloud for each in others if each is not guide and self.avoid.isChecked()]
 
         def work(progress: Progress) -> Preview:
             from ....core.tasks.implanting import implant
 
             example = guide and guide.as_listed
             made = implant(
-                layer.as_listed, sphere, example, structure=structure, resect=resect, progress=progress, **options
+                layer.as_listed,
+                sphere,
+                example,
+                structure=structure,
+                resect=resect,
+                avoid=avoided,
+                progress=progress,
+                **options,
             )
             if made.piece is None:
                 raise MedPointsError(" ".join(made.notices))
@@ -178,6 +197,7 @@ class ImplantTool(Tool):
         self._submit("Making the implant", work)
 
     def _submit(self, title: str, work: Callable[[Progress], Preview]) -> None:
+        self._clouds = self._open_clouds()
         self.context.inference.submit(Job(title, work, self._show, self._fail, kind=_JOB))
         # The last piece goes at once, or it could be exported under settings that it was not made with.
         self._show(None, f"{title}…")
