@@ -9,6 +9,7 @@ from ..geometry.bending import Bend, Shape
 from ..geometry.kriging import Scales
 from ..geometry.oriented import Oriented
 from ..geometry.registration import Pose, poses
+from ..geometry.sampling import triangle_areas
 
 FOLDER = ROOT / "shapes"
 NAMES = ("hip", "mandible", "femur")
@@ -18,6 +19,7 @@ LARGEST_RATIO = 1.3
 
 _TRIAL = ((300, 4.0), (300, 3.0), (300, 2.0), (300, 1.5), (300, 1.5))
 _SURE_MM, _MOST_MISFIT_MM, _MOST_MISSED_MM = 2.5, 3.3, 1.3
+_LEAST_SHARE = 0.2
 
 
 def between_people(vertices: np.ndarray) -> Scales:
@@ -38,13 +40,15 @@ def recognised(intact: Oriented) -> tuple[str, Shape] | None:
     found = []
     for name in sorted(NAMES, key=lambda name: abs(np.log(_size(model(name).vertices) / _size(intact.points)))):
         shape = model(name)
-        if not 0.25 < _size(intact.points) / _size(shape.vertices) < 1.1 * LARGEST_RATIO:
+        if not 0.2 < _size(intact.points) / _size(shape.vertices) < 1.1 * LARGEST_RATIO:
             continue
         target = Oriented.on((shape.vertices, shape.triangles), 1.0, 20_000)
         fits = poses(intact, target, (1,) if name in SYMMETRIC else (1, -1), LARGEST_RATIO)
         if fits[0].misfit < _MOST_MISFIT_MM:
             trial = likeliest(intact, shape, fits)[1]
-            if trial.misses.mean() < _MOST_MISSED_MM:
+            # A small part must fit more closely: loosely, a collarbone is the body of a jaw, and any rod is a shaft.
+            share = len(intact) * intact.area / triangle_areas(trial.shape.vertices, trial.shape.triangles).sum()
+            if share > _LEAST_SHARE and trial.misses.mean() < _MOST_MISSED_MM * min(share, 1) ** 0.5:
                 found.append((trial.solution.surprise, name, trial.shape))
         if found and fits[0].misfit < _SURE_MM:
             break

@@ -106,6 +106,11 @@ def test_a_shape_model_gives_a_femur_its_head_in_metres(shapes):
     assert shapes.dice(result.piece, (femur ^ shapes.ball(top, 45)).scale((0.001,) * 3)) > 0.85
 
 
+def test_a_plain_rod_is_not_taken_for_a_femur(shapes):
+    rod = Manifold.batch_hull([shapes.ball((0, 0, z), 12) for z in (-45, 45)])
+    assert "stumps" in implant(shapes.cloud_of(rod), Sphere((0, 0, 0), 20), resect=True).basis
+
+
 def test_mirror_and_register_shows_what_is_missing(shapes):
     guide = shapes.cloud_of(elsewhere(shapes.knobbly.mirror((0, 1, 0))))
     overlay = mirror_and_register(shapes.cloud_of(shapes.cut), guide)
