@@ -83,6 +83,8 @@ def carved(
     seat_area = (near & (to_seat == 0)).sum() * step_of(grid) ** 2
     if volumes.max() < (_SURE_DEPTH_MM if defect.sure else _UNSURE_DEPTH_MM) * max(seat_area, 30.0):
         return None
+    if region is None and volumes.max() > bone.volume():  # more likely left out of the scan than lost
+        return None
     if (volumes > 0.1 * volumes.max()).sum() > 1:
         notices.append("More than one piece is missing, and this is the largest. Mark another with a sphere.")
     blank = to_manifold(*traced(np.where(near, depth, np.minimum(depth, -step_of(grid))), grid))

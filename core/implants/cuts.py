@@ -10,6 +10,7 @@ _LEAST_AREA_MM2, _LEAST_WIDTH_MM, _MOST_SHARE = 15.0, 0.9, 0.35
 _SMOOTH_DEGREES = (1.0, 4.0, 7.0, 12.0, 20.0)
 """Each is tried, since a face leaks into the bone's surface wherever the cut only grazed it."""
 _SHARP_DEGREES, _SHARP_SHARE = 28.0, 0.7
+_SCAN_EDGE_MM = 2.0
 
 _ROUNDED_POINTS, _NEIGHBOURS, _ROUNDED_MOST_SHARE = 40_000, 8, 0.15
 _ROUNDED_LEAST_AREA_MM2, _ROUNDED_DEGREES, _ROUNDED_REACH_MM = 60.0, 45.0, 3.0
@@ -86,7 +87,7 @@ def without_scan_edges(faces: np.ndarray, sample: Oriented) -> np.ndarray:
     ends = sample.points.min(axis=0), sample.points.max(axis=0)
     for face in range(1, faces.max() + 1):
         points = sample.points[faces == face]
-        if any((np.quantile(np.abs(points - end), 0.55, axis=0) < 0.5).any() for end in ends):
+        if any((np.quantile(np.abs(points - end), 0.55, axis=0) < _SCAN_EDGE_MM).any() for end in ends):
             faces = np.where(faces == face, 0, faces)
     return renumbered(faces)
 
