@@ -1,4 +1,4 @@
-"""Finding cut faces: smooth patches that end, all the way round, at an outward edge. They may have any shape."""
+"""Finding cut faces: smooth patches that end, all the way round, at an outward edge. They need not be flat."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _LEAST_AREA_MM2, _LEAST_WIDTH_MM, _MOST_SHARE = 15.0, 0.9, 0.35
 _SMOOTH_DEGREES = (1.0, 4.0, 7.0, 12.0, 20.0)
 """Each is tried, since a face leaks into the bone's surface wherever the cut only grazed it."""
 _SHARP_DEGREES, _SHARP_SHARE = 28.0, 0.7
-_SCAN_EDGE_MM = 2.0
+_SCAN_EDGE_MM, _MOST_BULGE = 2.0, 0.4
 
 _ROUNDED_POINTS, _NEIGHBOURS, _ROUNDED_MOST_SHARE = 40_000, 8, 0.15
 _ROUNDED_LEAST_AREA_MM2, _ROUNDED_DEGREES, _ROUNDED_REACH_MM = 60.0, 45.0, 3.0
@@ -45,7 +45,16 @@ def sharp_faces(surface: Surface, sample: Oriented) -> np.ndarray:
         is_face = (outward > _SHARP_SHARE * (rim - inward)) & (outward > 0.25 * rim) & (turned > least_turn * outward)
         is_face &= (size > _LEAST_AREA_MM2) & (2 * size > _LEAST_WIDTH_MM * rim) & (size < _MOST_SHARE * areas.sum())
         faces = np.where(is_face[patches], faces.max() + 1 + patches, faces)
-    return renumbered(faces[sample.faces])
+    faces = renumbered(faces[sample.faces])
+    # A stump's own skin ends at the same sharp edge as its cut face does, but it bulges.
+    bulging = [face for face in range(1, faces.max() + 1) if bulge_of(sample[faces == face]) > _MOST_BULGE]
+    return renumbered(np.where(np.isin(faces, bulging), 0, faces))
+
+
+def bulge_of(patch: Oriented) -> float:
+    """1 for a ball, 0 for a plane, and below that for a hollow."""
+    arms = patch.points - patch.points.mean(axis=0)
+    return float(dot(arms, patch.normals).mean() / (np.linalg.norm(arms, axis=1).mean() + 1e-9))
 
 
 def rounded_faces(sample: Oriented) -> np.ndarray:

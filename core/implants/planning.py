@@ -8,11 +8,11 @@ import numpy as np
 from ..data.regions import Sphere
 from ..geometry.bending import Shape
 from ..geometry.isosurfaces import Surface
-from ..geometry.oriented import Oriented, dot
+from ..geometry.oriented import Oriented
 from . import atlas
 from .burial import buried_faces
 from .continuations import Continuation, Loft
-from .cuts import renumbered, rounded_faces, sharp_faces, without_scan_edges
+from .cuts import bulge_of, renumbered, rounded_faces, sharp_faces, without_scan_edges
 from .defects import Defect, Estimate
 from .examples import Example, WithMirror, mirror_image, posed_guide, symmetry_of
 from .vaults import holed_vault
@@ -95,10 +95,5 @@ def _from_itself(search: _Search, sharp: np.ndarray, symmetry: np.ndarray | None
         plain = Continuation(defect)
         estimate = WithMirror.if_useful(defect, symmetry, plain, 1.0)
         # With nothing to say otherwise, a flat end may be how the bone ends.
-        if search.region or estimate is not plain or _is_hollow(defect.seat):
+        if search.region or estimate is not plain or bulge_of(defect.seat) < -0.1:
             yield defect, estimate
-
-
-def _is_hollow(seat: Oriented) -> bool:
-    arms = seat.points - seat.points.mean(axis=0)
-    return bool(dot(arms, seat.normals).mean() < -0.1 * np.linalg.norm(arms, axis=1).mean())
