@@ -109,7 +109,8 @@ def test_a_shape_model_gives_a_femur_its_head_in_metres(shapes):
 def test_the_edge_of_a_scan_is_no_defect_unless_it_is_marked(shapes):
     bone, guide = shapes.cloud_of(shapes.knobbly.trim_by_plane((0, 0, -1), -66)), shapes.cloud_of(shapes.knobbly)
     assert implant(bone, guide=guide).piece is None
-    assert implant(bone, Sphere((12, 0, 66), 30), guide).piece.points[:, 2].min() == pytest.approx(66, abs=0.1)
+    piece = implant(bone, Sphere((12, 0, 66), 30), guide).piece
+    assert shapes.dice(piece, shapes.knobbly.trim_by_plane((0, 0, 1), 66)) > 0.95
 
 
 def test_a_plain_rod_is_not_taken_for_a_femur(shapes):
