@@ -51,7 +51,9 @@ def _prepare(source: Path, out: Path, classes: str | None = None, task: str | No
         vocabulary = medpoints.VOCABULARY if from_paper else Vocabulary()
     else:
         vocabulary = Vocabulary() if classes == "shipped" else Vocabulary.read(Path(classes))
-    sources = medpoints.find_medpoints(source, task, vocabulary) if from_paper else find_subjects(source, vocabulary, forms)
+    sources = (
+        medpoints.find_medpoints(source, task, vocabulary) if from_paper else find_subjects(source, vocabulary, forms)
+    )
     skipped = prepare(sources, vocabulary.names, not from_paper, out, _say)
     _say(f"Prepared {len(sources) - skipped} of {len(sources)} subjects in {out}.")
     return int(skipped > 0)

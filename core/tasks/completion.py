@@ -80,9 +80,7 @@ def _fill_region(
     return [_Fill(fill(model, kept, Gap(np.array(region.centre), region.radius)), label)]
 
 
-def _fill_holes(
-    cloud: Cloud, choice: ModelChoice, progress: Progress, device: torch.device
-) -> list[_Fill]:
+def _fill_holes(cloud: Cloud, choice: ModelChoice, progress: Progress, device: torch.device) -> list[_Fill]:
     points, labels = cloud.points, cloud.labelling.ids
     model, fills = load_model("complete", choice, device), []
     present, counts = np.unique(labels, return_counts=True)

@@ -14,11 +14,11 @@ from ...core import formats
 from ...core.data.cloud import Cloud
 from ...core.data.frames import change_of_frame
 from ...core.data.volume import Image, Voxels
+from ...core.errors import MedPointsError
 from ...core.formats.loading import load_cloud_or_ct
 from ...core.geometry.solids import solids_of
-from .forms import other_forms, voxel_arrays
-from ...core.errors import MedPointsError
 from ...core.geometry.surfaces import surface_of
+from .forms import other_forms, voxel_arrays
 from .prepared import SPLITS, Structure
 from .vocabulary import Vocabulary
 
@@ -51,7 +51,9 @@ def find_subjects(folder: Path, vocabulary: Vocabulary, forms: bool = False) -> 
         entries = sorted(path for path in folder.iterdir() if not path.name.startswith(".") and _is_subject(path))
         rows = [(path.name, path.name, None) for path in entries]
     if not forms:
-        return [Source(file, patient, partial(_read, folder / file, vocabulary), split) for file, patient, split in rows]
+        return [
+            Source(file, patient, partial(_read, folder / file, vocabulary), split) for file, patient, split in rows
+        ]
     images = {row["file"]: row.get("ct") for row in _listed(folder / CT_LIST)} if (folder / CT_LIST).exists() else {}
     sources = []
     for file, patient, split in rows:
