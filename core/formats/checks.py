@@ -2,6 +2,7 @@
 
 import math
 import re
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ MAX_VOXELS = 4_000_000_000
 DEFLATE_RATIO = 1032
 """No gzip, zlib or zip data unpacks to more than this many times its size."""
 
+_CORE = Path(__file__).parents[1]
+_NO_CODEC = "Unable to decompress"
 # What else a file may be, going by its first bytes, and the suffixes under which that is expected.
 _SIGNATURES: tuple[tuple[bytes, str, tuple[str, ...]], ...] = (
     *((kind.signature, f"in the {kind.name} format", kind.suffixes) for kind in FORMATS if kind.signature),
@@ -63,7 +66,17 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             other = "" if str(error.filename) == str(path) else f"It needs {error.filename}: "
             raise FileError(f"{path}: {other}{error.strerror}.") from error
         detail = " ".join(str(error).split())[:200] or type(error).__name__
+        if isinstance(error, ImportError | NotImplementedError) or detail.startswith(_NO_CODEC):
+            raise FileError(f"{path}: It uses a feature that this installation cannot read ({detail}).") from error
+        if _is_our_fault(error):
+            raise FileError(f"{path}: MedPoints failed to read it, though it may be sound ({detail}).") from error
         raise FileError(f"{path}: It is damaged or truncated, or is not {kind} data ({detail}).") from error
+
+
+def _is_our_fault(error: Exception) -> bool:
+    """Data that makes no sense gives bad values, keys and indices. These kinds come from a mistake in the code."""
+    in_our_code = Path(traceback.extract_tb(error.__traceback__)[-1].filename).is_relative_to(_CORE)
+    return isinstance(error, NameError) or (in_our_code and isinstance(error, AssertionError | AttributeError))
 
 
 def head_of(path: Path) -> bytes:

@@ -37,7 +37,7 @@ _POINTS, _MESH, _BOTH, _VOXELS = ("points",), ("mesh",), ("points", "mesh"), ("v
 _OBJ = rb"(#[^\n]*+|\s++|(mtllib|o|g) [^\n]*+)*+(v( ++[-+.\deE]++){3,}+\s++){3}"
 _VTP = rb"(<\?xml[^>]*>\s*)?<VTKFile"
 
-TABLE = Format("table", (".xyz", ".pts", ".asc", ".txt", ".tsv"), "tables.reading")
+TABLE = Format("table", (".xyz", ".pts", ".asc", ".txt", ".tsv", ".particles"), "tables.reading")
 DICOM = Format("DICOM", (".dcm",), "volumes.dicom", rb".{128}DICM")
 FORMATS = (
     Format("PLY", (".ply",), "meshes.ply", rb"ply\s+(format|comment) ", _BOTH, "for CloudCompare and MeshLab"),
@@ -56,6 +56,7 @@ FORMATS = (
     Format("PCD", (".pcd",), "points.pcd", rb"(#[^\n]*\n)*VERSION [^\n]*\nFIELDS "),
     Format("NPY", (".npy",), "points.npy", rb"\x93NUMPY"),
     Format("MetaImage", (".mha", ".mhd"), "volumes.metaimage", rb"ObjectType *= *Image"),
+    Format("table", (".fcsv",), "points.fcsv"),
     TABLE,
     DICOM,
 )

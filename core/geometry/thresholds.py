@@ -16,16 +16,18 @@ _SMALLEST_BONE_MM3 = 500
 
 def suggested_threshold(voxels: np.ndarray) -> float | None:
     """A threshold to open a scan at, or None for a label map: whole numbers that come in runs."""
+    # An image may be 0 but for a small mask, which evenly spaced slices would miss.
+    voxels = voxels[Voxels(voxels, np.eye(4)).occupied_box() or ()]
     slowest = int(np.argmax(np.abs(voxels.strides)))
     slices = np.moveaxis(voxels, slowest, 0)
     some = np.nan_to_num(slices[:: max(1, len(slices) // 8)].astype(np.float32), posinf=0, neginf=0)
     if some.min() <= _BELOW_TISSUE_HOUNSFIELD and some.min() != some.max():
         return BONE_HOUNSFIELD
-    # The tolerance admits labels that were stored with a scale factor.
-    if np.abs(some - np.rint(some)).max() < 0.05:
-        inside = some[..., 1:] != some.min()
+    # The tolerance admits labels that were scaled to fill a byte.
+    if np.abs(some - np.rint(some)).max() < 0.25:
+        inside = (some[..., 1:] != some.min()) & (some[..., 1:] != 0)
         in_runs = (some[..., 1:] == some[..., :-1])[inside]
-        if len(in_runs) < 1000 or in_runs.mean() > 0.5 or len(np.unique(some)) <= 32:
+        if len(in_runs) < 100 or in_runs.mean() > 0.5 or len(np.unique(some)) <= 32:
             return None
     if some.min() >= 0 and some.max() <= 1:
         return 0.5

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ..conversion import as_cloud
+from ..data.cloud import Cloud
 from ..data.regions import Sphere
 from ..data.results import Completion
 from ..devices import DeviceChoice, run_on

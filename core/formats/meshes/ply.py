@@ -22,6 +22,10 @@ from ..volumes.names import with_medpoints_labels
 
 _OUR_COMMENT = "medpoints "
 _ROWS_AT_ONCE = 1 << 18
+# Other lines are remarks that lack the word "comment". One that looks like a misspelt declaration is not passed over.
+_MAY_BE_LAYOUT = re.compile(
+    r"(format|element|property)\b|\S+ (list|u?(char|short|int)\d*|float\d*|double|vertex|face) "
+)
 
 
 @dataclass
@@ -99,7 +103,7 @@ def _read_header(file: BinaryIO) -> _Header:
         elif words[:1] == ["element"] and len(words) == 3:
             counts.append(int(words[2]))
             layout.append(f"element {words[1]} 0")
-        else:
+        elif _MAY_BE_LAYOUT.match(" ".join(words)):
             layout.append(re.sub(r"[^ -~]", "_", " ".join(words)))
     return _Header(_parse(layout, b"")[0], counts, comments)
 

@@ -55,8 +55,20 @@ def from_dataset(data: Any, title: str = "") -> Cloud | Mesh | Volume:
             columns["label"] = np.ones(len(points), np.int64)
         elif cell_labels is not None and not len(cells) and len(cell_labels) == len(points):
             columns["label"] = cell_labels
+        elif name := _labelling_scalars(columns, corners, face_sizes):
+            columns["label"] = columns.pop(name)
     face_labels = None if cell_labels is None else cell_labels[cells]
     return to_geometry(points, columns, corners, face_sizes, description, face_labels)
+
+
+def _labelling_scalars(columns: Columns, corners: np.ndarray, face_sizes: np.ndarray) -> str | None:
+    """ITK-SNAP gives its labels no telling name. They are the only whole numbers, and no face has two of them."""
+    whole = [name for name, values in columns.items() if values.ndim == 1 and values.dtype.kind in "iu"]
+    if len(whole) != 1 or not len(corners) or corners.min() < 0 or corners.max() >= len(columns[whole[0]]):
+        return None
+    values = columns[whole[0]][corners]
+    same = np.array_equal(values, np.repeat(values[np.cumsum(face_sizes) - np.maximum(face_sizes, 1)], face_sizes))
+    return whole[0] if same and values.min() >= 0 and values.any() else None
 
 
 @contextmanager
@@ -180,9 +192,10 @@ def _faces(data: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _image(data: Any, title: str) -> Volume:
     arrays = list(_arrays(data.GetPointData()).values())
-    if not arrays:
-        raise MedPointsError("The image has no values at its points.")
+    in_cells = not arrays
+    if not (arrays := arrays or list(_arrays(data.GetCellData()).values())):
+        raise MedPointsError("The image has no values.")
     affine = np.diag([*data.GetSpacing(), 1.0])
-    affine[:3, 3] = data.GetOrigin()
-    voxels = arrays[0].reshape((*data.GetDimensions(), -1), order="F")
+    affine[:3, 3] = data.GetOrigin() + in_cells * affine.diagonal()[:3] / 2
+    voxels = arrays[0].reshape((*(max(size - in_cells, 1) for size in data.GetDimensions()), -1), order="F")
     return Volume(layers_of(voxels, affine), space_in(title).get("frame"), space_in(title).get("mm_per_unit"))

@@ -1,20 +1,18 @@
 """DICOM: segmentations, structure sets, and the series of slices that make a scan."""
 
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import highdicom
-import numpy as np
 import pydicom
 
 from ...data.cloud import Cloud
 from ...errors import MedPointsError
-from ..checks import check_voxels, reading
+from ..checks import reading
 from ..registry import suffix_of
 from . import dicom_contours, dicom_segments
-from .voxels import Volume, VoxelLayer
+from .dicom_series import scan_of
+from .voxels import Volume
 
 _SEGMENTATIONS = ("SEG", "RTSTRUCT")
 _SCANS = ("CT", "MR", "PT")
@@ -35,10 +33,10 @@ def read(path: Path) -> Cloud | Volume:
     if modality not in _SCANS:
         raise MedPointsError(f"This is a DICOM {modality} file. MedPoints reads SEG, RTSTRUCT and scans.")
     if int(dataset.get("NumberOfFrames") or 1) > 1:
-        return _scan([path], dataset)
+        return scan_of({path: dataset})
     series = dataset.get("SeriesInstanceUID")
     beside = _headers([file for file in path.parent.iterdir() if file.is_file() and suffix_of(file) == ".dcm"], path)
-    return _scan([file for file, header in beside.items() if header.get("SeriesInstanceUID") == series], dataset)
+    return scan_of({file: header for file, header in beside.items() if header.get("SeriesInstanceUID") == series}, path)
 
 
 def sort_out(files: list[Path]) -> tuple[list[Path], Volume | None]:
@@ -49,10 +47,12 @@ def sort_out(files: list[Path]) -> tuple[list[Path], Volume | None]:
     if not slices:
         return segmentations, None
     counts = Counter(header.get("SeriesInstanceUID") for header in slices.values())
-    series = [file for file, header in slices.items() if header.get("SeriesInstanceUID") == counts.most_common()[0][0]]
-    scan = _scan(series, slices[series[0]])
+    longest = counts.most_common()[0][0]
+    scan = scan_of({file: header for file, header in slices.items() if header.get("SeriesInstanceUID") == longest})
     if len(counts) > 1:
-        scan.notices = (f"The folder holds {len(counts)} series. This is the longest; open a slice to choose another.",)
+        scan.notices += (
+            f"The folder holds {len(counts)} series. This is the longest; open a slice to choose another.",
+        )
     return segmentations, scan
 
 
@@ -62,26 +62,6 @@ def _headers(files: list[Path], *also: Path) -> dict[Path, Any]:
         with reading(file, "DICOM"):
             headers[file] = pydicom.dcmread(file, force=True, stop_before_pixels=True)
     return headers
-
-
-def _scan(files: list[Path], header: Any) -> Volume:
-    """The pixels are read only if a threshold is given."""
-
-    def layers() -> Iterator[VoxelLayer]:
-        frames = len(files) * int(header.get("NumberOfFrames") or 1)
-        if frames == 1:
-            raise MedPointsError("This is one slice of a scan, and the rest of its series is not in its folder.")
-        check_voxels([frames, header.Rows, header.Columns])
-        try:
-            if len(files) == 1:
-                volume = highdicom.imread(files[0]).get_volume(dtype=np.float32)
-            else:
-                volume = highdicom.get_volume_from_series([pydicom.dcmread(file) for file in files], dtype=np.float32)
-        except (RuntimeError, ValueError) as error:
-            raise MedPointsError(f"Its slices do not make one evenly spaced, readable volume ({error})") from error
-        yield VoxelLayer(volume.array.T, volume.affine[:, [2, 1, 0, 3]])
-
-    return Volume(layers(), "LPS", is_ct=header.Modality == "CT")
 
 
 def _check_is_whole(dataset: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...data.cloud import Cloud
+from ...data.mesh import rows_by_value
 from ...errors import MedPointsError
 from ..checks import check_voxels
 from .voxels import Volume, VoxelLayer
@@ -13,6 +14,7 @@ from .voxels import Volume, VoxelLayer
 _PIXELS_ACROSS = 256
 _FINEST_PIXEL_MM = 0.5
 _SAME_PLANE_MM = 0.05
+_THICKEST_SLICE_MM = 10.0
 
 
 def read(dataset: Any) -> Cloud | Volume:
@@ -24,6 +26,7 @@ def read(dataset: Any) -> Cloud | Volume:
             entry.get("ROIName") or f"label {int(entry.ROINumber) + shift}"
         )
     outlines: dict[int, list[np.ndarray]] = {}
+    by_xor: set[int] = set()
     every: list[tuple[int, np.ndarray]] = []
     for entry in dataset.ROIContourSequence:
         label = int(entry.ReferencedROINumber) + shift
@@ -34,6 +37,7 @@ def read(dataset: Any) -> Cloud | Volume:
             every.append((label, points := _points(contour)))
             if contour.ContourGeometricType.startswith("CLOSED") and len(points) >= 3:
                 outlines.setdefault(label, []).append(points)
+                by_xor |= {label} if contour.ContourGeometricType.endswith("XOR") else set()
     if not every:
         raise MedPointsError("The structure set holds no contours.")
     counts = [len(points) for _, points in every]
@@ -41,7 +45,7 @@ def read(dataset: Any) -> Cloud | Volume:
         labels = np.repeat([label for label, _ in every], counts)
         points = np.concatenate([points for _, points in every])
         return Cloud(points, labels, volume.names, label_colours=volume.colours, frame="LPS", mm_per_unit=1.0)
-    volume.layers, volume.contour_points = _layers(outlines, volume.names), sum(counts)
+    volume.layers, volume.contour_points = _layers(outlines, by_xor, volume.names), sum(counts)
     return volume
 
 
@@ -51,7 +55,7 @@ def _points(contour: Any) -> np.ndarray:
     return np.array(value.strip(b"\0 ").split(b"\\") if isinstance(value, bytes) else value, float).reshape(-1, 3)
 
 
-def _layers(outlines: dict[int, list[np.ndarray]], names: dict[int, str]) -> Iterator[VoxelLayer]:
+def _layers(outlines: dict[int, list[np.ndarray]], by_xor: set[int], names: dict[int, str]) -> Iterator[VoxelLayer]:
     normals = {label: _normal(contours) for label, contours in outlines.items()}
     for label, contours in outlines.items():
         normal = normals[label]
@@ -65,19 +69,25 @@ def _layers(outlines: dict[int, list[np.ndarray]], names: dict[int, str]) -> Ite
 
         # The other structures show where the scan's slices are, and so which ones this structure leaves empty.
         parallel = [c for other, n in normals.items() if abs(n @ normal) > 0.9999 for c in outlines[other]]
-        planes, step, reach = _planes(np.array([contour.mean(axis=0) @ normal for contour in parallel]))
+        heights = np.array([contour[:, 0].mean() for contour in local])
+        planes, slices = _distinct(heights), _distinct(np.array([c.mean(axis=0) @ normal for c in parallel]))
+        gaps = np.diff(slices) if len(slices) > 1 else np.ones(1)
+        step = float(max(gaps.min(), np.median(gaps) / 4))
         pixel = max((high - low)[1:].max() / _PIXELS_ACROSS, min(_FINEST_PIXEL_MM, step))
-        steps = np.array([step, pixel, pixel])
-        shape = np.rint((high - low) / steps).astype(int) + np.array([1, 2, 2])
+        steps, margin = np.array([step, pixel, pixel]), int(0.49 * np.median(gaps) / step)
+        low[0] -= margin * step
+        shape = np.rint((high - low) / steps).astype(int) + np.array([1 + margin, 2, 2])
         check_voxels(shape)
 
-        distances = np.abs((low[0] + step * np.arange(shape[0]))[:, None] - planes)
-        plane_of_slice = np.where(distances.min(axis=1) <= reach, distances.argmin(axis=1), -1)
+        levels = low[0] + step * np.arange(shape[0])
+        distances = np.abs(levels[:, None] - planes)
+        between = np.r_[False, _bridged(planes, slices), False][np.searchsorted(planes, levels)]
+        held = between | (distances.min(axis=1) <= 0.51 * np.median(gaps))
+        plane_of_slice = np.where(held, distances.argmin(axis=1), -1)
         voxels = np.zeros(shape, np.uint8)
-        for contour in local:
-            # A contour inside another is a hole.
-            plane = np.abs(planes - contour[:, 0].mean()).argmin()
-            voxels[plane_of_slice == plane] ^= _inside((contour[:, 1:] - low[1:]) / pixel, shape[1], shape[2])
+        for plane, rows in rows_by_value(np.abs(heights[:, None] - planes).argmin(axis=1)).items():
+            masks = [_inside((local[row][:, 1:] - low[1:]) / pixel, shape[1], shape[2]) for row in rows]
+            voxels[plane_of_slice == plane] = np.bitwise_xor.reduce(masks) if label in by_xor else _enclosed(masks)
         affine = np.eye(4)
         affine[:3, :3], affine[:3, 3] = axes.T * steps, low @ axes
         yield VoxelLayer(voxels, affine, {1: label})
@@ -91,17 +101,38 @@ def _normal(contours: list[np.ndarray]) -> np.ndarray:
     return largest / np.linalg.norm(largest) if largest.any() else np.array([0.0, 0.0, 1.0])
 
 
-def _planes(heights: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """The distinct heights, a step that resolves them, and how far from its plane a contour holds."""
+def _distinct(heights: np.ndarray) -> np.ndarray:
     ordered = np.sort(heights)
-    planes = ordered[np.r_[True, np.diff(ordered) > _SAME_PLANE_MM]]
+    return ordered[np.r_[True, np.diff(ordered) > _SAME_PLANE_MM]]
+
+
+def _bridged(planes: np.ndarray, slices: np.ndarray) -> np.ndarray:
+    """For each gap between a structure's planes: whether it only was not drawn there, or is a gap in the anatomy."""
     gaps = np.diff(planes)
     if not len(gaps):
-        return planes, 1.0, 0.5
-    step = max(gaps.min(), np.median(gaps) / 4)
-    # A gap that repeats is the spacing of thicker slices; one that does not is a gap in the anatomy.
-    repeated = gaps[1:][np.abs(np.diff(gaps)) < _SAME_PLANE_MM]
-    return planes, float(step), 0.51 * float(repeated.max(initial=step))
+        return np.zeros(0, bool)
+    no_slice = np.diff(np.searchsorted(slices, planes + _SAME_PLANE_MM)) <= 1
+    spacing = np.median(np.diff(slices))
+    usual = np.median(gaps) if len(gaps) > 1 else spacing
+    drawn_sparsely = usual > 1.5 * spacing
+    equal = np.abs(np.diff(gaps)) < _SAME_PLANE_MM
+    repeats = np.r_[False, equal] | np.r_[equal, False]
+    bridged = (
+        repeats | ((no_slice | drawn_sparsely) & (gaps <= 2.05 * usual)) | (no_slice & (gaps <= _THICKEST_SLICE_MM))
+    )
+    return bridged & (gaps <= 2 * _THICKEST_SLICE_MM)
+
+
+def _enclosed(masks: list[np.ndarray]) -> np.ndarray:
+    """Their union, except that one inside another is a hole, and one inside that an island."""
+    masks = sorted(masks, key=np.count_nonzero, reverse=True)
+    filled = masks[0].copy()
+    for place, mask in enumerate(masks[1:], 1):
+        if len(pixels := np.flatnonzero(mask)):
+            within = (other for other in masks[:place] if other.flat[pixels].mean() > 0.97)
+            in_material = filled.flat[pixels].mean() > 0.5
+            filled.flat[pixels] = not (in_material and any(len(pixels) < 0.99 * other.sum() for other in within))
+    return filled
 
 
 def _inside(polygon: np.ndarray, rows: int, columns: int) -> np.ndarray:

@@ -16,6 +16,9 @@ def read(dataset: Any) -> Volume:
     if "PixelData" not in dataset:
         raise MedPointsError("The file is truncated: it has no pixels.")
     frames = dataset.PerFrameFunctionalGroupsSequence
+    groups = [*frames[:1], *dataset.get("SharedFunctionalGroupsSequence", ())]
+    if not any("PlanePositionSequence" in group for group in groups):
+        raise MedPointsError("This is the segmentation of a 2D image, which has no place in the body's three axes.")
     claim = f"{dataset.get('NumberOfFrames', 1)} frames of {dataset.Rows} × {dataset.Columns} pixels"
     check_holds(int(dataset.get("NumberOfFrames", 1)), len(frames), claim)
     if not dataset.file_meta.TransferSyntaxUID.is_encapsulated:
@@ -75,7 +78,9 @@ def _slice_step(heights: np.ndarray, declared: float) -> float:
     gaps = gaps[gaps > 0.01]
     if not len(gaps):
         return declared or 1.0
-    for step in (declared, gaps.min()):
+    # Some writers declare the thickness, which may be less than the step. A gap that keeps coming is the step.
+    regular = np.sum(gaps < 1.05 * gaps.min()) > 1 and gaps.min() <= 4.1 * declared
+    for step in (gaps.min(), declared) if regular else (declared, gaps.min()):
         if step and (np.abs(gaps / step - np.rint(gaps / step)) < 0.1).all() and gaps.min() > step / 2:
             return float(gaps.sum() / np.rint(gaps / step).sum())
     raise MedPointsError("Its slices are unevenly spaced. Resample it onto an even grid, as 3D Slicer does on import.")

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import nibabel
 import numpy as np
 
-from ...data.frames import change_of_frame
+from ...data.frames import change_of_frame, transformed
 from ...geometry.label_maps import LabelMap
 from ..checks import DEFLATE_RATIO, check_holds, check_voxels
 from ..description import VERSION, check_version
@@ -19,6 +19,7 @@ from .voxels import Volume, layers_of, read_voxels, status_of
 _CHANNELS = ("Red", "Green", "Blue")
 _UNITS = {0.001: "micron", 1.0: "mm", 1000.0: "meter"}
 _PLACEHOLDERS = 12
+_NO_ORIENTATION = "The header gives no orientation, so the axes are those of the voxel grid."
 
 
 def read(path: Path) -> Volume:
@@ -42,14 +43,15 @@ def read(path: Path) -> Volume:
     placed = header["sform_code"] != 0 or header["qform_code"] != 0
     header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
     header["pixdim"][1:4] = np.abs(header["pixdim"][1:4])
-    affine = header.get_best_affine() if placed else np.diag([*header["pixdim"][1:4], 1.0])
+    unplaced = np.diag([*header["pixdim"][1:4], 1.0]), (_NO_ORIENTATION,)
+    affine, notices = _placement(header) if placed else unplaced
     header["xyzt_units"] &= 3
     volume = Volume(
         layers_of(voxels, affine),
         "RAS" if placed else None,
         # Many writers leave the unit unknown, and every reader then takes millimetres.
         MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0),
-        notices=() if placed else ("The header gives no orientation, so the axes are those of the voxel grid.",),
+        notices=notices,
     )
     for extension in header.extensions:
         if b"<LabelTable" in extension.content:
@@ -75,6 +77,23 @@ def write(label_map: LabelMap, path: Path) -> tuple[str, ...]:
             image.to_stream(stream)  # pyright: ignore[reportArgumentType]
     notice = f"Structures overlap in {shared:,} voxels, which went to the smaller. A .seg.nrrd keeps both."
     return (notice,) * bool(shared)
+
+
+def _placement(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Where the header's two matrices disagree, the one that ITK takes, and so 3D Slicer and ITK-SNAP."""
+    best = header.get_best_affine()
+    if not (header["sform_code"] and header["qform_code"]):
+        return best, ()
+    qform, corners = header.get_qform(), np.argwhere(np.ones((2, 2, 2))) * (*header.get_data_shape(), 1, 1)[:3]
+    apart = np.linalg.norm(transformed(corners, best) - transformed(corners, qform), axis=1).max()
+    if not apart > 0.5 * header["pixdim"][1:4].min():
+        return best, ()
+    axes = best[:3, :3] / np.linalg.norm(best[:3, :3], axis=0)
+    sheared = not np.allclose(axes.T @ axes, np.eye(3), atol=1e-3)
+    if sheared:  # a qform cannot hold a tilted gantry's shear, so there it is only the nearest fit
+        return best, ("The header's sform is sheared, and was used. 3D Slicer may place the image otherwise.",)
+    name, affine = ("sform", best) if header["sform_code"] == 1 else ("qform", qform)
+    return affine, (f"The header's qform and sform are {apart:.3g} mm apart. The {name} was used, as 3D Slicer does.",)
 
 
 def _label_table(label_map: LabelMap) -> bytes:

@@ -11,7 +11,7 @@ import nrrd
 import numpy as np
 
 from ...data.frames import change_of_frame
-from ...data.volume import Mask
+from ...data.volume import Mask, shifted
 from ...errors import MedPointsError
 from ...geometry.label_maps import LabelMap, Segment
 from ..checks import DEFLATE_RATIO, check_holds, check_voxels
@@ -34,8 +34,11 @@ def read(path: Path) -> Volume:
 
     spatial, directions = _axes(header, voxels.ndim)
     affine = np.eye(4)
-    affine[:3, :3], affine[:3, 3] = directions.T, header.get("space origin", 0)
-    space = header.get("space", "").upper().removesuffix("-TIME")
+    affine[:3, :3], affine[:3, 3] = directions.T, header.get("space origin", np.zeros(3))[:3]
+    # 3D Slicer 4.5 gave the origin of the whole image, and stored only this box of it, always in RAS.
+    if extent := header.get("Segmentation_Extent"):
+        affine = shifted(affine, extent.split()[::2])
+    space = header.get("space", "RAS" if extent else "").upper().removesuffix("-TIME")
     code = "".join(word[:1] for word in space.split("-")) if "-" in space else space[:3]
     frame = code if code in ("RAS", "LAS", "LPS") else None
     unit = header.get("space units", ["mm" if "space directions" in header or "spacings" in header else ""])[0]
@@ -125,7 +128,9 @@ def _axes(header: Any, dimensions: int) -> tuple[list[int], np.ndarray]:
     if "space directions" in header:
         steps = [np.asarray(np.nan if step is None else step, float) for step in header["space directions"]]
         spatial = [axis for axis, step in enumerate(steps) if np.isfinite(step).all()]
-        directions = np.array([steps[axis] for axis in spatial])
+        # Time, or a list of segments, may be given a direction of its own, in a space of four dimensions.
+        spatial = [axis for axis in spatial if len(steps[axis]) == 3 or steps[axis][:3].any()]
+        directions = np.array([steps[axis][:3] for axis in spatial])
     else:
         spacings = np.asarray(header.get("spacings", np.ones(dimensions)), float)
         spatial = np.flatnonzero(np.isfinite(spacings)).tolist()
