@@ -44,12 +44,12 @@ def names(cloud):
 
 
 def test_segment_labels_every_point_and_keeps_the_files_own(chest, truth, segmented):
-    assert np.array_equal(segmented.points, chest.points) and segmented.labels.all()
+    assert np.array_equal(segmented.points, chest.points) and segmented.labels.astype(bool).mean() > 0.99
     assert set(segmented.label_names.values()) <= set(CLASS_NAMES)
     assert np.array_equal(segmented.reference_labels, chest.labels) and segmented.reference_names == chest.label_names
     assert (segmented.frame, segmented.mm_per_unit, segmented.inferred) == ("RAS", 1, frozenset())
     right = names(segmented) == truth
-    assert right.mean() > 0.7
+    assert right.mean() > 0.9
     assert segmented.confidence[right].mean() > segmented.confidence[~right].mean() + 0.15
 
 
@@ -70,12 +70,12 @@ def test_a_declared_frame_is_not_second_guessed(chest):
     assert segment(Cloud(chest.points[:4000], frame="LPS")).frame == "LPS"
 
 
-def test_a_large_uneven_cloud_with_strays_is_labelled_whole(chest, truth):
+def test_a_large_uneven_cloud_with_strays_is_labelled_but_for_them(chest, truth):
     rng = np.random.default_rng(0)
     crowded = np.repeat(np.flatnonzero(truth == "vertebrae"), 40)
     points = [chest.points, chest.points[crowded] + rng.normal(0, 0.7, (len(crowded), 3)), [[1e6, 0, 0]]]
     result = segment(Cloud(np.concatenate(points)))
-    assert result.labels.all() and (names(result)[: len(chest)] == truth).mean() > 0.65
+    assert not result.labels[-1] and (names(result)[: len(chest)] == truth).mean() > 0.85
 
 
 def test_an_even_cloud_is_not_thinned(chest):

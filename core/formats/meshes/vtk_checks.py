@@ -29,7 +29,9 @@ def check_legacy(content: bytes) -> None:
     for found in _COUNTED.finditer(body):
         counts = [int(word) for word in found[2].split()]
         what = "points" if found[1] == b"POINTS" else "values"
-        for count in [check_voxels(counts)] if found[1] == b"DIMENSIONS" else counts:
+        if found[1] == b"DIMENSIONS":  # an image's values may be its cells', which are one fewer along each axis
+            counts = [check_voxels([size - (size > 1) for size in counts])]
+        for count in counts:
             if not is_image:
                 check_count(count, what)
             check_holds(count * (6 if what == "points" else 1), len(body), f"{count:,} {what}")

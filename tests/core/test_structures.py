@@ -1,0 +1,88 @@
+"""Segmenting by structure and auditing, on the sample."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from medpoints import Cloud, audit, complete, load, segment
+from medpoints.core.anatomy.identity import identity_of
+from medpoints.core.tasks.deciding import NUMBERING_GUESSED
+from medpoints.resources import SAMPLE
+
+
+@pytest.fixture(scope="module")
+def chest():
+    return load(SAMPLE)
+
+
+@pytest.fixture(scope="module")
+def bare(chest):
+    return segment(Cloud(chest.points), by="structure")
+
+
+def names(cloud):
+    return np.array([cloud.label_names.get(label, "") for label in cloud.labels.tolist()])
+
+
+def height_of(cloud, name):
+    return cloud.points[names(cloud) == name, 2].mean()
+
+
+def test_structures_get_their_sides_and_their_numbers_in_order(chest, bare):
+    truth = {label: identity_of(name).structure for label, name in chest.label_names.items()}
+    assert (names(bare) == [truth[label] for label in chest.labels.tolist()]).mean() > 0.85
+    assert (np.diff([height_of(bare, f"vertebrae_T{level}") for level in range(1, 13)]) < 0).all()
+    assert NUMBERING_GUESSED not in bare.notices
+
+
+@pytest.mark.parametrize(
+    ("matrix", "notice"),
+    [
+        (np.eye(3)[::-1], "mirror image"),
+        (Rotation.from_rotvec([0.5, 0.4, 0.3]).as_matrix(), "obliquely"),
+        (np.diag([1.4, 1.4, 0.4]), "voxel"),
+    ],
+    ids=["z, y, x", "oblique", "voxel indices"],
+)
+def test_other_coordinates_give_the_same_structures_and_a_notice(chest, bare, matrix, notice):
+    result = segment(Cloud(chest.points @ matrix.T), by="structure")
+    assert (names(result) == names(bare)).mean() > 0.8 and notice in " ".join(result.notices)
+
+
+def test_a_files_tag_yields_to_the_anatomy_and_the_users_word_does_not(chest, bare):
+    tagged = segment(Cloud(chest.points, frame="LPS", tagged=frozenset({"frame"})), by="structure")
+    assert tagged.frame == "RAS" and (names(tagged) == names(bare)).mean() > 0.95 and "file says" in tagged.notices[0]
+    given = segment(Cloud(chest.points, frame="LPS"))
+    assert given.frame == "LPS" and "seems to lie in RAS" in given.notices[0]
+
+
+def test_a_count_with_no_landmark_is_called_a_guess(chest, bare):
+    low, high = height_of(bare, "vertebrae_T9"), height_of(bare, "vertebrae_T4")
+    middle = chest.points[(low < chest.points[:, 2]) & (chest.points[:, 2] < high)]
+    assert NUMBERING_GUESSED in segment(Cloud(middle, frame="RAS"), by="structure").notices
+
+
+def test_two_bodies_in_one_file_are_each_segmented(chest, bare):
+    result = segment(Cloud(np.r_[chest.points, chest.points + np.array([900, 0, 0])]), by="structure")
+    assert (names(result).reshape(2, -1) == names(bare)).mean(1).min() > 0.85
+
+
+def test_an_intact_body_that_was_segmented_has_no_holes(bare):
+    assert len(complete(bare).generated) == 0
+
+
+def renamed(cloud, changes):
+    return cloud.replace(label_names={label: changes.get(name, name) for label, name in cloud.label_names.items()})
+
+
+def test_an_audit_finds_swapped_organs_and_sides_and_merged_vertebrae(chest):
+    ids = {name: label for label, name in chest.label_names.items()}
+    swaps = {"liver": "spleen", "spleen": "liver", "scapula_left": "scapula_right", "scapula_right": "scapula_left"}
+    merged = chest.replace(labels=np.where(chest.labels == ids["vertebrae_T7"], ids["vertebrae_T8"], chest.labels))
+    before, after = audit(chest), audit(renamed(merged, swaps))
+    found = {(each.structure, each.problem) for each in after} - {(each.structure, each.problem) for each in before}
+    assert found == {
+        *(("liver", "misnamed"), ("spleen", "misnamed"), ("vertebrae_T8", "merged")),
+        *(("scapula_left", "wrong side"), ("scapula_right", "wrong side")),
+    }
+    assert after.need > before.need and "spleen looks like liver." in [each.message for each in after]
