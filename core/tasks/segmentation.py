@@ -23,6 +23,7 @@ from ..inputs.scenes import BACKGROUND, DENSE_POINTS
 from ..models import Model, ModelChoice, load_model
 from ..progress import Progress, silent
 from .deciding import Decision, Outputs, by_surfaces, decide, outputs_of
+from .lone import GUESSED_ALONE, as_one_class
 from .pose import Pose
 from .prediction import beliefs_of, pose_for
 from .relabelling import with_prediction
@@ -138,7 +139,11 @@ def _bodies(model: Model, cloud: Cloud, numbered: bool, own_model: bool, progres
         # The frame model knows only the shipped classes, so it has no say on what someone else's model was taught.
         if not pose.anatomy and not own_model:
             return None
-        decision = decide(beliefs_of(model, points, pose, progress), outputs, numbered)
+        beliefs = beliefs_of(model, points, pose, progress)
+        alone = None if own_model else as_one_class(beliefs, part, outputs, model.device)
+        decision = decide(alone or beliefs, outputs, numbered)
+        if alone and outputs.classes[alone.probabilities[0].argmax()] not in _UNPAIRED:
+            decision = replace(decision, doubt=(GUESSED_ALONE,))
         if own_model and pose.anatomy:
             decision = replace(decision, codes=_only_where_taught(model, points, pose, decision.codes))
         return _Body(rows, pose, decision)

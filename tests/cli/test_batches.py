@@ -47,15 +47,17 @@ def test_a_batch_goes_on_after_a_kill(run, cases, tmp_path, monkeypatch):
 
 
 def test_resuming_skips_the_outputs_that_are_finished(run, cases, tmp_path):
-    run("segment 1.nii 2.nii -o out --format nii")
-    before = (tmp_path / "out/1.nii").stat().st_mtime_ns
-    run(f"segment {cases} -o out --format nii --resume")
-    assert (tmp_path / "out/1.nii").stat().st_mtime_ns == before and (tmp_path / "out/3.nii").exists()
+    run("segment 1.nii 2.nii -o out --format ply")
+    before = (tmp_path / "out/1.ply").stat().st_mtime_ns
+    run(f"segment {cases} -o out --format ply --resume")
+    assert (tmp_path / "out/1.ply").stat().st_mtime_ns == before and (tmp_path / "out/3.ply").exists()
 
 
 def test_a_batch_runs_on_a_dask_cluster(run, cases, tmp_path):
     distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(n_workers=1, processes=False, host="127.0.0.1", dashboard_address=None) as cluster:
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
         run(f"measure {cases} -o table.csv --dask {cluster.scheduler_address}")
     assert len(rows_of(tmp_path / "table.csv")) == 6
 

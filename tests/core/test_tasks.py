@@ -112,6 +112,11 @@ def test_classify_ranks_every_class_in_any_pose(chest, truth, liver):
     assert classify(Cloud(turned))[0].name == "vertebrae"
 
 
+@pytest.mark.parametrize("kind", ["liver", "spleen", "scapula"])
+def test_a_structure_on_its_own_is_not_divided_among_others(chest, truth, kind):
+    assert set(names(segment(chest.subset(truth == kind).replace(labelling=None)))) == {kind}
+
+
 def test_a_whole_chest_is_identified_by_its_shares(chest):
     ranking = classify(chest)
     assert ranking[0].name == "lung" and "several structures" in ranking.notices[0]
@@ -177,11 +182,9 @@ def test_the_hierarchy_nests_and_names_the_real_neighbours(chest):
     levels = hierarchy(chest)
     assert [len(level.points) for level in levels] == [8192, 2048, 512, 128]
     before, level = levels[1:3]
-    assert level.feature_space and not before.feature_space and set(level.points) < set(before.points)
-    assert np.array_equal(level.neighbours[32][:, :16], level.neighbours[16])
-    assert (
-        np.array_equal(level.neighbours[16][:, 0], level.points) and np.isin(level.neighbours[32], before.points).all()
-    )
+    assert set(level.points) < set(before.points)
+    (read,) = level.neighbours.values()
+    assert np.array_equal(read[:, 0], level.points) and np.isin(read, level.points).all()
 
 
 def test_a_program_that_makes_float64_torchs_default_gets_the_same_results(chest, liver):

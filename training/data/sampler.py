@@ -101,7 +101,7 @@ class Sampler:
             points[:, 0] *= -1
             kinds = np.array([self.mirror_of.get(kind, kind) for kind in (*range(max(present) + 1), NO_CLASS)])[kinds]
         points = deformed(points, (450, 170, 70), rng, level=rng.random() < 0.3)
-        return (roughened(points, rng.uniform(0, 1.2), rng) if rng.random() < 0.17 else points), kinds
+        return (roughened(points, rng.uniform(0.1, 1.3), rng) if rng.random() < 0.22 else points), kinds
 
     def shape(
         self, count: int, rng: np.random.Generator, whole_class: float, cut_off: float, mirror: bool = True
@@ -127,6 +127,10 @@ class Sampler:
 
     def _subset(self, structures: list[Structure], rng: np.random.Generator) -> list[Structure]:
         classes, chance = sorted({self.class_of[part.kind] for part in structures}), rng.random()
+        if (bones := sorted(BONES & set(classes))) and rng.random() < 0.11:  # one bone, as a mesh file holds
+            name = pick(bones, rng, np.array([4.0 if name in ("rib", "vertebrae") else 1 for name in bones]))
+            own = [part for part in structures if self.class_of[part.kind] == name]
+            return [pick(own, rng, np.array([part.area for part in own]))]
         if "tibia" in classes and rng.random() < 0.4:  # one subject has both legs and trunk, and scans seldom do
             chosen = {*_LEG_BONES, "hip", "sacrum"} - {pick(("hip", "sacrum", "talus", "patella", *[""] * 6), rng)}
         elif chance < 0.09:

@@ -24,7 +24,7 @@ _PATCH_POINTS = 640
 
 class Segmentation(Task):
     score_name = "Dice"
-    sizes = (*[DENSE_POINTS] * 13, 40000, 40000, 16384, 8192, 8192, 2048)
+    sizes = (*[DENSE_POINTS] * 13, 40000, 40000, 16384, 16384, 8192, 8192, 4096, 2048, 2048)
 
     @cached_property
     def class_names(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleMethodOverride]

@@ -1,0 +1,40 @@
+"""A structure on its own, as a mesh file holds it. The segmenter knows one by its neighbours, and here it has none."""
+
+import numpy as np
+import torch
+
+from ..data.cloud import Cloud
+from ..data.mesh import rows_by_value
+from ..graphs import connected
+from ..kernels.cpu.neighbours import nearest
+from ..models import load_model
+from .deciding import Outputs
+from .naming import shape_probabilities
+from .prediction import Beliefs
+
+GUESSED_ALONE = "With nothing around it, a structure's side and number are a guess from its shape. Check them."
+_SURE_OF_A_BODY = 0.85
+_SURE_OF_A_SHAPE = 0.8
+_TOUCHING_THEIR_LIKE = ("vertebrae", "lung", "gluteus", "thoracic_vessel")
+
+
+def as_one_class(beliefs: Beliefs, cloud: Cloud, outputs: Outputs, device: torch.device) -> Beliefs | None:
+    """The beliefs within the class that the classifier takes the whole cloud for, if it does."""
+    sample = beliefs.probabilities[:2048]
+    if sample.max(1).mean() > _SURE_OF_A_BODY and (np.bincount(outputs.class_codes, sample.mean(0)) > 0.01).sum() > 3:
+        return None
+    chances = shape_probabilities(load_model("classify", None, device), cloud)
+    name = max(chances, key=chances.__getitem__)
+    own = np.array(outputs.classes) == name
+    if not own.any() or chances[name] < _SURE_OF_A_SHAPE:
+        return None
+    within = beliefs.probabilities[:, own] + 1e-6
+    within /= within.sum(1, keepdims=True)
+    if name not in _TOUCHING_THEIR_LIKE:
+        others = nearest(beliefs.xyz, beliefs.xyz, min(12, len(within)))
+        pieces = connected(len(within), np.indices(others.shape)[0].ravel(), others.ravel())
+        for rows in rows_by_value(pieces).values():
+            within[rows] = within[rows].mean(0)
+    probabilities = np.zeros_like(beliefs.probabilities)
+    probabilities[:, own] = within * chances[name]
+    return beliefs._replace(probabilities=probabilities)
