@@ -18,6 +18,7 @@ from ..errors import MedPointsError
 from ..geometry.alignment import with_space
 from ..geometry.resampling import masks_on, upright
 from ..geometry.sampling import POINTS_FOR_MANY_STRUCTURES, sample_mesh
+from ..geometry.thresholds import closed
 from ..geometry.tracing import traced
 from ..models import load_model
 from ..networks.bone_finder import STEP_MM, STRIDE
@@ -43,7 +44,7 @@ def segment_ct(image: Image, label: Callable[..., Cloud], device: DeviceChoice, 
     progress(0.02, "Finding the bones")
     coarse = _around_bones(upright(Voxels(image.values, in_mm), frame or "RAS", STEP_MM))
     (bone, core), notices = run_on(device, partial(_logits, coarse.values, progress))
-    pieces = _pieces(core > 0)
+    pieces = _pieces(closed(Voxels(core > 0, coarse.affine), 0).values)
     # Transposed, since a mask's runs lie along its first axis.
     masks = Mask.each_in(Grid(pieces.shape[::-1], coarse.affine[:, [2, 1, 0, 3]], None, frame, 1.0), pieces.T > 0)
     if not masks:

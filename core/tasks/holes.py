@@ -43,6 +43,7 @@ class _Rim:
 def find_gaps(points: np.ndarray, device: torch.device, beyond: np.ndarray | None = None) -> list[Gap]:
     """Where the surface goes on among the points `beyond`, its edge is only where a label ends, and is no hole."""
     model = load_model("holes", None, device)
+    points = _off_the_grid(points)
     points = points[even_sample(points, model.config.input_points)]
     radius = neighbourhood_radius(points)
     view = surface_view(points, radius)
@@ -57,6 +58,13 @@ def find_gaps(points: np.ndarray, device: torch.device, beyond: np.ndarray | Non
     outlines = [np.concatenate([pieces[i] for i in group]) for group in _groups(len(rims), np.array(pairs, int))]
     sure = [points[outline] for outline in outlines if (chances[outline] > _SURE).sum() >= _FEWEST_RIM_POINTS]
     return [Gap.within(rim) for rim in sure if beyond is None or not _meets(rim, beyond, radius)]
+
+
+def _off_the_grid(points: np.ndarray) -> np.ndarray:
+    """Voxels' centres, each moved to anywhere in its voxel. The gaps between thick slices look like holes."""
+    levels = [np.unique(column[:20_000].round(4)) for column in points.T]
+    steps = [np.median(np.diff(each)) if 1 < len(each) < min(len(points), 20_000) / 8 else 0 for each in levels]
+    return points + np.random.default_rng(0).uniform(-0.5, 0.5, points.shape) * steps if any(steps) else points
 
 
 def _meets(rim: np.ndarray, others: np.ndarray, radius: float) -> bool:

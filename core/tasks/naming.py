@@ -16,21 +16,25 @@ from .sampling import sample_of
 _VIEWS = 12
 _RADII_IN_MM = (9, 300)
 """The RMS radii, from an adrenal gland's to a spine's, of which the model has learnt what they mean."""
-_LEAST_CREDIBLE = 0.65
+_LEAST_CREDIBLE = 0.4
+_LEAST_TO_NAME = 0.65
 _LIKE_A_STUMP = ("adrenal_gland", "bladder", "gallbladder", "prostate", "stomach")
 """What the scrap of a bowel or of a muscle is taken for."""
 _MOST_CUT = 0.12
 
 
-def shape_probabilities(model: Model, cloud: Cloud) -> dict[str, float]:
+def shape_probabilities(model: Model, cloud: Cloud, wary: bool = True) -> dict[str, float]:
+    """Unless `wary`, a stump or a shape that lies between two classes is not called unknown: it is anatomy."""
     points = cloud.points[sample_of(cloud, 2 * DENSE_POINTS)]
     views = shape_inputs(model, cloud, points, _VIEWS if model.config.compact else 1)
     probabilities = (model.network(*batched(views, model.device)) / model.temperature).softmax(-1).mean(0).cpu()
     chances = dict(zip(model.class_names, probabilities.tolist(), strict=True))
     best = max(chances, key=chances.__getitem__)
     # A shape unlike all that the model has met, made-up objects included, spreads its votes thinly.
-    strange = chances[best] < (_LEAST_CREDIBLE if best != SEVERAL else _LEAST_CREDIBLE / 2)
-    if UNKNOWN in chances and (strange or (class_of(best) in _LIKE_A_STUMP and _cut_share(points) > _MOST_CUT)):
+    strange = chances[best] < (_LEAST_TO_NAME if wary and best != SEVERAL else _LEAST_CREDIBLE)
+    if UNKNOWN in chances and (
+        strange or (wary and class_of(best) in _LIKE_A_STUMP and _cut_share(points) > _MOST_CUT)
+    ):
         return {name: chance * 0.45 + 0.55 * (name == UNKNOWN) for name, chance in chances.items()}
     return chances
 

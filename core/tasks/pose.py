@@ -190,5 +190,5 @@ def _guess(sample: np.ndarray, matrix: np.ndarray, device: torch.device) -> _Gue
 
 
 def _is_named(cloud: Cloud, device: torch.device) -> bool:
-    probabilities = shape_probabilities(load_model("classify", None, device), cloud)
+    probabilities = shape_probabilities(load_model("classify", None, device), cloud, wary=False)
     return probabilities[UNKNOWN] < max(probabilities.values())

@@ -67,7 +67,7 @@ def segment(
     if isinstance(given, Image):
         from .bones import segment_ct
 
-        return segment_ct(given, label, device, progress)
+        return segment_ct(given, partial(label, is_anatomy=True), device, progress)
     return label(given, progress=progress)
 
 
@@ -78,8 +78,10 @@ def segment_points(
     choice: ModelChoice,
     device: DeviceChoice,
     progress: Progress,
+    is_anatomy: bool = False,
 ) -> Cloud:
-    result, notices = run_on(device, partial(_segment, cloud, by, choice, progress))
+    """With `is_anatomy`, as for what the bone finder found, the models are not asked whether it is."""
+    result, notices = run_on(device, partial(_segment, cloud, by, choice, is_anatomy, progress))
     return result.with_notice(*notices)
 
 
@@ -91,11 +93,13 @@ def _cloud_or_ct(thing: Any, progress: Progress) -> Cloud | Image:
     return load_cloud_or_ct(thing, progress=lambda done, step: progress(0, step))
 
 
-def _segment(cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progress, device: torch.device) -> Cloud:
+def _segment(
+    cloud: Cloud, by: str | None, choice: ModelChoice, is_anatomy: bool, progress: Progress, device: torch.device
+) -> Cloud:
     progress(0, "Finding the frame")
     model, shown = load_model("segment", choice, device), with_enough_points(cloud)
     outputs = outputs_of(model.class_names)
-    bodies = _bodies(model, shown, by != "class", choice is not None, progress)
+    bodies = _bodies(model, shown, by != "class", choice is not None, is_anatomy, progress)
     if not bodies:
         nothing = Labelling.of(np.zeros(len(cloud), np.int64), confidence=np.zeros(len(cloud), np.float32))
         return with_prediction(cloud, nothing).with_notice(NOT_ANATOMY)
@@ -129,7 +133,9 @@ def _segment(cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progre
     return (_with_pose(result, pose) if pose.anatomy else result).with_notice(*dict.fromkeys(notices))
 
 
-def _bodies(model: Model, cloud: Cloud, numbered: bool, own_model: bool, progress: Progress) -> list[_Body]:
+def _bodies(
+    model: Model, cloud: Cloud, numbered: bool, own_model: bool, is_anatomy: bool, progress: Progress
+) -> list[_Body]:
     """Parts that lie apart are bodies of their own if each has what one body has only once, such as a liver."""
     outputs = outputs_of(model.class_names)
 
@@ -137,7 +143,7 @@ def _bodies(model: Model, cloud: Cloud, numbered: bool, own_model: bool, progres
         points = cloud.points[rows]
         pose = pose_for(model, part, points)
         # The frame model knows only the shipped classes, so it has no say on what someone else's model was taught.
-        if not pose.anatomy and not own_model:
+        if not (pose.anatomy or own_model or is_anatomy):
             return None
         beliefs = beliefs_of(model, points, pose, progress)
         alone = None if own_model else as_one_class(beliefs, part, outputs, model.device)

@@ -148,6 +148,14 @@ def test_an_open_hole_is_found_and_a_whole_shape_is_left_alone(liver):
     assert whole.generated.shape == (0, 3) and "No hole" in whole.cloud.notices[0]
 
 
+def test_the_gaps_between_slices_are_no_holes_and_a_real_one_among_them_is(chest, truth):
+    dense = chest.subset(truth == "spleen")
+    surface = trimesh.sample.sample_surface(dense.to_trimesh(), 60_000, seed=0)[0]
+    voxels = np.unique(np.rint(surface / [1.2, 1.2, 3]), axis=0) * [1.2, 1.2, 3]
+    assert len(complete(voxels).generated) == 0
+    assert len(complete(voxels[~Sphere.holding(voxels, voxels[0], 0.1).contains(voxels)]).generated) > 50
+
+
 def test_a_mask_that_misses_adds_nothing_and_one_that_swallows_all_is_refused(liver):
     result = complete(Cloud(liver), Sphere(liver[0] + 900, 20))
     assert len(result.generated) == 0 and len(result.cloud) == len(liver) and "No surface" in result.notices[0]
