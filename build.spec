@@ -27,7 +27,11 @@ probe = "".join(f"import vtkmodules.vtk{name}\n" for name in VTK_ROOTS) + "impor
 loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
 vtk = {f"vtkmodules.{module.name}" for module in pkgutil.iter_modules(vtkmodules.__path__) if module.name[:3] == "vtk"}
 
-unused = """accelerate hypothesis IPython mambapy PIL.AvifImagePlugin pyarrow pymeshlab pytest skimage.feature
+# The table of formats and the public names import these by name, which PyInstaller cannot see.
+by_name = [".".join(file.relative_to(stage).with_suffix("").parts) for file in stage.glob("medpoints/core/**/[!_]*.py")]
+by_name = [name for name in by_name if ".kernels.gpu." not in name]
+
+unused = """accelerate dask distributed hypothesis IPython mambapy PIL.AvifImagePlugin pyarrow pymeshlab pytest skimage.feature
 skimage.filters.rank skimage.io skimage.morphology skimage.restoration sympy tensorboard tkinter torch._dynamo torch._inductor
 torch.distributed.checkpoint torch.distributed.elastic torch.distributed.pipelining torch.distributed.tensor torch.onnx
 torch.testing._internal.common_methods_invocations torch.testing._internal.distributed torch.testing._internal.opinfo
@@ -41,7 +45,7 @@ analysis = Analysis(
         *collect_data_files("highdicom"),
     ],
     runtime_hooks=[str(root / "packaging" / "compile_kernels.py")],
-    hiddenimports=sorted(vtk.intersection(loaded)),
+    hiddenimports=[*sorted(vtk.intersection(loaded)), *by_name, "gdcm"],
     excludes=[*unused, *vtk.difference(loaded), *([] if torch.version.cuda else ["triton"])],
     # Triton compiles a kernel from its source text.
     module_collection_mode={"medpoints.core.kernels.gpu": "py"},

@@ -29,7 +29,8 @@ def isosurface(mask: Voxels) -> Surface:
         blurred[stride:] += field[:-stride]
         blurred[:-stride] += field[stride:]
         field = blurred
-    np.clip(field, flat * np.uint8(_LEAST_INSIDE), flat * np.uint8(255 - _MOST_OUTSIDE) + _MOST_OUTSIDE, out=field)
+    np.maximum(field, flat * np.uint8(_LEAST_INSIDE), out=field)  # many times as fast as `clip` with arrays
+    np.minimum(field, flat * np.uint8(255 - _MOST_OUTSIDE) + _MOST_OUTSIDE, out=field)
     vertices, triangles = contour(field.reshape(inside.shape, order="F"), _LEVEL)
     if (count := np.count_nonzero(flat)) < _MOST_TO_SWELL:
         vertices = _swollen(vertices, triangles, count)

@@ -67,6 +67,14 @@ def solids_of(cloud: Cloud, labels: Collection[int] | None = None) -> Iterator[S
             yield _filled(solid, points[added], cloud.source.fills) if added.any() else solid
 
 
+def masks_of(cloud: Cloud) -> dict[int, tuple[Mask, ...]]:
+    """The voxels of each label, without the cost of its surface. Empty unless the source has voxels."""
+    if cloud.source is None or not cloud.source.mesh.masks:
+        return {}
+    carried, used = carried_masks(cloud.source, cloud.labelling.places), cloud.labelling.used
+    return {used[code]: _united([mask for _, mask in pieces]) for code, pieces in carried.items()}
+
+
 def solid_mesh(cloud: Cloud, solids: list[Solid]) -> Mesh:
     """The solids as one mesh, whose vertices have the cloud's names, colours, frame and unit."""
     vertices, triangles = joined([(solid.vertices, solid.triangles) for solid in solids])

@@ -17,7 +17,7 @@ from ..data.frames import to_ras
 from ..data.mesh import rows_by_value
 from ..devices import DeviceChoice
 from ..errors import MedPointsError
-from ..geometry.solids import solids_of
+from ..geometry.solids import masks_of
 from ..progress import Progress, silent
 from .deciding import NUMBERING_GUESSED
 from .segmentation import segment_points
@@ -44,12 +44,11 @@ def audit(cloud: Any, *, device: DeviceChoice = None, progress: Progress = silen
         ours = identity_of(names[label])
         return ours is not None and any(seen.kind == ours.kind for seen in _tally(opinion, near))
 
-    on_voxels = cloud.source is not None and bool(cloud.source.mesh.masks)
-    for solid in solids_of(cloud, groups) if on_voxels else ():
-        for mask in solid.masks:
-            agrees = partial(looks_right, solid.label)
-            findings += filter(None, [broken(names[solid.label], solid.label, mask, cloud.mm_per_unit or 1, agrees)])
-    notices = [_NO_VOXELS] * (not on_voxels)
+    masks, unit = masks_of(cloud), cloud.mm_per_unit or 1
+    for label, name in names.items():
+        faults = (broken(name, label, mask, unit, partial(looks_right, label)) for mask in masks.get(label, ()))
+        findings += filter(None, faults)
+    notices = [_NO_VOXELS] * (not masks)
     if strange := [name for name in names.values() if identity_of(name) is None]:
         listed = ", ".join(strange[:3]) + f" and {len(strange) - 3} more" * (len(strange) > 3)
         notices.append(f"The model does not know {listed}, so it has no opinion on what they are.")

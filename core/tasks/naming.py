@@ -1,7 +1,6 @@
 """What the classifier makes of a cloud. Identifying asks it, and so does segmenting, when in doubt."""
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from ..anatomy.classes import UNKNOWN
 from ..anatomy.identity import class_of
@@ -41,6 +40,8 @@ def shape_probabilities(model: Model, cloud: Cloud, wary: bool = True) -> dict[s
 
 def _cut_share(points: np.ndarray) -> float:
     """The share of the points that lie in one plane at the shape's end, as those do where a scan's edge has cut it."""
+    from scipy.spatial import ConvexHull
+
     points = Placement.by_spread(points).apply(points[:1024])
     hull = ConvexHull(points, qhull_options="QJ")
     return float((points @ hull.equations[:, :3].T + hull.equations[:, 3] > -0.02).mean(0).max())
