@@ -33,6 +33,8 @@ def evaluate(model: Model, data: Dataset) -> Scores:
     task = model.config.task
     if task not in _PROTOCOLS:
         raise MedPointsError(f"A {task} model is scored through the tasks that use it: evaluate one of those.")
+    if model.about.get("settings", {}).get("by") == "structure":
+        data = data.by_structure()
     if task != "complete" and not set(model.class_names) & set(data.class_names):
         raise MedPointsError("The model and the data set have no class in common.")
     # A class that the model lacks stays in the count: the model is simply wrong on it.

@@ -1,0 +1,66 @@
+"""Preparing and drawing samples when each side and level is a label of its own."""
+
+import json
+
+import nibabel
+import numpy as np
+import pytest
+import trimesh
+
+from medpoints.core import Cloud, save
+from medpoints.training.cli import main
+from medpoints.training.data.prepared import Dataset
+from medpoints.training.data.sampler import Sampler
+from medpoints.training.data.vocabulary import Vocabulary
+
+
+def prepare(tmp_path, *options):
+    assert main(["prepare", str(tmp_path / "in"), "-o", str(tmp_path / "out"), *options]) == 0
+    return Dataset.read(tmp_path / "out")
+
+
+def test_a_mirrored_skeleton_has_its_sides_swapped(tmp_path, capsys):
+    (folder := tmp_path / "in" / "one").mkdir(parents=True)
+    for name, x, radius in (("hip_left", -150, 30), ("hip_right", 150, 60)):
+        trimesh.creation.icosphere(2, radius).apply_translation((x, 0, 0)).export(folder / f"{name}.stl")
+    data = prepare(tmp_path).by_structure()
+    assert "hip merges hip_left, hip_right" in capsys.readouterr().out and data.class_names == ("hip_left", "hip_right")
+    sampler, rng, large_on_the_left = Sampler(data, True), np.random.default_rng(0), []
+    for _ in range(60):
+        points, kinds = sampler.scene(512, rng)
+        if len(set(kinds.tolist())) == 2:
+            assert points[kinds == 0, 0].mean() < points[kinds == 1, 0].mean()
+            large_on_the_left.append((kinds == 0).mean() > 0.5)
+    assert 0.25 < np.mean(large_on_the_left) < 0.75
+
+
+def test_generated_points_are_not_learnt_from(tmp_path):
+    (tmp_path / "in").mkdir()
+    points = np.random.default_rng(0).normal(size=(900, 3)) + (np.arange(900) >= 600)[:, None] * 50
+    save(Cloud(points, np.ones(900, int), {1: "liver"}, generated=np.arange(900) >= 600), tmp_path / "in" / "a.ply")
+    (liver,) = prepare(tmp_path).subjects[0].structures()
+    assert len(liver.points) == 600 and liver.points.max() < 10
+
+
+def test_a_class_takes_only_what_it_names(tmp_path):
+    (tmp_path / "classes.txt").write_text("rib_left_1\nliver\nkidney\n")
+    kind_of = Vocabulary.read(tmp_path / "classes.txt").kind_of
+    assert [kind_of(name) for name in ("rib_1_left", "rib_left_12", "liver_tumor", "Left Kidney")] == [0, -1, -1, 2]
+
+
+def test_forms_and_a_ct_train_the_bone_finder(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    labels = np.zeros((40, 40, 60), np.uint8)
+    labels[8:32, 8:32, 6:28], labels[8:32, 8:32, 32:54] = 1, 2
+    affine = np.diag([-1.5, 1.5, 1.5, 1])
+    nibabel.save(nibabel.Nifti1Image(labels, affine), folder / "spine.nii")
+    nibabel.save(nibabel.Nifti1Image(np.where(labels, 500, -300).astype(np.int16), affine), folder / "scan.nii")
+    (folder / "labels.json").write_text(json.dumps({1: "vertebrae_L2", 2: "vertebrae_L1"}))
+    (folder / "subjects.csv").write_text("file,split,patient\nspine.nii,train,a\n./spine.nii,val,b\n")
+    (folder / "ct.csv").write_text("file,ct\nspine.nii,scan.nii\n")
+    trained, validating = prepare(tmp_path, "--forms").subjects
+    assert {"fused", "200 HU, 2 mm"} <= set(trained.forms) and not validating.forms
+    assert np.bincount(trained.voxels("labels").ravel())[1:] == pytest.approx([24 * 24 * 22] * 2, rel=0.1)
+    options = ["--steps", "2", "--validation-samples", "2"]
+    assert main(["train", "bones", str(tmp_path / "out"), "-o", str(tmp_path / "run"), *options]) == 0
+    assert (tmp_path / "run" / "model.safetensors").exists()
