@@ -13,6 +13,7 @@ for _kind in ("CONFIG", "CACHE", "DATA", "STATE"):
     os.environ[f"XDG_{_kind}_HOME"] = f"{_HOME.name}/{_kind}"
 prepare_process()
 
+import nibabel  # noqa: E402
 import numpy as np  # noqa: E402
 import pytest  # noqa: E402
 from PyQt6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl  # noqa: E402
@@ -70,6 +71,19 @@ class User:
 
     def pixel(self, world):
         return self.stage.view.camera.project(np.asarray(world, float), self.pane.extent)[:2]
+
+    def pixel_of(self, name):
+        """A pixel in the midst of those at which the named structure is in front."""
+        labelling, (width, height) = self.document.active.labelling, self.pane.extent
+        hits = {(x, y): self.pane.pointer(QPointF(x, y)).hit for x in range(0, width, 12) for y in range(0, height, 12)}
+        pixels = [pixel for pixel, hit in hits.items() if hit and labelling.name_of(labelling.ids[hit.row]) == name]
+        return min(pixels, key=lambda pixel: np.linalg.norm(pixel - np.median(pixels, axis=0)))
+
+    def listed(self, heading):
+        """One column of the list of structures, by their names."""
+        rows = self.window.structures.rows
+        column = [rows.headerData(place, Qt.Orientation.Horizontal) for place in range(4)].index(heading)
+        return {rows.index(row, 0).data(): rows.index(row, column).data() for row in range(rows.rowCount())}
 
     def spot(self, target):
         """A widget's middle, a pixel of the pane or a position in the world, as a point in the window."""
@@ -188,6 +202,20 @@ def balls():
     ball = np.stack([np.sqrt(1 - z**2) * np.cos(angle), np.sqrt(1 - z**2) * np.sin(angle), z], axis=1)
     points = np.concatenate([40 * ball + (50, 0, 0), 25 * ball - (50, 0, 0)])
     return Cloud(points, np.repeat([1, 2], 1500), {1: "liver", 2: "spleen"}, frame="RAS", mm_per_unit=1, name="balls")
+
+
+@pytest.fixture
+def organs(tmp_path):
+    """A label map of cubes where `balls` has its liver and spleen, and a tiny gallbladder between them."""
+    voxels, affine = np.zeros((80, 36, 36), np.uint8), np.diag([2.0, 2, 2, 1])
+    affine[:3, 3] = -69, -35, -35
+    voxels[45:75, 3:33, 3:33], voxels[3:18, 10:25, 10:25], voxels[30:32, 17:19, 17:19] = 1, 2, 3
+    image = nibabel.Nifti1Image(voxels, affine)
+    image.header.set_xyzt_units("mm")
+    (folder := tmp_path / "case").mkdir()
+    nibabel.save(image, folder / "organs.nii.gz")
+    (folder / "labels.json").write_text('{"1": "liver", "2": "spleen", "3": "gallbladder"}')
+    return folder / "organs.nii.gz"
 
 
 @pytest.fixture
