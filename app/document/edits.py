@@ -89,8 +89,7 @@ def extracted(layer: Layer, labels: Collection[int]) -> Layer:
     rows = np.isin(layer.labelling.ids, list(labels))
     name = f"{layer.cloud.name} {names[0] if len(names) == 1 else 'part'}"
     part = layer.cloud.subset(rows).replace(name=name, notices=())
-    look = Look(colouring=layer.colouring)
-    if (dense := with_enough_points(part)) is part:
-        return Layer(part, layer.placement.part(rows), look, layer.source)
-    alone = Layer.of(dense, layer.source, look)
-    return replace(alone, placement=alone.placement.with_normals(dense))
+    dense = with_enough_points(part)
+    alone = Layer.of(dense, layer.source, Look(colouring=layer.colouring, as_points=layer.look.as_points))
+    placement = layer.placement.part(rows) if dense is part else alone.placement.with_normals(dense)
+    return replace(alone, placement=placement)

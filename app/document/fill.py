@@ -153,7 +153,7 @@ class Fill:
         cloud, before = self.completion.cloud, layer.placement
         normals = np.concatenate([before.normals[~self.completion.is_removed], self.patch.normals])
         placement = WorldPoints(cloud.points, before.matrix, before.own_spacing, normals)
-        return replace(layer, cloud=cloud, placement=placement.moved_for(cloud))
+        return replace(layer, placement=placement).with_cloud(cloud)
 
     def with_only_this_flagged(self) -> Cloud:
         """The filled cloud, for cutting this patch out of it without those of earlier fills."""

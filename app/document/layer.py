@@ -12,9 +12,10 @@ from ...core.analysis.overlap import Agreement, agreement
 from ...core.anatomy.colours import GENERATED
 from ...core.data.cloud import Cloud
 from ...core.data.labelling import Labelling
-from .colouring import DISAGREEMENT, FILE_LABELS, PLAIN, coloured, colourings, first_colouring
+from .colouring import DISAGREEMENT, FILE_LABELS, PLAIN, PREDICTION, coloured, colourings, first_colouring
 from .picture import Dots, Key, with_alpha
 from .placement import WorldPoints
+from .skin import Skin, Surface
 from .structures import file_labelling_of, prediction_of
 
 
@@ -28,6 +29,10 @@ class Look:
     hidden_from_file: frozenset[int] = frozenset()
     doubt_below: float | None = None
     """Show only the points whose confidence is lower than this."""
+    as_points: bool = False
+    """Even if the cloud has a surface."""
+    opacities: frozenset[tuple[str, float]] = frozenset()
+    """Of the structures with these names, where they are drawn as surfaces."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,23 +44,34 @@ class Layer:
     look: Look = Look()
     source: str = ""
     key: int = 0
+    skin: Skin | None = None
 
     @classmethod
     def of(cls, cloud: Cloud, source: str = "", look: Look | None = None) -> Layer:
-        """Takes a second for millions of points, so workers call it."""
+        """Takes seconds for millions of points or triangles, so workers call it."""
         layer = cls(cloud, WorldPoints.of(cloud), source=source)
         _ = layer.placement.preview
-        return replace(layer, look=look or Look(colouring=first_colouring(cloud)))
+        return replace(layer, look=look or Look(colouring=first_colouring(cloud)), skin=Skin.of(cloud, layer.placement))
 
     def with_cloud(self, cloud: Cloud) -> Layer:
         """For a cloud of the same points."""
-        return replace(self, cloud=cloud, placement=self.placement.moved_for(cloud))
+        skin = self.skin and self.skin.moved_for(cloud)
+        return replace(self, cloud=cloud, placement=self.placement.moved_for(cloud), skin=skin)
 
     def with_look(self, **changes: Any) -> Layer:
         return replace(self, look=replace(self.look, **changes))
 
     def with_hidden(self, labels: frozenset[int]) -> Layer:
         return self.with_look(**{"hidden_predicted" if self.lists_prediction else "hidden_from_file": labels})
+
+    def with_opacity(self, names: set[str], opacity: float) -> Layer:
+        others = {pair for pair in self.look.opacities if pair[0] not in names}
+        return self.with_look(opacities=frozenset(others | {(name, opacity) for name in names if opacity < 1}))
+
+    @cached_property
+    def surface(self) -> Surface | None:
+        """The source's, whether or not it is what is drawn."""
+        return Surface.on(self.cloud, self.placement, self.skin)
 
     @cached_property
     def prediction(self) -> Labelling | None:
@@ -118,12 +134,16 @@ class Layer:
     def drawing(self) -> tuple[Dots, Key | None]:
         judged = self.agreement if self.colouring == DISAGREEMENT else None
         colours, key = coloured(self.cloud, self.colouring, judged, self.key)
-        colours = with_alpha(colours, self.shown)
+        colours, surface = with_alpha(colours, self.shown), None if self.look.as_points else self.surface
+        if surface and self.labelling and (opacities := dict(self.look.opacities)):
+            shares = np.array([opacities.get(self.labelling.name_of(label), 1) for label in self.labelling.used])
+            colours[:, 3] = np.ceil(colours[:, 3] * shares[self.labelling.places])
         if self.cloud.generated is not None and self.cloud.generated.any():
             # In every colouring: made-up points must never pass for measured ones.
             colours[self.cloud.generated, :3] = GENERATED
             key = replace(key or Key(), swatches=(*(key.swatches if key else ()), ("generated", GENERATED)))
-        return Dots(self.placement, colours, self.key), key
+        blended = self.colouring not in (PLAIN, PREDICTION, FILE_LABELS, DISAGREEMENT)
+        return Dots(self.placement, colours, self.key, surface=surface, blended=blended), key
 
     @cached_property
     def sure_points(self) -> Dots | None:

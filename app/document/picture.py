@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from ...core.anatomy.colours import Colour
 from .placement import WorldPoints
+from .skin import Surface
 
 
 @dataclass(frozen=True, eq=False)
 class Dots:
     """`colours` is (N, 4) uint8, with an alpha of 0 for a hidden point. Only dots with a `layer` can be picked.
 
-    `rows` gives each dot's row in that layer's cloud, where they are not all of its points.
+    `rows` gives each dot's row in that layer's cloud, where they are not all of its points. With a `surface`, that is
+    drawn and picked in place of the points that lie on it, in their colours, and their alpha is its opacity.
     """
 
     placement: WorldPoints
@@ -24,13 +27,31 @@ class Dots:
     size: float = 1.0
     backdrop: bool = False
     """Picked only where nothing else is under the cursor."""
+    surface: Surface | None = None
+    blended: bool = False
+    """The colours are a ramp's, and have no borders between them."""
+
+    @cached_property
+    def _loose(self) -> Dots | None:
+        if not (self.surface and self.surface.loose_points):
+            return None
+        rows = self.surface.loose
+        return replace(self, placement=self.surface.loose_points, colours=self.colours[rows], rows=rows, surface=None)
+
+    @property
+    def discs(self) -> Dots | None:
+        """Those that are drawn as points."""
+        return self._loose if self.surface else self
 
     def showing(self, shown: np.ndarray) -> Dots:
-        return replace(self, colours=with_alpha(self.colours[:, :3], shown))
+        colours = self.colours.copy()
+        colours[:, 3] = np.where(colours[:, 3], colours[:, 3], np.uint8(255)) * shown
+        return replace(self, colours=colours)
 
     def as_backdrop(self, shown: np.ndarray) -> Dots:
         """Specks, dulled towards a grey that stands back in either theme."""
-        return replace(self, colours=with_alpha(self.colours[:, :3] // 3 + 48, shown), size=0.1, backdrop=True)
+        colours = with_alpha(self.colours[:, :3] // 3 + 48, shown)
+        return replace(self, colours=colours, size=0.1, backdrop=True, surface=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,7 +64,7 @@ def load_workspace(path: Path, progress: Progress = silent) -> Workspace:
                 progress(place / len(manifest["layers"]), "Reading the clouds")
                 prefix = f"{place}/"
                 arrays = {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
-                look: Any = {key: frozenset(v) if isinstance(v, list) else v for key, v in entry["look"].items()}
+                look: Any = {key: _frozen(value) for key, value in entry["look"].items()}
                 layers.append(Layer.of(from_arrays(arrays), entry["source"], Look(**look)))
             return Workspace(tuple(layers), range(len(layers) or 1)[manifest["active"]], dict(manifest["view"]))
     except OSError as error:
@@ -73,3 +73,10 @@ def load_workspace(path: Path, progress: Progress = silent) -> Workspace:
         raise MedPointsError(f"{path.name} cannot be opened: {error}") from error
     except (zipfile.BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
         raise MedPointsError(f"{path.name} is damaged, or is not a MedPoints workspace.") from error
+
+
+def _frozen(stored: Any) -> Any:
+    """A look's sets, and the pairs in them, come back from JSON as lists."""
+    if not isinstance(stored, list):
+        return stored
+    return frozenset(tuple(each) if isinstance(each, list) else each for each in stored)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..document.picture import Dots, Picture
 from ..document.placement import WorldPoints
+from ..document.skin import Shell
 from .camera import Camera, Clip, Size
+from .caps import cap_of
 
 _LEAST_TOLERANCE = 6
 """Pixels by which a click may miss."""
@@ -16,6 +19,8 @@ _LEAST_TOLERANCE = 6
 
 @dataclass(frozen=True, eq=False)
 class Hit:
+    """On a surface, `world` is the very place under the cursor, and `row` the point that stands for it."""
+
     layer: int
     row: int
     world: np.ndarray
@@ -27,13 +32,52 @@ class Picker:
     def __init__(self, camera: Camera, size: Size, clip: Clip | None) -> None:
         self.camera, self.size, self.clip = camera, size, clip
         self._projections: dict[WorldPoints, np.ndarray] = {}
+        self._corners: WeakKeyDictionary[Shell, np.ndarray] = WeakKeyDictionary()
 
     def pick(self, picture: Picture, x: float, y: float) -> Hit | None:
-        """The point nearest the cursor on the surface nearest the viewer."""
-        found = [(dots, *self._near(dots, x, y)) for dots in picture.dots.values() if dots.layer is not None]
+        """What is in front under the cursor. A backdrop or a see-through surface gives way to anything behind it."""
+        self._forget_all_but(picture)
+        pickable = [dots for dots in picture.dots.values() if dots.layer is not None]
+        found = [each for dots in pickable if dots.surface for each in self._on_surface(dots, x, y)]
+        if point := self._point([dots.discs for dots in pickable if dots.discs], x, y):
+            found.append(point)
+        return max(found, key=lambda each: (each[0], each[1].world @ self.camera.axes[2]))[1] if found else None
+
+    def _on_surface(self, dots: Dots, x: float, y: float) -> list[tuple[int, Hit]]:
+        """Each place where the ray through a pixel meets a shown triangle, after its precedence."""
+        assert dots.surface
+        assert dots.layer is not None
+        fine, found = dots.surface.skin.fine, []
+        for shell in filter(None, (fine, cap_of(fine, self.clip))):
+            triangles, weights = self._pierced(shell, x, y)
+            rows = dots.surface.rows[shell.near[triangles[np.arange(len(triangles)), weights.argmax(axis=1)], 0]]
+            places = shell.vertices.to_world(np.einsum("nk,nkd->nd", weights, shell.vertices.points[triangles]))
+            for row, world in zip(rows.tolist(), places, strict=True):
+                clipped = shell is fine and self.clip and world @ self.clip.normal > self.clip.offset
+                if row >= 0 and (alpha := dots.colours[row, 3]) and not clipped:
+                    found.append((2 if alpha == 255 else 1, Hit(dots.layer, row, world)))
+        return found
+
+    def _pierced(self, shell: Shell, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
+        """The triangles that cover a pixel, and its barycentric weights in each."""
+        turn = self.camera.to_pixels(self.size)[:2].astype(np.float32)
+        if shell not in self._corners:
+            self._corners[shell] = (turn @ shell.vertices.offsets.T)[:, shell.triangles[:, 0]].copy()
+        pixel = (x, y) - self.camera.project(shell.vertices.origin, self.size)[:2]
+        (across, down), reach = self._corners[shell], shell.longest_edge * self.camera.pixels_per_unit(self.size)
+        near = np.flatnonzero(np.abs(across - np.float32(pixel[0])) <= reach)
+        triangles = shell.triangles[near[np.abs(down[near] - pixel[1]) <= reach]]
+        around = shell.vertices.offsets[triangles] @ turn.T - pixel
+        after, before = around[:, [1, 2, 0]], around[:, [2, 0, 1]]
+        areas = after[..., 0] * before[..., 1] - after[..., 1] * before[..., 0]
+        inside = ((areas >= 0).all(axis=1) | (areas <= 0).all(axis=1)) & (areas.sum(axis=1) != 0)
+        return triangles[inside], areas[inside] / areas[inside].sum(axis=1, keepdims=True)
+
+    def _point(self, clouds: list[Dots], x: float, y: float) -> tuple[int, Hit] | None:
+        """The point nearest the cursor on the sheet nearest the viewer, after its precedence."""
+        found = [(dots, *self._near(dots, x, y)) for dots in clouds]
         found = [each for each in found if len(each[1])]
         found = [each for each in found if not each[0].backdrop] or found
-        self._forget_all_but(picture)
         if not found:
             return None
         front = max(offsets[2].max() for _, _, offsets in found)
@@ -46,7 +90,7 @@ class Picker:
         _, dots, row = min(choices, key=lambda choice: choice[0])
         assert dots.layer is not None
         world = dots.placement.to_world(dots.placement.points[row])
-        return Hit(dots.layer, row if dots.rows is None else int(dots.rows[row]), world)
+        return 0 if dots.backdrop else 2, Hit(dots.layer, row if dots.rows is None else int(dots.rows[row]), world)
 
     def in_ball(self, dots: Dots, centre: np.ndarray, radius: float) -> np.ndarray:
         """The rows of the shown points within `radius` pixels of a world position, in depth too."""
@@ -93,5 +137,5 @@ class Picker:
         return self._projections[placement]
 
     def _forget_all_but(self, picture: Picture) -> None:
-        current = {dots.placement for dots in picture.dots.values()}
+        current = {each.placement for dots in picture.dots.values() for each in (dots, dots.discs) if each}
         self._projections = {placement: kept for placement, kept in self._projections.items() if placement in current}

@@ -1,4 +1,4 @@
-"""The lie of the land as the camera sees it. Points below their surroundings are drawn darker, as hollows are."""
+"""Ambient occlusion from a coarse depth map: what lies below its surroundings is drawn darker, as hollows are."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Relief:
         # Small dots hide nothing, so they cast no shade.
         for dots in (each for each in picture.dots.values() if each.size >= 1):
             placement, stride = dots.placement.preview, len(dots.placement.preview) // _MOST_POINTS + 1
-            shown = dots.colours[dots.placement.preview_rows[::stride], 3] > 0
+            shown = dots.colours[dots.placement.preview_rows[::stride], 3] > (254 if dots.surface else 0)
             if clip:
                 shown &= clip.keeps(placement)[::stride]
             pixels = camera.to_pixels(size) @ placement.offsets[::stride][shown].T

@@ -20,7 +20,7 @@ _TOOLS = {
     "brush": ("Brush", "B", "brush"),
     "lasso": ("Lasso", "L", "lasso"),
     "ruler": ("Ruler", "R", "ruler"),
-    "scans": ("Scans", "O", "vector-polyline"),
+    "scans": ("Orders", "O", "vector-polyline"),
     "hierarchy": ("Hierarchy", "H", "graph-outline"),
     "compare": ("Compare", "K", "compare"),
 }
@@ -121,6 +121,15 @@ def commands_of(window: Workbench) -> dict[str, Command]:
             "Clip",
             lambda: window.clip_bar.on,
         ),
+        "points": Command(
+            "Points in place of surfaces",
+            window.clouds.toggle_points,
+            ("P",),
+            lambda: any(layer.surface for layer in document.layers),
+            "dots-hexagon",
+            "Points",
+            lambda: window.clouds.shows_points,
+        ),
         "shading": Command(
             "Depth shading", lambda: stage.set_view(shading=not stage.view.shading), checked=lambda: stage.view.shading
         ),
@@ -143,7 +152,7 @@ MENUS = {
     "&File": "open open_folder RECENT open_sample close_cloud | save save_as | quit",
     "&Edit": "undo redo | isolate hide show_all search",
     "&View": (
-        "fit face_A face_P face_L face_R face_S face_I | clip shading every_point | dark light | PANELS reset_layout"
+        "fit face_A face_P face_L face_R face_S face_I | points clip shading every_point | dark light | PANELS reset_layout"
     ),
     "&Tools": f"{' '.join(_TOOLS)} | smaller larger accept escape",
     "&Models": "identify segment find_holes | open_weights WEIGHTS | DEVICE",
@@ -155,5 +164,5 @@ MENUS = {
     "&Help": "shortcuts log about",
 }
 TOOLBAR = (
-    "open export | undo redo | identify segment | inspect fill brush lasso ruler | scans hierarchy compare | clip fit"
+    "open export | undo redo | identify segment | inspect fill brush lasso ruler | scans hierarchy compare | points clip fit"
 )

@@ -47,6 +47,15 @@ class CloudsPanel(QWidget):
         context.changed.connect(self._follow_document)
         self._follow_document()
 
+    @property
+    def shows_points(self) -> bool:
+        return all(layer.look.as_points for layer in self._document.layers if layer.surface)
+
+    def toggle_points(self) -> None:
+        as_points = not self.shows_points
+        for layer in self._document.layers:
+            self._document.restyle(layer.with_look(as_points=as_points))
+
     def _follow_document(self) -> None:
         layers, active = self._document.layers, self._document.active
         with QSignalBlocker(self.list):

@@ -56,7 +56,7 @@ class RulerTool(Tool):
 
     def _end_under(self, pointer: Pointer | None) -> list[tuple[int, np.ndarray]]:
         layer = self.layer_under(pointer)
-        return [(layer.key, layer.cloud.points[pointer.hit.row])] if layer and pointer and pointer.hit else []
+        return [(layer.key, layer.placement.to_own(pointer.hit.world))] if layer and pointer and pointer.hit else []
 
     def _rulers(self, ends: list[tuple[int, np.ndarray]]) -> list[tuple[np.ndarray, str]]:
         layers, rulers = {layer.key: layer for layer in self.document.layers}, []
