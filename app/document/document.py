@@ -74,9 +74,9 @@ class Document:
         fresh = self._admit(layers, saved)
         self._show(fresh, fresh[active].key if fresh else None)
 
-    def add(self, title: str, layers: Iterable[Layer], *, saved: bool = True) -> None:
+    def add(self, title: str, layers: Iterable[Layer], *, saved: bool = True, choose: bool = True) -> None:
         fresh = self._admit(layers, saved)
-        self._commit(title, (*self.layers, *fresh), fresh[-1].key)
+        self._commit(title, (*self.layers, *fresh), fresh[-1].key if choose else self._active_key)
 
     def remove(self, key: int) -> None:
         rest = tuple(layer for layer in self.layers if layer.key != key)

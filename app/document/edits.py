@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +30,27 @@ def relabelled(layer: Layer, chosen: np.ndarray, name: str) -> Layer:
     ids = labelling.ids.copy()
     ids[chosen] = label
     names = labelling.names if label == 0 else {label: name.strip()} | labelling.names
-    return showing_editable(with_labelling(layer, labelling.corrected(ids, names, chosen)))
+    return with_ids(layer, ids, names, chosen)
+
+
+def reassigned(layer: Layer, names: Mapping[int, str]) -> Layer:
+    """Give all of each structure to the named one, all at once. The points move, so a file's name keeps its number."""
+    own, numbers, naming = layer.editable, {}, layer
+    for label, name in names.items():
+        numbers[label] = number = label_for(naming, name)
+        table = naming.editable.names if number == 0 else {number: name} | naming.editable.names
+        naming = with_labelling(naming, naming.editable.replace(names=table))
+    ids = np.array([numbers.get(label, label) for label in own.used], np.int64)[own.places]
+    return with_ids(layer, ids, naming.editable.names)
+
+
+def with_ids(layer: Layer, ids: np.ndarray, names: dict[int, str], confirmed: np.ndarray | None = None) -> Layer:
+    return showing_editable(with_labelling(layer, layer.editable.corrected(ids, names, confirmed)))
+
+
+def recoloured(layer: Layer, labels: Collection[int], colour: Colour) -> Layer:
+    own = layer.editable
+    return showing_editable(with_labelling(layer, own.replace(colours=own.colours | dict.fromkeys(labels, colour))))
 
 
 def with_labelling(layer: Layer, labelling: Labelling) -> Layer:
@@ -43,6 +63,10 @@ def showing_editable(layer: Layer) -> Layer:
     """The layer coloured so that a change to its labels can be seen."""
     if layer.editable is not layer.prediction:
         return layer.with_look(colouring=FILE_LABELS)
+    return showing_prediction(layer)
+
+
+def showing_prediction(layer: Layer) -> Layer:
     shows_it = layer.colouring in (PREDICTION, CONFIDENCE, DISAGREEMENT)
     return layer if shows_it else layer.with_look(colouring=PREDICTION)
 

@@ -80,6 +80,8 @@ class Fill:
     removed: WorldPoints | None
     error: Distances | None
     gaps: Distances | None
+    against_another: bool = False
+    """Only then is `error` one: the removed points may be the damage."""
 
     @classmethod
     def measured(cls, layer: Layer, region: Sphere | None, completion: Completion, truth: Layer | None = None) -> Fill:
@@ -93,7 +95,7 @@ class Fill:
             patch = WorldPoints(generated, placement.matrix, spacing, normals_of(generated, spacing))
         if len(removed):
             ghost = WorldPoints(removed, placement.matrix, spacing)
-        return cls(layer.cloud, region, completion, patch, ghost, error, gaps)
+        return cls(layer.cloud, region, completion, patch, ghost, error, gaps, truth is not None)
 
     @cached_property
     def label(self) -> int | None:
@@ -139,7 +141,8 @@ class Fill:
             if heat_map and self.error:
                 top = top or self.worst_shown
                 colours = ramp_colours(self.error.values / top, _ERROR_RAMP)
-                key = Key("Generated, by error", _ERROR_RAMP, "0", length_text(top, self.source))
+                title = "Generated, by error" if self.against_another else "Generated, by distance to the removed"
+                key = Key(title, _ERROR_RAMP, "0", length_text(top, self.source))
             dots["patch"] = Dots(self.patch, solid(colours, len(self.patch)))
         if self.removed:
             # Pickable even when unseen, so that a click on the fill moves the mask over the surface, not behind it.

@@ -80,6 +80,14 @@ class Camera:
     def facing(self, side: str, anatomy: np.ndarray | None) -> Camera:
         return replace(self, axes=_axes_facing(side, anatomy))
 
+    def from_towards(self, direction: np.ndarray, up: np.ndarray) -> Camera:
+        """Looking from this world direction, as upright as that allows."""
+        right = np.cross(up, direction)
+        if np.linalg.norm(right) <= 1e-6 * np.linalg.norm(direction):
+            return self
+        axes = np.array([right, np.cross(direction, right), direction])
+        return replace(self, axes=axes / np.linalg.norm(axes, axis=1, keepdims=True))
+
     def fitted(self, parts: Iterable[tuple[WorldPoints, np.ndarray]]) -> Camera:
         """Centred on the chosen rows of some placements, and near enough for them to fill the pane."""
         corners = []

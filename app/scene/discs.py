@@ -17,7 +17,7 @@ _VERTEX = {
         // Normals have no sign, and a short one is a doubtful one, which leans towards the viewer.
         surfaceVC = normalize((turned.z < 0.0 ? -turned : turned) + vec3(0.0, 0.0, 1.001 - length(turned)));
         // Wide discs close a smooth surface, but would swell a thin or tangled one.
-        discWidth = max(discPixels.x, discPixels.y * (0.47 + 0.53 * smoothstep(0.7, 1.0, length(turned))));
+        discWidth = max(discPixels.x, discPixels.y * (0.55 + 0.45 * smoothstep(0.6, 1.0, length(turned))));
         gl_PointSize = discWidth;
         vec3 place = 0.5 + 0.5 * gl_Position.xyz;
         bool buried = place.z > textureLod(relief, place.xy, 0.0).b + buriedDepth;
@@ -34,7 +34,8 @@ _FRAGMENT = {
         if (discWidth > 3.0 && dot(across, across) + rise * rise > 1.0) discard;
         // A slight dome makes overlapping discs meet halfway, whichever is drawn first.
         float depth = gl_FragCoord.z - (rise - 0.3 * dot(across, across)) * 0.5 * discWidth * pixelDepth;
-        gl_FragDepth = depth;
+        // The rim lies deeper, so that it closes the gaps in its own surface and covers no other.
+        gl_FragDepth = depth + step(0.5, dot(across, across) + rise * rise) * 0.5 * discWidth * pixelDepth;
         {OCCLUSION}
         float lit = 0.52 + 0.58 * max(dot(surfaceVC, vec3(-0.3, 0.45, 0.84)), 0.0);
         gl_FragData[0].a = 1.0;

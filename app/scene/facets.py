@@ -33,12 +33,12 @@ _FRAGMENT = {
         open = mix(1.0, open, shading.y);
         float key = max(dot(facing, vec3(-0.38, 0.52, 0.765)), 0.0);
         float side = max(dot(facing, vec3(0.8, -0.3, 0.52)), 0.0);
-        vec3 light = vec3(0.36) + key * vec3(0.72, 0.7, 0.66) + side * vec3(0.13, 0.15, 0.2) + 0.12 * facing.z;
+        vec3 light = vec3(0.35) + key * vec3(0.65, 0.63, 0.6) + side * vec3(0.13, 0.15, 0.2) + 0.12 * facing.z;
         float gloss = 0.2 * pow(max(dot(facing, vec3(-0.2, 0.277, 0.94)), 0.0), 48.0);
         vec3 lit = (gl_FragData[0].rgb * light + gloss * open) * near * open;
         gl_FragData[0].rgb = mix(gl_FragData[0].rgb, lit, shading.x);
         // As glass does, a see-through structure shows most at its outline.
-        gl_FragData[0].a = 1.0 - pow(1.001 - gl_FragData[0].a, 0.5 / max(abs(facing.z), 0.2));
+        gl_FragData[0].a = 1.0 - pow(max(0.999 - gl_FragData[0].a, 1e-9), 0.5 / max(abs(facing.z), 0.2));
     """,
 }
 

@@ -36,7 +36,9 @@ class Lens:
 class Shaded:
     """An actor for a placement, with code added to VTK's shaders after the given tags."""
 
-    def __init__(self, placement: WorldPoints, relief: Relief, vertex: dict[str, str], fragment: dict[str, str]) -> None:
+    def __init__(
+        self, placement: WorldPoints, relief: Relief, vertex: dict[str, str], fragment: dict[str, str]
+    ) -> None:
         self.placement, self.relief = placement, relief
         self.mapper = mapper = vtkOpenGLPolyDataMapper()
         mapper.SetColorModeToDirectScalars()

@@ -17,6 +17,7 @@ _SIDES = {"A": "Anterior", "P": "Posterior", "L": "Left", "R": "Right", "S": "Su
 _TOOLS = {
     "inspect": ("Inspect", "V", "cursor-default-outline"),
     "fill": ("Fill", "M", "circle-opacity"),
+    "piece": ("Piece", "W", "format-color-fill"),
     "brush": ("Brush", "B", "brush"),
     "lasso": ("Lasso", "L", "lasso"),
     "ruler": ("Ruler", "R", "ruler"),
@@ -41,6 +42,7 @@ class Command:
 
 def commands_of(window: Workbench) -> dict[str, Command]:
     document, files, exports, stage = window.context.document, window.files, window.exports, window.stage
+    corrections = window.structures.corrections
 
     def any_cloud() -> bool:
         return document.active is not None
@@ -100,6 +102,11 @@ def commands_of(window: Workbench) -> dict[str, Command]:
         "isolate": Command("Isolate the chosen structures", window.structures.isolate, ("/",), any_listed),
         "hide": Command("Hide the chosen structures", window.structures.hide_chosen, ("X",), any_listed),
         "show_all": Command("Show all structures", window.structures.show_all, ("A",), any_listed),
+        "rename": Command("Rename, merge or renumber…", window.structures.rename, ("F2",), any_listed),
+        "swap_names": Command("Swap the two chosen names", window.structures.swap_names, (), any_listed),
+        "swap_sides": Command("Swap every left and right", corrections.swap_sides, (), any_listed),
+        "remove_islands": Command("Remove small islands", corrections.remove_islands, ("Shift+W",), any_listed),
+        "next_doubtful": Command("Next doubtful region", corrections.next_doubtful, ("N",), having("confidence")),
         "search": Command("Search the structures", window.search_structures, (_Key.Find,), any_listed),
         "identify": Command("Identify", window.identify, ("I",), any_cloud, "tag-search-outline", "Identify"),
         "segment": Command("Segment", window.models.segment, ("S",), any_cloud, "palette-outline", "Segment"),
@@ -150,9 +157,10 @@ def commands_of(window: Workbench) -> dict[str, Command]:
 # "|" is a separator, and a name in capitals is a submenu that `menus.py` fills as it opens.
 MENUS = {
     "&File": "open open_folder RECENT open_sample close_cloud | save save_as | quit",
-    "&Edit": "undo redo | isolate hide show_all search",
+    "&Edit": "undo redo | isolate hide show_all search | next_doubtful rename swap_names swap_sides remove_islands",
     "&View": (
-        "fit face_A face_P face_L face_R face_S face_I | points clip shading every_point | dark light | PANELS reset_layout"
+        "fit face_A face_P face_L face_R face_S face_I "
+        "| points clip shading every_point | dark light | PANELS reset_layout"
     ),
     "&Tools": f"{' '.join(_TOOLS)} | smaller larger accept escape",
     "&Models": "identify segment find_holes | open_weights WEIGHTS | DEVICE",
@@ -164,5 +172,6 @@ MENUS = {
     "&Help": "shortcuts log about",
 }
 TOOLBAR = (
-    "open export | undo redo | identify segment | inspect fill brush lasso ruler | scans hierarchy compare | points clip fit"
+    "open export | undo redo | identify segment | inspect fill piece brush lasso ruler "
+    "| scans hierarchy compare | points clip fit"
 )

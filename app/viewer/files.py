@@ -181,14 +181,15 @@ class Files(QObject):
     def _add(self, layer: Layer) -> None:
         document, stage = self._document, self._stage
         # The sample is somebody else, and gives way to the user's own anatomy.
-        samples = [each for each in document.layers if each.source == _SAMPLE_SOURCE]
+        held = stage.tool.holds_cloud
+        samples = [each for each in document.layers if each.source == _SAMPLE_SOURCE and not held]
         alone = len(samples) == len(document.layers)
         if alone and not (document.undo_title or document.unsaved or self.workspace_path):
             document.reset([layer])
         else:
             for sample in samples:
                 document.restyle(sample.with_look(visible=False))
-            document.add(f"Open {layer.cloud.name}", [layer])
+            document.add(f"Open {layer.cloud.name}", [layer], choose=not held)
         if alone:
             stage.face("A")
         stage.fit()

@@ -33,7 +33,7 @@ from ..widgets.tools.compare import CompareTool
 from ..widgets.tools.fill import FillTool
 from ..widgets.tools.hierarchy import HierarchyTool
 from ..widgets.tools.inspect import InspectTool
-from ..widgets.tools.relabel import BrushTool, LassoTool
+from ..widgets.tools.relabel import BrushTool, LassoTool, PieceTool
 from ..widgets.tools.ruler import RulerTool
 from ..widgets.tools.scans import ScansTool
 from ..widgets.tools.tool import Tool
@@ -61,6 +61,7 @@ class Workbench(QMainWindow):
         self.tools: dict[str, Tool] = {
             "inspect": self.inspect_tool,
             "fill": self.fill_tool,
+            "piece": PieceTool(context, stage),
             "brush": BrushTool(context, stage),
             "lasso": LassoTool(context, stage),
             "ruler": RulerTool(context, stage),
@@ -115,6 +116,7 @@ class Workbench(QMainWindow):
             return
         if self.stage.tool is self.inspect_tool:
             self.status.cancel_jobs()
+            self.stage.point_at(None)
             self.messages.dismiss(*self.messages.cards)
         self.use_tool("inspect")
 
@@ -131,8 +133,8 @@ class Workbench(QMainWindow):
             dock.setFloating(False)
             self.addDockWidget(area, dock)
             dock.show()
-        width = self.fontMetrics().averageCharWidth() * 50
-        self.resizeDocks(self.docks, [width] * 3, Qt.Orientation.Horizontal)
+        letter = self.fontMetrics().averageCharWidth()
+        self.resizeDocks(self.docks, [58 * letter, 58 * letter, 50 * letter], Qt.Orientation.Horizontal)
 
     def dragEnterEvent(self, a0: QDragEnterEvent | None) -> None:
         if a0 and _dropped_paths(a0):

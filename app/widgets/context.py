@@ -5,14 +5,17 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from PyQt6.QtCore import QObject, QSettings, pyqtSignal
 
 from ...core.errors import MedPointsError
 from ..document.document import Document
+from ..document.layer import Layer
 from ..workers.models import TASKS, Engine
 from ..workers.worker import Job, Worker
 
+T = TypeVar("T")
 log = logging.getLogger("medpoints.viewer")
 
 
@@ -30,8 +33,8 @@ class Context(QObject):
         self.document = Document()
         self.document.watch(self.changed.emit)
         # Apart, so that a slow model never holds up a save. The models must have one thread to themselves.
-        self.reading, self.writing, self.inference, self.measuring = self.workers = tuple(
-            Worker(name, self) for name in ("reading", "writing", "inference", "measuring")
+        self.reading, self.writing, self.inference, self.measuring, self.editing = self.workers = tuple(
+            Worker(name, self) for name in ("reading", "writing", "inference", "measuring", "editing")
         )
         for worker in self.workers:
             worker.failed.connect(self.report)
@@ -58,6 +61,26 @@ class Context(QObject):
             then(task, str(path))
 
         self.inference.submit(Job(f"Opening {path.name}", lambda _: Engine(str(path)).task(), opened))
+
+    def unchanged(self, layer: Layer) -> Layer | None:
+        """The layer as it is shown now, unless it has been edited or closed."""
+        now = self.document.layer(layer.key)
+        return now if now and now.cloud is layer.cloud else None
+
+    def work_on(
+        self, title: str, layer: Layer | None, work: Callable[[Layer], T], done: Callable[[Layer, T], object]
+    ) -> None:
+        """Prepare an edit off the GUI thread. If another edit gets there first, this one is prepared afresh."""
+        if layer is None:
+            return
+
+        def arrived(result: T) -> None:
+            if now := self.unchanged(layer):
+                done(now, result)
+            elif (now := self.document.layer(layer.key)) and now.cloud.points is layer.cloud.points:
+                self.work_on(title, now, work, done)
+
+        self.editing.submit(Job(title, lambda _: work(layer), arrived))
 
     def tell(self, *messages: str) -> None:
         for message in messages:

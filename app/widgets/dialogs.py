@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from PyQt6.QtCore import QSettings, Qt
-from PyQt6.QtWidgets import QDialog, QFileDialog, QInputDialog, QLabel, QMessageBox, QWidget
+from PyQt6.QtGui import QColor
+from PyQt6.QtWidgets import QColorDialog, QDialog, QFileDialog, QInputDialog, QLabel, QMessageBox, QWidget
+
+from ...core.anatomy.colours import Colour
 
 WEIGHTS_SUFFIX = ".safetensors"
 _FOLDER = "folder"
@@ -41,6 +44,14 @@ def ask_number(parent: QWidget, question: str, value: float, low: float, high: f
     dialog.setDoubleRange(low, high)
     dialog.setDoubleValue(value)
     return dialog.doubleValue() if _answered(dialog) else None
+
+
+def ask_colour(parent: QWidget, colour: Colour) -> Colour | None:
+    dialog = QColorDialog(QColor(*colour), parent)
+    if not _answered(dialog):
+        return None
+    chosen = dialog.selectedColor()
+    return chosen.red(), chosen.green(), chosen.blue()
 
 
 def files_to_open(parent: QWidget, settings: QSettings, title: str, kinds: Mapping[str, Sequence[str]]) -> list[Path]:

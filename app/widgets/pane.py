@@ -12,7 +12,7 @@ from PyQt6.QtWidgets import QGridLayout, QWidget
 from pyvistaqt import QtInteractor
 
 from ..document.document import Document
-from ..document.picture import Picture
+from ..document.picture import Picture, Pins
 from ..scene.camera import Camera, Size
 from ..scene.picking import Picker
 from ..scene.scene import Scene, Viewpoint
@@ -36,6 +36,7 @@ class Host(Protocol):
     tool: Interaction
     invitation: str
     camera_moving: bool
+    pin: Pins | None
 
     def face(self, side: str) -> None: ...
 
@@ -134,7 +135,7 @@ class Pane(QWidget):
             overlay.invitation(stage.invitation)
             return
         pointer = self.pointer(self._hover) if self._hover is not None and not stage.camera_moving else None
-        for mark in (*picture.marks, *stage.tool.cursor_marks(pointer)):
+        for mark in (*picture.marks, *filter(None, [stage.pin]), *stage.tool.cursor_marks(pointer)):
             overlay.mark(mark)
         thinned = self.scene.share_drawn < 1 and not stage.view.moving
         if captions := [

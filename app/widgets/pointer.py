@@ -31,6 +31,11 @@ class Interaction:
     drags = False
     """Whether it takes the plain drag, which leaves Ctrl+drag to rotate."""
 
+    @property
+    def holds_cloud(self) -> bool:
+        """Whether it has unfinished work on the chosen cloud, which then stays chosen when a file is opened."""
+        return False
+
     def enter(self) -> None:
         self.follow_document()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,9 @@ from PyQt6.QtCore import Qt, QTimer, pyqtSignal
 from PyQt6.QtGui import QImage
 from PyQt6.QtWidgets import QHBoxLayout, QWidget
 
+from ...core.data.cloud import Cloud
+from ..document.layer import Layer
+from ..document.picture import Pins
 from ..document.placement import WorldPoints, anatomical_axes
 from ..scene.camera import Camera
 from ..scene.scene import Viewpoint
@@ -26,6 +29,8 @@ _ZOOM_RANGE = 1e5
 class Stage(QWidget):
     hovered = pyqtSignal(object)
     """The `Hit` under the cursor, or None."""
+    pointed = pyqtSignal(object)
+    """The world position that has become the 3D cursor."""
 
     def __init__(self, context: Context) -> None:
         super().__init__()
@@ -35,6 +40,8 @@ class Stage(QWidget):
         self.theme = THEMES["dark"]
         self.invitation = ""
         self.camera_moving = False
+        self.pin: Pins | None = None
+        self._pinned: Cloud | None = None
         self._matrices: dict[int, np.ndarray] = {}
         self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MS)  # pyright: ignore[reportCallIssue]
         self._settle.timeout.connect(self._come_to_rest)
@@ -92,6 +99,29 @@ class Stage(QWidget):
             parts = [(layer.placement, layer.shown) for layer in self.document.layers if layer.look.visible]
         self.set_view(camera=self.view.camera.fitted(parts))
 
+    def point_at(self, world: np.ndarray | None, words: str = "") -> None:
+        """Put the 3D cursor there, or take it away. It lasts until the cloud is edited, or another is chosen."""
+        layer = self.document.active
+        self.pin = None if world is None else Pins(world[None], (255, 255, 255), 10, words)
+        self._pinned = layer.cloud if layer else None
+        self.refresh_cursor()
+        if world is not None:
+            self.pointed.emit(world)
+
+    def reveal(self, layer: Layer, labels: Collection[int], position: np.ndarray | None, words: str) -> None:
+        """Show these structures alone, from the side on which a position in the cloud lies, with words beside it."""
+        others = frozenset(layer.editable.used) - set(labels)
+        layer = layer.with_hidden(others if len(others) < len(layer.editable.used) else frozenset())
+        self.document.restyle(layer.with_look(visible=True))
+        placement, rows, camera = layer.placement, layer.in_shown_structures, self.view.camera
+        middle = placement.origin + placement.offsets[rows].mean(axis=0)
+        world = middle if position is None else placement.to_world(position)
+        if np.linalg.norm(world - middle) > 2 * placement.spacing:
+            camera = camera.from_towards(world - middle, camera.facing("A", anatomical_axes(layer.cloud)).axes[1])
+        camera = camera.fitted([(placement, rows)])
+        self.set_view(camera=replace(camera, reach=max(camera.reach, 12 * placement.spacing)))
+        self.point_at(world, words)
+
     def after_next_frame(self, action: Callable[[], object]) -> None:
         """For work that would take the processor from a frame that the user is waiting for."""
         canvas = self.panes[0].canvas
@@ -123,5 +153,8 @@ class Stage(QWidget):
         before, self._matrices = self._matrices, {layer.key: layer.placement.matrix for layer in self.document.layers}
         if any(not np.array_equal(before.get(key, ()), matrix) for key, matrix in self._matrices.items()):
             self.fit()
+        layer = self.document.active
+        if layer is None or layer.cloud is not self._pinned:
+            self.pin = self._pinned = None
         self.tool.follow_document()
         self.refresh()

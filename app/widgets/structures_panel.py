@@ -1,71 +1,31 @@
-"""The searchable list of a cloud's structures, which is also the legend."""
+"""The searchable tree of a cloud's structures, which is also the legend."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from PyQt6.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, Qt, pyqtSignal
+from PyQt6.QtCore import QItemSelectionModel, QModelIndex, Qt, pyqtSignal
 from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QLineEdit, QTreeView, QWidget
 
 from ...core.analysis.measurements import Measurement, measure
-from ...core.anatomy.names import natural
 from ...core.data.results import Rows
 from ..document import edits
 from ..document.layer import Layer
 from ..document.placement import figure
-from ..document.structures import ListedStructure, structures_in
+from ..document.structures import structures_in
 from ..workers.worker import Job
-from . import dialogs
 from .context import Context
-from .parts import RIGHT, button, column, label, row, stretch_first_column, swatch
+from .corrections import Corrections
+from .parts import button, column, form, label, row, set_quietly, slider, stretch_first_column
 from .stage import Stage
+from .structure_rows import HEADINGS, Branch, StructureRows, volume_text
 
-_Role = Qt.ItemDataRole
-_HEADINGS = ("Structure", "Points", "Dice", "ml")
-_ROOT = QModelIndex()
-
-
-class _Rows(QAbstractTableModel):
-    toggled = pyqtSignal(int)
-
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.structures: list[ListedStructure] = []
-        self.hidden: frozenset[int] = frozenset()
-        self.dice: dict[int, float] = {}
-        self.measurements: dict[int, Measurement] = {}
-
-    def rowCount(self, parent: QModelIndex = _ROOT) -> int:
-        return 0 if parent.isValid() else len(self.structures)
-
-    def columnCount(self, parent: QModelIndex = _ROOT) -> int:
-        return len(_HEADINGS)
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
-        return {_Role.DisplayRole: _HEADINGS[section], _Role.TextAlignmentRole: RIGHT if section else None}.get(
-            _Role(role)
-        )
-
-    def flags(self, index: QModelIndex) -> Qt.ItemFlag:
-        return super().flags(index) | Qt.ItemFlag.ItemIsUserCheckable
-
-    def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
-        structure = self.structures[index.row()]
-        if role == _Role.DisplayRole:
-            dice, measured = self.dice.get(structure.label), self.measurements.get(structure.label)
-            figures = "" if dice is None else f"{dice:.2f}", _volume_text(measured) if measured else ""
-            return (structure.name, f"{structure.count:,}", *figures)[index.column()]
-        if index.column():
-            return RIGHT if role == _Role.TextAlignmentRole else None
-        if role == _Role.CheckStateRole:
-            return Qt.CheckState.Unchecked if structure.label in self.hidden else Qt.CheckState.Checked
-        return swatch(structure.colour) if role == _Role.DecorationRole else None
-
-    def setData(self, index: QModelIndex, value: Any, role: int = _Role.EditRole) -> bool:
-        self.toggled.emit(self.structures[index.row()].label)
-        return True
+_Flag = QItemSelectionModel.SelectionFlag
+_FEW = 24
+"""No more structures than this are listed with every class open."""
 
 
 class StructuresPanel(QWidget):
@@ -75,16 +35,19 @@ class StructuresPanel(QWidget):
     def __init__(self, context: Context, stage: Stage) -> None:
         super().__init__()
         self._context, self._document, self._stage = context, context.document, stage
+        self.corrections = Corrections(context, stage)
         self.summary = label(kind="hint")
         self.search = QLineEdit()
         self.search.setPlaceholderText("Search")
         self.search.setClearButtonEnabled(True)
         self.search.textChanged.connect(self._follow_document)
-        self.rows = _Rows(self)
-        self.rows.toggled.connect(lambda label: self._hide(self.rows.hidden ^ {label}))
+        self.rows = StructureRows(self)
+        self.rows.toggled.connect(self._toggle)
         self.view = QTreeView()
         self.view.setModel(self.rows)
-        self.view.setRootIsDecorated(False)
+        self.view.setIndentation(12)
+        self.view.setExpandsOnDoubleClick(False)
+        self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.view.setUniformRowHeights(True)
         self.view.setSelectionMode(QTreeView.SelectionMode.ExtendedSelection)
         self.view.clicked.connect(self._announce)
@@ -100,10 +63,13 @@ class StructuresPanel(QWidget):
             ("Hide", self.hide_chosen),
             ("Zoom to", self.zoom),
             ("Rename or merge…", self.rename),
+            ("Swap the two names", self.swap_names),
+            ("Swap with the other side", lambda: self._with_chosen(self.corrections.swap_sides)),
+            ("Colour…", self.recolour),
             ("Copy to a new cloud", self.extract),
         ):
             action = QAction(title, self)
-            action.triggered.connect(handler)
+            action.triggered.connect(lambda _, handler=handler: handler())
             self.view.addAction(action)
         self.isolate_button = button("Isolate", self.isolate)
         self.show_all_button = button("Show all", self.show_all)
@@ -111,12 +77,14 @@ class StructuresPanel(QWidget):
         buttons = row(self.isolate_button, button("Hide", self.hide_chosen), self.show_all_button)
         self.export_button = button("Export each structure…", lambda: self.asked.emit("export_structures"))
         self.figures, self.measure_button = label(kind="hint"), button("Estimate the volumes", self.measure)
+        self.opacity, self._appearance = slider(5, 100, 100, self._set_opacity), QWidget()
+        self.colour_button = button("Colour…", self.recolour)
+        column(self._appearance, form({"Opacity": row(self.opacity, self.colour_button)}), margin=0)
         self._measured: tuple[object, ...] = ()
         if selection := self.view.selectionModel():
             selection.selectionChanged.connect(self._show_figures)
-        column(
-            self._list, self.search, self.view, self.figures, buttons, self.measure_button, self.export_button, margin=0
-        )
+        below = self.figures, self._appearance, buttons, self.measure_button, self.export_button
+        column(self._list, self.search, self.view, *below, margin=0)
         layout = column(self, self.summary, self._list)
         layout.setStretchFactor(self._list, 1)
         layout.addStretch()
@@ -148,10 +116,12 @@ class StructuresPanel(QWidget):
             self._stage.fit([(layer.placement, np.isin(layer.labelling.ids, list(self.chosen)))])
 
     def extract(self) -> None:
-        if (layer := self._document.active) and self._has_chosen():
-            part = edits.extracted(layer, self.chosen)
+        def made(layer: Layer, part: Layer) -> None:
             self._document.restyle(layer.with_look(visible=False))
             self._document.add("Copy to a new cloud", [part], saved=False)
+
+        if self._has_chosen():
+            self._context.work_on("Copying", self._document.active, partial(edits.extracted, labels=self.chosen), made)
 
     def measure(self) -> None:
         def arrived(rows: Rows[Measurement]) -> None:
@@ -165,20 +135,34 @@ class StructuresPanel(QWidget):
             )
 
     def rename(self) -> None:
-        layer = self._document.active
-        if not (layer and layer.labelling and self._has_chosen()):
-            return
-        labels = sorted(self.chosen)
-        question = "New name. The name of another structure merges them."
-        name = dialogs.ask_text(self, question, layer.labelling.name_of(labels[0]))
-        if name is not None and (now := self._document.layer(layer.key)) and now.cloud is layer.cloud:
-            for each in labels:
-                now = edits.renamed(now, each, name)
-            self._document.edit("Rename", now)
+        self._with_chosen(self.corrections.rename)
+
+    def recolour(self) -> None:
+        self._with_chosen(self.corrections.recolour)
+
+    def swap_names(self) -> None:
+        self.corrections.swap_names(self.chosen)
 
     @property
     def _selected(self) -> set[int]:
-        return {self.rows.structures[index.row()].label for index in self.view.selectedIndexes()}
+        return {label for index in self.view.selectedIndexes() for label in self.rows.branch(index).labels}
+
+    @property
+    def _chosen_names(self) -> set[str]:
+        chosen = self.chosen
+        return {each.name for each in self.rows.structures if each.label in chosen}
+
+    def _with_chosen(self, action: Callable[[set[int]], None]) -> None:
+        if self._has_chosen():
+            action(self.chosen)
+
+    def _toggle(self, labels: frozenset[int]) -> None:
+        self._hide(self.rows.hidden - labels if self.rows.hidden & labels else self.rows.hidden | labels)
+
+    def _set_opacity(self) -> None:
+        if layer := self._document.active:
+            self._stage.keep_moving()
+            self._document.restyle(layer.with_opacity(self._chosen_names, self.opacity.value() / 100))
 
     def _has_chosen(self) -> bool:
         if not self.chosen:
@@ -191,13 +175,17 @@ class StructuresPanel(QWidget):
 
     def _announce(self, index: QModelIndex) -> None:
         # A click on a tick box selects nothing, and must not change what the brush paints.
-        if index in self.view.selectedIndexes():
-            self._context.structure_chosen.emit(self.rows.structures[index.row()].name)
+        if index in self.view.selectedIndexes() and not self.rows.branch(index).children:
+            self._context.structure_chosen.emit(self.rows.branch(index).name)
 
     def _select(self, name: str) -> None:
-        for place, structure in enumerate(self.rows.structures):
-            if structure.name == name and structure.label not in self._selected and not self.view.hasFocus():
-                self.view.setCurrentIndex(self.rows.index(place, 0))
+        for index in self.rows.indexes() if not self.view.hasFocus() else ():
+            branch = self.rows.branch(index)
+            if branch.name == name and not branch.children and branch.labels != self._selected:
+                # Without the flags, the Ctrl of a Ctrl+click in the view would add to the selection.
+                if selection := self.view.selectionModel():
+                    selection.setCurrentIndex(index, _Flag.ClearAndSelect | _Flag.Rows)
+                self.view.scrollTo(index)
 
     def _follow_document(self) -> None:
         layer = self._document.active
@@ -210,17 +198,12 @@ class StructuresPanel(QWidget):
         self._keep_measuring(layer)
         words = self.search.text().casefold().replace("_", " ").split()
         listed = [s for s in structures_in(labelling) if all(w in s.name.casefold() for w in words)]
-        volumes = {label: np.nan_to_num(each.volume_ml) for label, each in rows.measurements.items()}
-        keys = (
-            *(lambda s: natural(s.name), lambda s: s.count),
-            *(lambda s: rows.dice.get(s.label, 2), lambda s: volumes.get(s.label, 0)),
-        )
         descending = self._header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
-        listed.sort(key=keys[self._header.sortIndicatorSection()], reverse=descending)
-        if listed != rows.structures:
-            self._relist(listed)
-        elif listed:
-            rows.dataChanged.emit(rows.index(0, 0), rows.index(len(listed) - 1, len(_HEADINGS) - 1))
+        branches = rows.arranged(listed, self._header.sortIndicatorSection(), descending)
+        if branches != rows.branches:
+            self._relist(branches)
+        elif branches:
+            rows.dataChanged.emit(rows.index(0, 0), rows.index(len(branches) - 1, len(HEADINGS) - 1))
         self.view.setColumnHidden(2, not rows.dice)
         self.view.setColumnHidden(1, bool(rows.measurements))
         self.view.setColumnHidden(3, not rows.measurements)
@@ -238,28 +221,34 @@ class StructuresPanel(QWidget):
                 self.measure()
 
     def _show_figures(self) -> None:
+        layer, names = self._document.active, self._chosen_names
+        self._appearance.setEnabled(bool(names))
+        self.opacity.setEnabled(bool(layer and layer.surface and not layer.look.as_points))
+        opacities = dict(layer.look.opacities) if layer else {}
+        set_quietly(self.opacity, round(100 * max((opacities.get(name, 1) for name in names), default=1)))
         chosen = [self.rows.measurements[label] for label in self._selected if label in self.rows.measurements]
         self.figures.setVisible(len(chosen) == 1 and bool(chosen[0].pieces))
         if len(chosen) == 1:
             one = chosen[0]
             self.figures.setText(
-                f"{_volume_text(one)} ml, {figure(one.area_mm2)} mm², {' × '.join(map(figure, one.extent_mm))} mm, "
+                f"{volume_text(chosen)} ml, {figure(one.area_mm2)} mm², {' × '.join(map(figure, one.extent_mm))} mm, "
                 f"{one.pieces} piece{'s' * (one.pieces > 1)}" + ", partly generated" * one.generated
             )
 
-    def _relist(self, listed: list[ListedStructure]) -> None:
-        selected = {structure.name for structure in self.rows.structures if structure.label in self._selected}
-        self.rows.beginResetModel()
-        self.rows.structures = listed
-        self.rows.endResetModel()
-        selection, flags = self.view.selectionModel(), QItemSelectionModel.SelectionFlag
-        for place, structure in enumerate(listed):
-            if selection and structure.name in selected:
-                selection.select(self.rows.index(place, 0), flags.Select | flags.Rows)
-
-
-def _volume_text(measured: Measurement) -> str:
-    return "≈ " * (measured.basis == "reconstructed") + figure(measured.volume_ml) if measured.pieces else ""
+    def _relist(self, branches: list[Branch]) -> None:
+        rows, view, selection = self.rows, self.view, self.view.selectionModel()
+        selected = {(branch.name, bool(branch.children)) for branch in map(rows.branch, view.selectedIndexes())}
+        was_open = {rows.branch(i).name: view.isExpanded(i) for i in rows.indexes() if rows.hasChildren(i)}
+        rows.beginResetModel()
+        rows.branches = branches
+        rows.endResetModel()
+        few = len(rows.structures) <= _FEW
+        for index in rows.indexes():
+            branch = rows.branch(index)
+            if branch.children:
+                view.setExpanded(index, bool(self.search.text()) or was_open.get(branch.name, few))
+            if selection and (branch.name, bool(branch.children)) in selected:
+                selection.select(index, _Flag.Select | _Flag.Rows)
 
 
 def _summary(layer: Layer | None) -> str:

@@ -77,7 +77,7 @@ class Remesh:
         for pull in (0.6, -0.62) * steps:
             vertices = vertices + pull * (mean @ vertices - vertices)
         normals = volume_gradient(vertices, self.triangles)
-        for _ in range(steps):
+        for _ in range(steps // 2 + 1):
             normals = 0.3 * normals + 0.7 * (mean @ normals)
         return replace(self, vertices=vertices, normals=_unit(normals))
 
@@ -110,16 +110,18 @@ class Remesh:
         )
 
     def subdivided(self, longest: float, most: int) -> Remesh:
-        """With every edge halved until it is no longer than `longest`, or until there are `most` triangles.
+        """With every edge halved until it is no longer than `longest`, or until more would pass `most` triangles.
 
         Each triangle is cut on its own, but both sides of an edge end up cut in the same places, so nothing cracks.
         """
         vertices, normals, origins = self.vertices, self.normals, self.vertex_origins
         waiting, done, count = np.column_stack([self.triangles, self.triangle_origins]), [], len(self.triangles)
-        while len(waiting) and count < most:
+        while len(waiting):
             corners = vertices[waiting[:, :3]]
             lengths = np.square(corners - corners[:, [1, 2, 0]]).sum(axis=2)
             long = lengths.max(axis=1) > longest**2
+            if count + long.sum() > most:
+                break
             done.append(waiting[~long])
             order = (lengths[long].argmax(axis=1)[:, None] + np.arange(3)) % 3
             (a, b, c), own = np.take_along_axis(waiting[long], order, axis=1).T, waiting[long, 3]

@@ -17,9 +17,9 @@ import nibabel  # noqa: E402
 import numpy as np  # noqa: E402
 import pytest  # noqa: E402
 from PyQt6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl  # noqa: E402
-from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence  # noqa: E402
+from PyQt6.QtGui import QColor, QDragEnterEvent, QDropEvent, QKeySequence  # noqa: E402
 from PyQt6.QtTest import QTest  # noqa: E402
-from PyQt6.QtWidgets import QApplication, QFileDialog, QInputDialog, QLineEdit  # noqa: E402
+from PyQt6.QtWidgets import QApplication, QColorDialog, QFileDialog, QInputDialog, QLineEdit  # noqa: E402
 
 from medpoints.app.document.layer import Layer  # noqa: E402
 from medpoints.app.viewer.folders import Folders  # noqa: E402
@@ -83,7 +83,17 @@ class User:
         """One column of the list of structures, by their names."""
         rows = self.window.structures.rows
         column = [rows.headerData(place, Qt.Orientation.Horizontal) for place in range(4)].index(heading)
-        return {rows.index(row, 0).data(): rows.index(row, column).data() for row in range(rows.rowCount())}
+        return {index.data(): index.siblingAtColumn(column).data() for index in rows.indexes()}
+
+    def click_row(self, view, index, modifier=PLAIN, across=None):
+        view.scrollTo(index)
+        box = view.visualRect(index)
+        place = view.viewport().mapTo(self.window, QPoint(box.left() + (across or box.width() // 2), box.center().y()))
+        QTest.mouseClick(self.window.windowHandle(), LEFT, modifier, place)
+
+    def click_structure(self, text, modifier=PLAIN, across=None):
+        panel = self.window.structures
+        self.click_row(panel.view, next(each for each in panel.rows.indexes() if each.data() == text), modifier, across)
 
     def spot(self, target):
         """A widget's middle, a pixel of the pane or a position in the world, as a point in the window."""
@@ -136,6 +146,9 @@ class User:
             if isinstance(dialog, QFileDialog):
                 dialog.findChild(QLineEdit, "fileNameEdit").setText(str(reply))
                 QTimer.singleShot(0, dialog.accept)
+            elif isinstance(dialog, QColorDialog):
+                dialog.setCurrentColor(QColor(*reply))
+                dialog.accept()
             elif isinstance(dialog, QInputDialog):
                 (dialog.setTextValue if isinstance(reply, str) else dialog.setDoubleValue)(reply)
                 dialog.accept()

@@ -4,7 +4,7 @@ import trimesh
 from PyQt6.QtCore import Qt
 
 from medpoints.app.workers.models import Engine
-from medpoints.core import MedPointsError, load
+from medpoints.core import MedPointsError, load, save
 from medpoints.core.anatomy.colours import GENERATED
 
 LIVER = (50, 40, 0)
@@ -133,3 +133,17 @@ def test_export_asks_about_a_preview(user, tool, tmp_path):
     user.wait()
     user.answering(lambda: user.press("Ctrl+E"), "Accept the fill", tmp_path / "out.ply")
     assert load(tmp_path / "out.ply").generated.sum() == 300
+
+
+def test_opening_a_reference_keeps_the_preview_and_only_it_gives_an_error(user, tool, balls, tmp_path):
+    user.click(LIVER)
+    user.wait()
+    sphere = tool.sphere
+    assert tool.errors.headerItem().text(0) == "Distance"
+    save(balls, tmp_path / "intact.ply")
+    user.drop(tmp_path / "intact.ply")
+    user.wait()
+    assert (tool.has_preview, tool.sphere, user.cloud) == (True, sphere, balls)
+    user.choose(tool.truth, "intact")
+    user.wait()
+    assert tool.errors.headerItem().text(0) == "Error"

@@ -1,5 +1,5 @@
 import numpy as np
-from PyQt6.QtCore import QPoint, QPointF, Qt
+from PyQt6.QtCore import QPointF, Qt
 
 from medpoints.core import Cloud, load, save
 
@@ -95,10 +95,8 @@ def test_a_click_chooses_a_structure_to_hide_or_rename(user, balls):
 def test_hiding_a_structure_does_not_change_what_the_brush_paints(user, balls):
     user.show(balls)
     user.press("B")
-    view = user.window.structures.view
-    for row, across in ((0, 70), (1, 10)):
-        place = view.visualRect(view.model().index(row, 0))
-        user.qtbot.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(across, place.center().y()))
+    user.click_structure("liver")
+    user.click_structure("spleen", across=10)
     assert user.document.active.hidden == {2}
     assert user.stage.tool.target.currentText() == "liver"
 

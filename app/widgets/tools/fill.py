@@ -64,7 +64,7 @@ class FillTool(Tool):
         self.truth = Choice(self._send)
         self._truth_row = QWidget()
         column(self._truth_row, form({"Measure against": self.truth}), margin=0)
-        self.heat_map = check_box("Colour the fill by its error", stage.refresh, checked=True)
+        self.heat_map = check_box("Colour the fill by its distance", stage.refresh, checked=True)
         self.show_removed = check_box("Show the removed points", stage.refresh, checked=True)
         self.fade = check_box("Fade the other structures", stage.refresh, checked=True)
         self.accept_button = button("Accept  (Enter)", self.accept, "main")
@@ -85,6 +85,10 @@ class FillTool(Tool):
     @property
     def has_preview(self) -> bool:
         return self.fill is not None and self.fill.patch is not None
+
+    @property
+    def holds_cloud(self) -> bool:
+        return self._request is not None
 
     def leave(self) -> None:
         self._request = self.fill = self.sphere = None
@@ -226,7 +230,7 @@ class FillTool(Tool):
                         (title, *(length_text(x, fill.source) for x in (distances.mean, distances.percentile_95)))
                     )
         self.outcome.setText("\n".join(lines) or ("Filling…" if busy else self._refusal))
-        self.errors.fill(("Error", "Mean", "95%"), rows)
+        self.errors.fill(("Error" if fill and fill.against_another else "Distance", "Mean", "95%"), rows)
         self._truth_row.setVisible(len(self.document.layers) > 1)
         self.heat_map.setVisible(bool(rows))
         self.show_removed.setVisible(bool(fill and fill.removed))

@@ -8,21 +8,13 @@ import numpy as np
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
-from ...document.picture import Mark, Pins
+from ...document.layer import Layer
 from ...scene.picking import Hit
 from ..context import Context
 from ..parts import button, column, label, row
 from ..pointer import Pointer
 from ..stage import Stage
 from .tool import Tool
-
-_STEPS = (
-    ("Segment  (S)", "segment", "Label every point with its organ or bone."),
-    ("Brush  (B)", "brush", "Correct the labels that are wrong."),
-    ("Mask and fill  (M)", "fill", "Click a structure to rebuild that part of it."),
-    ("Scan orders  (O)", "scans", "See the orders in which the model reads."),
-    ("Export…", "export", "Save the points with their labels."),
-)
 
 
 class InspectTool(Tool):
@@ -40,10 +32,8 @@ class InspectTool(Tool):
         self.fill_here = button("Mask and fill here", lambda: self.fill_asked.emit(self._hit), "main")
         self._isolate = button("Isolate", self._isolate_chosen)
         column(self._chosen, self.name, row(self.fill_here, self._isolate), margin=0)
-        steps = []
-        for title, command, purpose in _STEPS:
-            steps += [button(title, lambda command=command: self.asked.emit(command)), label(purpose, "hint")]
-        self.lay_out(*steps, self._chosen)
+        self.advice = label()
+        self.lay_out(self.advice, self._chosen)
 
     def leave(self) -> None:
         self._hit = None
@@ -52,15 +42,12 @@ class InspectTool(Tool):
         layer = self.document.active
         if layer is None or layer.cloud.points is not self._chosen_in:
             self._hit = None
+        self.advice.setText(_advice(layer))
+        self.advice.setVisible(self._hit is None)
         self._chosen.setVisible(self._hit is not None)
         if layer and self._hit:
             self.name.setText(layer.describe(self._hit.row) or layer.cloud.name)
             self._isolate.setVisible(layer.labelling is not None)
-
-    def cursor_marks(self, pointer: Pointer | None) -> list[Mark]:
-        if (layer := self.document.active) and self._hit and layer.shown[self._hit.row]:
-            return [Pins(layer.placement.to_world(layer.cloud.points[[self._hit.row]]), (255, 255, 255))]
-        return []
 
     def click(self, pointer: Pointer) -> None:
         layer, self._hit = self.layer_under(pointer), pointer.hit
@@ -68,6 +55,7 @@ class InspectTool(Tool):
             self._chosen_in = layer.cloud.points
             self.document.activate(layer.key)
             self._name_chosen()
+        self.stage.point_at(pointer.hit.world if pointer.hit else None)
         self.follow_document()
 
     def double_click(self, pointer: Pointer) -> bool:
@@ -84,3 +72,11 @@ class InspectTool(Tool):
         self.stage.setFocus()
         self._name_chosen()
         self.asked.emit("isolate")
+
+
+def _advice(layer: Layer | None) -> str:
+    if layer is None:
+        return ""
+    if layer.prediction:
+        return "Press N to visit the doubtful regions, and W or B to correct them."
+    return "Click a structure to choose it." if layer.labelling else "Press S to name every organ and bone."

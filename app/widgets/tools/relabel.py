@@ -1,8 +1,9 @@
-"""The brush and the lasso, which give shown points to a structure. Each stroke is one step of undo."""
+"""The brush, the lasso and the piece tool, which give shown points to a structure. Each stroke is one step of undo."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from PyQt6.QtCore import QSignalBlocker, Qt
@@ -13,6 +14,7 @@ from ....core.anatomy.names import natural
 from ...document import edits
 from ...document.layer import Layer
 from ...document.picture import Ball, Dots, Mark, Outline, Picture
+from ...document.pieces import piece_at
 from ...document.structures import structures_in
 from ..context import Context
 from ..parts import form, label, slider, swatch
@@ -33,6 +35,7 @@ class _RelabelTool(Tool):
     def __init__(self, context: Context, stage: Stage) -> None:
         super().__init__(context, stage)
         self._names: list[str] = []
+        self._aimed_in: tuple[int, str, str] | None = None
         self.target = QComboBox()
         self.target.setEditable(True)
         self.target.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
@@ -41,19 +44,21 @@ class _RelabelTool(Tool):
         if field := self.target.lineEdit():
             field.setPlaceholderText("Choose a structure")
         self.target.activated.connect(lambda: self._announce())
+        self.target.editTextChanged.connect(self._note_cloud)
         self.outcome = label()
         context.structure_chosen.connect(self._aim_at)
 
-    def lay_out_with(self, rows: dict[str, QWidget | QLayout]) -> None:
-        self.lay_out(form({"Relabel as": self.target, **rows}), label(_ADVICE, "hint"), self.outcome)
+    def lay_out_with(self, rows: dict[str, QWidget | QLayout], advice: str = _ADVICE) -> None:
+        self.lay_out(form({"Relabel as": self.target, **rows}), label(advice, "hint"), self.outcome)
 
     def enter(self) -> None:
         self.outcome.clear()
         super().enter()
 
     def follow_document(self) -> None:
-        layer = self.document.active
-        if layer is None:
+        if self._aimed_in not in map(_identity, self.document.layers):
+            self._aim_at("")
+        if (layer := self.document.active) is None:
             return
         labelling = layer.editable
         present = {each.name: each.colour for each in structures_in(labelling)}
@@ -77,9 +82,9 @@ class _RelabelTool(Tool):
             self.context.tell("First choose what to relabel as: in the list, or with Ctrl+click on a point.")
         return bool(self.target.currentText().strip())
 
-    def commit(self, layer: Layer, rows: np.ndarray) -> None:
-        name, now = self.target.currentText().strip(), self.document.layer(layer.key)
-        if len(rows) and now and now.cloud is layer.cloud:
+    def commit(self, layer: Layer, rows: np.ndarray, name: str = "") -> None:
+        name, now = name or self.target.currentText().strip(), self.context.unchanged(layer)
+        if len(rows) and now:
             self.document.edit(self.title, edits.relabelled(now, rows, name))
             self.outcome.setText(f"{len(rows):,} points are now {name}.")
             self._announce()
@@ -92,6 +97,10 @@ class _RelabelTool(Tool):
     def _aim_at(self, name: str) -> None:
         self.target.setCurrentIndex(self.target.findText(name))
         self.target.setEditText(name)
+        self._note_cloud()
+
+    def _note_cloud(self) -> None:
+        self._aimed_in = _identity(self.document.active) if self.document.active else None
 
 
 class BrushTool(_RelabelTool):
@@ -184,6 +193,29 @@ class LassoTool(_RelabelTool):
         trail, self._trail, layer = self._trail, [], self.document.active
         if len(trail) > 2 and layer and layer.look.visible:
             self.commit(layer, trail[-1].picker.in_outline(layer.drawing[0], _pixels(trail)))
+
+
+class PieceTool(_RelabelTool):
+    title = "Relabel a piece"
+    hint = "Click a structure to relabel all of it that is joined to that place, even behind the clipping plane."
+    drags = False
+
+    def __init__(self, context: Context, stage: Stage) -> None:
+        super().__init__(context, stage)
+        self.lay_out_with({}, 'Ctrl+click a structure to take its name, or type one. "unlabelled" erases the piece.')
+
+    def click(self, pointer: Pointer) -> None:
+        if pointer.control:
+            super().click(pointer)
+        elif pointer.hit and self.has_target():
+            row, done = pointer.hit.row, partial(self.commit, name=self.target.currentText().strip())
+            self.document.activate(pointer.hit.layer)
+            self.context.work_on("Finding the piece", self.document.active, partial(piece_at, row=row), done)
+
+
+def _identity(layer: Layer) -> tuple[int, str, str]:
+    """The key alone will not do, since keys start again with each workspace."""
+    return layer.key, layer.source, layer.cloud.name
 
 
 def _pixels(trail: list[Pointer]) -> np.ndarray:

@@ -1,0 +1,95 @@
+"""Which of a cloud's points hang together: connected pieces, islands and doubtful regions."""
+
+from __future__ import annotations
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ...core.data.mesh import rows_by_value
+from ...core.data.source import tree_of
+from .layer import Layer
+from .placement import WorldPoints
+
+ISLAND_SHARE = 0.05
+"""An island has fewer points than this share of its structure's largest piece."""
+_NEIGHBOURS = 10
+_REACH, _TOUCH = 2.5, 1.5
+"""In point spacings: the widest gap within bare points' surface, and between two parts of a source that touch."""
+_known: WeakKeyDictionary[WorldPoints, np.ndarray] = WeakKeyDictionary()
+
+
+def piece_at(layer: Layer, row: int) -> np.ndarray:
+    """The rows of the shown points that have this one's label, and are joined to it."""
+    pieces = _pieces(layer, np.where(layer.shown, layer.editable.places, -1))
+    return np.flatnonzero(pieces == pieces[row])
+
+
+def without_islands(layer: Layer) -> tuple[np.ndarray, int]:
+    """The ids with each shown island given to the structure that it touches most, or to none; and their number."""
+    ids, places = layer.editable.ids, layer.editable.places
+    pieces = _pieces(layer, places)
+    sizes, largest = np.bincount(pieces)[pieces], np.zeros(places.max() + 1, np.int64)
+    np.maximum.at(largest, places, sizes)
+    small = sizes < ISLAND_SHARE * largest[places]
+    rows = np.flatnonzero(small & (ids != 0) & layer.in_shown_structures)
+    links = _links(layer)
+    links = np.concatenate([links[:, small[links[0]]], links[::-1, small[links[1]]]], axis=1)
+    inside, outside = links[:, ~small[links[1]]]
+    if source := layer.cloud.source:
+        # A neighbour on the island's own part of the source counts for more than one that merely lies beside it.
+        parts = source.mesh.triangle_labels[source.faces[source.rows]]
+        inside, outside = (np.repeat(each, 1 + 9 * (parts[inside] == parts[outside])) for each in (inside, outside))
+    heirs = np.zeros(pieces.max() + 1, np.int64)
+    for piece, own in rows_by_value(pieces[inside]).items():
+        heirs[piece] = layer.editable.used[np.bincount(places[outside[own]]).argmax()]
+    revised = ids.copy()
+    revised[rows] = heirs[pieces[rows]]
+    return revised, len(np.unique(pieces[rows]))
+
+
+def doubtful_regions(layer: Layer, below: float) -> list[np.ndarray]:
+    """The rows of each connected region of less confidence, the one with the most doubt first."""
+    if (confidence := layer.cloud.confidence) is None:
+        return []
+    doubtful = confidence < below
+    rows = np.flatnonzero(doubtful)
+    regions = [rows[own] for own in rows_by_value(_pieces(layer, doubtful)[rows]).values()]
+    return sorted(regions, key=lambda region: (confidence[region] - 1).sum())
+
+
+def _pieces(layer: Layer, kinds: np.ndarray) -> np.ndarray:
+    """A number for each point, which it shares with those of its kind that it is joined to."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = _links(layer)
+    links = links[:, kinds[links[0]] == kinds[links[1]]]
+    graph = coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(len(kinds),) * 2)
+    return connected_components(graph, directed=False)[1]
+
+
+def _links(layer: Layer) -> np.ndarray:
+    """(2, n) rows of neighbours."""
+    if layer.placement not in _known:
+        _known[layer.placement] = _found_links(layer)
+    return _known[layer.placement]
+
+
+def _found_links(layer: Layer) -> np.ndarray:
+    points, spacing, source = layer.cloud.points, layer.placement.own_spacing, layer.cloud.source
+    gaps, others = tree_of(points).query(points, range(2, _NEIGHBOURS + 2), eps=0.2, workers=-1)
+    own = np.broadcast_to(np.arange(len(points))[:, None], others.shape)
+    near = gaps <= _REACH * spacing
+    if not (layer.surface and source):
+        return np.array([own[near], others[near]], np.int32)
+    # The mesh knows better than distances do: chance leaves gaps between the points of a thin vessel.
+    shell = layer.surface.skin.fine
+    corners = layer.surface.rows[shell.near[:, 0]][shell.triangles]
+    edges = np.array([corners.ravel(), corners[:, [1, 2, 0]].ravel()], np.int32)
+    edges = edges[:, (edges[0] != edges[1]) & (edges.min(axis=0) >= 0)]
+    own, others, gaps = own[near], others[near], gaps[near]
+    parts = source.mesh.triangle_labels[source.faces[source.rows]]
+    unmeshed = np.bincount(corners[corners >= 0], minlength=len(points)) == 0
+    kept = np.where(parts[own] == parts[others], unmeshed[own], gaps <= _TOUCH * spacing) | (source.rows[own] < 0)
+    return np.concatenate([edges, np.array([own[kept], others[kept]], np.int32)], axis=1)

@@ -1,0 +1,116 @@
+"""The corrections that take one gesture, on the chosen cloud. Each is one step of undo."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+
+from ...core.anatomy.renaming import other_side, renumbered
+from ..document import edits
+from ..document.layer import Layer
+from ..document.pieces import doubtful_regions, without_islands
+from . import dialogs
+from .context import Context
+from .stage import Stage
+
+_DOUBT = 0.7
+
+
+class Corrections:
+    def __init__(self, context: Context, stage: Stage) -> None:
+        self._context, self._document, self._stage = context, context.document, stage
+        self._visited: tuple[np.ndarray | None, set[int]] = None, set()
+        """Some points, and a row of each of their doubtful regions that has been shown."""
+
+    def rename(self, chosen: Collection[int]) -> None:
+        if (layer := self._document.active) is None:
+            return
+        labels, own = sorted(chosen), layer.editable
+        question = "New name. The name of another structure merges them."
+        if (name := dialogs.ask_text(self._stage, question, own.name_of(labels[0]))) is None:
+            return
+        names = {label: own.name_of(label) for label in own.used}
+        following = renumbered(names, labels[0], name) if len(labels) == 1 else {}
+        if len(following) > 1:
+            detail = f"{names[labels[0]]} becomes {following[labels[0]]}, and {len(following) - 1} more can follow it."
+            answer = dialogs.ask(self._stage, "Renumber the spine and ribs?", detail, "Renumber all", "Only this one")
+            if answer is None:
+                return
+            if answer == "Renumber all":
+                if now := self._context.unchanged(layer):
+                    self._document.edit("Renumber", edits.reassigned(now, following))
+                return
+        if now := self._context.unchanged(layer):
+            for each in labels:
+                now = edits.renamed(now, each, name)
+            self._document.edit("Rename", now)
+
+    def recolour(self, chosen: Collection[int]) -> None:
+        layer = self._document.active
+        colour = layer and dialogs.ask_colour(self._stage, layer.editable.palette[min(chosen)])
+        if layer and colour and (now := self._context.unchanged(layer)):
+            recoloured = edits.recoloured(now, chosen, colour)
+            if recoloured.editable.palette[min(chosen)] == colour:
+                self._document.edit("Colour", recoloured)
+            else:
+                self._context.tell("Magenta is kept for what a model generated. Choose another colour.")
+
+    def swap_names(self, chosen: Collection[int]) -> None:
+        if (layer := self._document.active) is None or len(chosen) != 2:
+            self._context.tell("Choose two structures in the list, the second with Ctrl+click.")
+            return
+        names = [layer.editable.name_of(label) for label in chosen]
+        self._document.edit("Swap the names", edits.reassigned(layer, dict(zip(chosen, names[::-1], strict=True))))
+        self._context.tell(f"Swapped {names[0]} and {names[1]}.")
+
+    def swap_sides(self, chosen: Collection[int] | None = None) -> None:
+        """Of these structures and their partners, or of all."""
+        if (layer := self._document.active) is None:
+            return
+        own = layer.editable
+        names = {label: name for label in own.used if (name := other_side(own.name_of(label)))}
+        if chosen is not None:
+            pairs = {*chosen, *(edits.label_for(layer, names[label]) for label in chosen if label in names)}
+            names = {label: name for label, name in names.items() if label in pairs}
+        if names:
+            self._document.edit("Swap the sides", edits.reassigned(layer, names))
+        self._context.tell(f"Changed the side of {_counted(len(names), 'structure')}.")
+
+    def remove_islands(self) -> None:
+        def found(layer: Layer, result: tuple[np.ndarray, int]) -> None:
+            ids, count = result
+            if count:
+                self._document.edit("Remove small islands", edits.with_ids(layer, ids, layer.editable.names))
+            self._context.tell(f"Removed {_counted(count, 'island')}." if count else "There is no small island.")
+
+        self._context.work_on("Finding the islands", self._document.active, without_islands, found)
+
+    def next_doubtful(self) -> None:
+        def work(layer: Layer) -> list[np.ndarray]:
+            return doubtful_regions(layer, layer.look.doubt_below or _DOUBT)
+
+        self._context.work_on("Finding the doubtful regions", self._document.active, work, self._visit)
+
+    def _visit(self, layer: Layer, regions: list[np.ndarray]) -> None:
+        if not regions:
+            self._context.tell("No point is doubtful.")
+            return
+        seen = self._visited[1] if self._visited[0] is layer.cloud.points else set()
+        waiting = [place for place, rows in enumerate(regions) if seen.isdisjoint(rows.tolist())]
+        place = waiting[0] if waiting else 0
+        rows, points = regions[place], layer.cloud.points
+        middle = int(rows[np.square(points[rows] - points[rows].mean(axis=0)).sum(axis=1).argmin()])
+        self._visited = points, (seen if waiting else set()) | {middle}
+        layer = edits.showing_prediction(layer)
+        words = (
+            f"{place + 1} of {len(regions)} doubtful regions: {_counted(len(rows), 'point')}, {layer.describe(middle)}"
+        )
+        # With what lies around it, which is usually what it should have been.
+        around = np.square(points - points[middle]).sum(axis=1) < (2 * layer.placement.own_spacing) ** 2
+        labels = {*layer.editable.ids[rows].tolist(), *layer.editable.ids[around].tolist()}
+        self._stage.reveal(layer, labels, points[middle], words)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
