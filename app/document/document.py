@@ -143,7 +143,11 @@ class Document:
         step = source.pop()
         target.append(self._now(step.title, step.restyled))
         looks = {layer.key: layer.look for layer in self.layers if layer.key not in step.restyled}
-        self._show(tuple(replace(old, look=looks.get(old.key, old.look)) for old in step.layers), step.active_key)
+        images = {layer.key: layer.image for layer in self.layers}
+        layers = (
+            replace(old, look=looks.get(old.key, old.look), image=images.get(old.key, old.image)) for old in step.layers
+        )
+        self._show(tuple(layers), step.active_key)
 
     def _show(self, layers: tuple[Layer, ...], active_key: int | None) -> None:
         self.layers, self._active_key = layers, active_key

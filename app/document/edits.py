@@ -16,6 +16,7 @@ from ...core.errors import MedPointsError
 from ...core.geometry.solids import with_enough_points
 from .colouring import CONFIDENCE, DISAGREEMENT, FILE_LABELS, PREDICTION
 from .layer import Layer, Look
+from .slices import lies_on
 
 
 def segmented(layer: Layer, cloud: Cloud) -> Layer:
@@ -62,13 +63,13 @@ def with_labelling(layer: Layer, labelling: Labelling) -> Layer:
 def showing_editable(layer: Layer) -> Layer:
     """The layer coloured so that a change to its labels can be seen."""
     if layer.editable is not layer.prediction:
-        return layer.with_look(colouring=FILE_LABELS)
-    return showing_prediction(layer)
-
-
-def showing_prediction(layer: Layer) -> Layer:
+        return showing_file_labels(layer)
     shows_it = layer.colouring in (PREDICTION, CONFIDENCE, DISAGREEMENT)
     return layer if shows_it else layer.with_look(colouring=PREDICTION)
+
+
+def showing_file_labels(layer: Layer) -> Layer:
+    return layer.with_look(colouring=FILE_LABELS) if layer.file_labelling else layer
 
 
 def label_for(layer: Layer, name: str) -> int:
@@ -116,4 +117,4 @@ def extracted(layer: Layer, labels: Collection[int]) -> Layer:
     dense = with_enough_points(part)
     alone = Layer.of(dense, layer.source, Look(colouring=layer.colouring, as_points=layer.look.as_points))
     placement = layer.placement.part(rows) if dense is part else alone.placement.with_normals(dense)
-    return replace(alone, placement=placement)
+    return replace(alone, placement=placement, image=layer.image if lies_on(dense, layer.image) else None)

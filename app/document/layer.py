@@ -12,6 +12,7 @@ from ...core.analysis.overlap import Agreement, agreement
 from ...core.anatomy.colours import GENERATED
 from ...core.data.cloud import Cloud
 from ...core.data.labelling import Labelling
+from ...core.data.volume import Image
 from .colouring import DISAGREEMENT, FILE_LABELS, PLAIN, PREDICTION, coloured, colourings, first_colouring
 from .picture import Dots, Key, with_alpha
 from .placement import WorldPoints
@@ -45,6 +46,8 @@ class Layer:
     source: str = ""
     key: int = 0
     skin: Skin | None = None
+    image: Image | None = None
+    """The CT on whose grid the cloud's voxels lie."""
 
     @classmethod
     def of(cls, cloud: Cloud, source: str = "", look: Look | None = None) -> Layer:

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ...core.anatomy.identity import class_of
 from ...core.data.mesh import rows_by_value
 from ...core.data.source import tree_of
 from .layer import Layer
@@ -13,6 +14,9 @@ from .placement import WorldPoints
 
 ISLAND_SHARE = 0.05
 """An island has fewer points than this share of its structure's largest piece."""
+_IN_PIECES = "costal_cartilage"
+"""One name for pieces of every size."""
+_LEAST_REGION = 5
 _NEIGHBOURS = 10
 _REACH, _TOUCH = 2.5, 1.5
 """In point spacings: the widest gap within bare points' surface, and between two parts of a source that touch."""
@@ -32,6 +36,7 @@ def without_islands(layer: Layer) -> tuple[np.ndarray, int]:
     sizes, largest = np.bincount(pieces)[pieces], np.zeros(places.max() + 1, np.int64)
     np.maximum.at(largest, places, sizes)
     small = sizes < ISLAND_SHARE * largest[places]
+    small &= np.array([class_of(layer.editable.name_of(label)) != _IN_PIECES for label in layer.editable.used])[places]
     rows = np.flatnonzero(small & (ids != 0) & layer.in_shown_structures)
     links = _links(layer)
     links = np.concatenate([links[:, small[links[0]]], links[::-1, small[links[1]]]], axis=1)
@@ -49,12 +54,13 @@ def without_islands(layer: Layer) -> tuple[np.ndarray, int]:
 
 
 def doubtful_regions(layer: Layer, below: float) -> list[np.ndarray]:
-    """The rows of each connected region of less confidence, the one with the most doubt first."""
+    """The rows of each piece of a structure with less confidence, the most doubt first. Specks count if there is no more."""
     if (confidence := layer.cloud.confidence) is None:
         return []
     doubtful = confidence < below
-    rows = np.flatnonzero(doubtful)
-    regions = [rows[own] for own in rows_by_value(_pieces(layer, doubtful)[rows]).values()]
+    rows, kinds = np.flatnonzero(doubtful), np.where(doubtful, layer.cloud.labelling.places, -1)
+    regions = [rows[own] for own in rows_by_value(_pieces(layer, kinds)[rows]).values()]
+    regions = [region for region in regions if len(region) >= _LEAST_REGION] or regions
     return sorted(regions, key=lambda region: (confidence[region] - 1).sum())
 
 

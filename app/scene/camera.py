@@ -80,13 +80,20 @@ class Camera:
     def facing(self, side: str, anatomy: np.ndarray | None) -> Camera:
         return replace(self, axes=_axes_facing(side, anatomy))
 
-    def from_towards(self, direction: np.ndarray, up: np.ndarray) -> Camera:
-        """Looking from this world direction, as upright as that allows."""
-        right = np.cross(up, direction)
-        if np.linalg.norm(right) <= 1e-6 * np.linalg.norm(direction):
-            return self
-        axes = np.array([right, np.cross(direction, right), direction])
-        return replace(self, axes=axes / np.linalg.norm(axes, axis=1, keepdims=True))
+    def with_sight_of(self, world: np.ndarray, others: np.ndarray, width: float, up: np.ndarray) -> Camera:
+        """Upright, and turned until the fewest of the `others` lie within `width` of the line of sight to `world`."""
+        level = np.cross(up, np.eye(3)[np.abs(up).argmin()])
+        turns, tilts = np.radians(np.mgrid[0:360:30, -60:61:30].reshape(2, -1, 1))
+        sights = np.cos(tilts) * (np.cos(turns) * level + np.sin(turns) * np.cross(up, level)) + np.sin(tilts) * up
+        offsets = others - world
+        along, squares = sights @ offsets.T, np.square(offsets).sum(axis=1)
+        blocking = ((along > 0.7 * width) & (squares - along**2 < width**2)).sum(axis=1)
+        # Among the clear ones, that which looks most squarely at the surface there.
+        near = squares < (3 * width) ** 2
+        slant = np.abs(along[:, near]).sum(axis=1) / (3 * width * max(near.sum(), 1))
+        sight = sights[(blocking + slant - 0.05 * sights @ self.axes[2]).argmin()]
+        right = np.cross(up, sight) / np.linalg.norm(np.cross(up, sight))
+        return replace(self, axes=np.array([right, np.cross(sight, right), sight]))
 
     def fitted(self, parts: Iterable[tuple[WorldPoints, np.ndarray]]) -> Camera:
         """Centred on the chosen rows of some placements, and near enough for them to fill the pane."""

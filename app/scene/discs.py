@@ -67,7 +67,7 @@ class Discs(Shaded):
 
     def shape(self, width: float, lens: Lens, *, skip_buried: bool) -> None:
         """`width` is a disc's diameter in the world. Points far below the nearest surface show only through gaps."""
-        pixels = min(width * lens.pixels_per_unit, _MOST_PIXELS)
+        pixels = min(width * lens.pixels_per_unit, _MOST_PIXELS * max(min(lens.size) / 1000, 1))
         self.vertex.SetUniform2f("discPixels", [_LEAST_PIXELS * lens.pixel_ratio, pixels])
         self.vertex.SetUniformf("buriedDepth", 1.5 * self.relief.cell / lens.depth if skip_buried else 1.0)
         self.fragment.SetUniformf("pixelDepth", 1 / lens.pixels_per_unit / lens.depth)

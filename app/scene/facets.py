@@ -30,7 +30,7 @@ _FRAGMENT = {
         vec3 facing = normalize((surfaceVC.z < -0.2 ? -surfaceVC : surfaceVC) + vec3(0.0, 0.0, 1e-4));
         float depth = gl_FragCoord.z;
         {OCCLUSION}
-        open = mix(1.0, open, shading.y);
+        open = mix(1.0, open, 0.88 * shading.y);
         float key = max(dot(facing, vec3(-0.38, 0.52, 0.765)), 0.0);
         float side = max(dot(facing, vec3(0.8, -0.3, 0.52)), 0.0);
         vec3 light = vec3(0.35) + key * vec3(0.65, 0.63, 0.6) + side * vec3(0.13, 0.15, 0.2) + 0.12 * facing.z;

@@ -68,9 +68,24 @@ def commands_of(window: Workbench) -> dict[str, Command]:
     def theme(name: str) -> Command:
         return Command(f"{name.title()} theme", partial(window.set_theme, name), checked=lambda: window.theme == name)
 
+    def segment_by(way: str, title: str) -> Command:
+        context = window.context
+        return Command(
+            title,
+            partial(setattr, context, "segment_by", way),
+            enabled=lambda: context.chosen_weights["segment"] is None,
+            checked=lambda: context.segment_by == way,
+        )
+
     return {
         "open": Command("Open…", files.choose_files, (_Key.Open,), icon="folder-open-outline", short="Open"),
         "open_folder": Command("Open a folder…", files.choose_folder, ("Ctrl+Shift+O",)),
+        "open_threshold": Command("Open an image at a threshold…", files.choose_image),
+        "open_cases": Command("Review a folder of cases…", files.choose_cases),
+        "next_case": Command("Next case", partial(window.cohort.step, 1), ("PgDown",), window.cases_dock.isVisible),
+        "previous_case": Command(
+            "Previous case", partial(window.cohort.step, -1), ("PgUp",), window.cases_dock.isVisible
+        ),
         "open_sample": Command("Open the sample", files.open_sample),
         "close_cloud": Command("Close the cloud", files.close_cloud, ("Ctrl+W",), any_cloud),
         "save": Command("Save the workspace", files.save_workspace, (_Key.Save,), any_cloud),
@@ -95,6 +110,7 @@ def commands_of(window: Workbench) -> dict[str, Command]:
         "export_patch": Command("Export the patch as points…", exports.patch, (), any_patch),
         "export_patch_surface": Command("Export the patch as an STL surface…", exports.patch_surface, (), any_patch),
         "screenshot": Command("Save a screenshot…", exports.screenshot, ("Ctrl+P",), any_cloud),
+        "figure": Command("Save a picture…", exports.figure, ("Ctrl+Shift+P",), any_cloud),
         "undo": Command("Undo", document.undo, (_Key.Undo,), lambda: document.undo_title, "undo", "Undo"),
         "redo": Command(
             "Redo", document.redo, (_Key.Redo, "Ctrl+Shift+Z", "Ctrl+Y"), lambda: document.redo_title, "redo", "Redo"
@@ -110,6 +126,8 @@ def commands_of(window: Workbench) -> dict[str, Command]:
         "search": Command("Search the structures", window.search_structures, (_Key.Find,), any_listed),
         "identify": Command("Identify", window.identify, ("I",), any_cloud, "tag-search-outline", "Identify"),
         "segment": Command("Segment", window.models.segment, ("S",), any_cloud, "palette-outline", "Segment"),
+        "by_structure": segment_by("structure", "By structure: rib_left_7"),
+        "by_class": segment_by("class", "By class: rib"),
         "find_holes": Command("Find and fill holes", window.find_holes, ("Shift+M",), any_cloud),
         "open_weights": Command("Open a weights file…", window.models.choose_weights_file),
         **{name: tool(name, *details) for name, details in _TOOLS.items()},
@@ -137,6 +155,13 @@ def commands_of(window: Workbench) -> dict[str, Command]:
             "Points",
             lambda: window.clouds.shows_points,
         ),
+        "slices": Command(
+            "Slices of the CT",
+            window.slices.toggle,
+            ("T",),
+            lambda: window.slices.layer,
+            checked=lambda: window.slices.wanted,
+        ),
         "shading": Command(
             "Depth shading", lambda: stage.set_view(shading=not stage.view.shading), checked=lambda: stage.view.shading
         ),
@@ -148,6 +173,7 @@ def commands_of(window: Workbench) -> dict[str, Command]:
         "dark": theme("dark"),
         "light": theme("light"),
         "reset_layout": Command("Reset the layout", window.reset_layout),
+        "manual": Command("Manual", partial(help_pages.show_manual, window), enabled=help_pages.MANUAL.exists),
         "shortcuts": Command("Keys and mouse", partial(help_pages.show_shortcuts, window), ("F1", "?")),
         "log": Command("Show log", partial(help_pages.show_log, window, window.folders.log)),
         "about": Command("About MedPoints", partial(help_pages.show_about, window)),
@@ -156,20 +182,23 @@ def commands_of(window: Workbench) -> dict[str, Command]:
 
 # "|" is a separator, and a name in capitals is a submenu that `menus.py` fills as it opens.
 MENUS = {
-    "&File": "open open_folder RECENT open_sample close_cloud | save save_as | quit",
+    "&File": (
+        "open open_folder open_threshold RECENT open_sample close_cloud "
+        "| open_cases next_case previous_case | save save_as | quit"
+    ),
     "&Edit": "undo redo | isolate hide show_all search | next_doubtful rename swap_names swap_sides remove_islands",
     "&View": (
         "fit face_A face_P face_L face_R face_S face_I "
-        "| points clip shading every_point | dark light | PANELS reset_layout"
+        "| points slices clip shading every_point | dark light | PANELS reset_layout"
     ),
     "&Tools": f"{' '.join(_TOOLS)} | smaller larger accept escape",
-    "&Models": "identify segment find_holes | open_weights WEIGHTS | DEVICE",
+    "&Models": "identify segment find_holes | by_structure by_class | open_weights WEIGHTS | DEVICE",
     "E&xport": (
         "export_label_map export_solids export_mesh export_measurements "
         "| export export_structures export_structures_vtp export_colours "
-        "| export_patch export_patch_surface | screenshot"
+        "| export_patch export_patch_surface | figure screenshot"
     ),
-    "&Help": "shortcuts log about",
+    "&Help": "manual shortcuts log about",
 }
 TOOLBAR = (
     "open export | undo redo | identify segment | inspect fill piece brush lasso ruler "

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
+from PyQt6.QtGui import QImage
+
 from ...core import formats
 from ...core.analysis.measurements import COLUMNS, measure
 from ...core.atomic import atomic_path
@@ -16,6 +18,7 @@ from ...core.progress import Progress
 from ..document.layer import Layer
 from ..widgets import dialogs
 from ..widgets.context import Context
+from ..widgets.figure import FigureOptions, ask_figure_options, figure_of
 from ..widgets.stage import Stage
 from ..widgets.tools.fill import FillTool
 from ..workers.worker import Job
@@ -31,6 +34,7 @@ _POINT_KINDS = _kinds(*suffixes_for("points"))
 class Exports:
     def __init__(self, context: Context, stage: Stage, fill_tool: FillTool) -> None:
         self._context, self._document, self._stage, self._fill_tool = context, context.document, stage, fill_tool
+        self._figure_options = FigureOptions()
 
     def cloud(self) -> None:
         if (layer := self._settled()) is None:
@@ -107,14 +111,22 @@ class Exports:
         self._write(path, write)
 
     def screenshot(self) -> None:
-        image, layer = self._stage.screenshot(), self._document.active
+        self._save_image("Save a screenshot", self._stage.screenshot())
+
+    def figure(self) -> None:
+        if options := ask_figure_options(self._stage, self._figure_options):
+            self._figure_options = options
+            self._save_image("Save a picture", figure_of(self._stage, options))
+
+    def _save_image(self, title: str, image: QImage) -> None:
+        layer = self._document.active
 
         def write(path: Path) -> None:
             with atomic_path(path) as temporary:
                 if not image.save(str(temporary)):
                     raise MedPointsError(f"{path}: It could not be saved. Choose a .png file in a writable folder.")
 
-        if path := self._ask("Save a screenshot", layer.cloud.name if layer else "view", {".png": "PNG picture"}):
+        if path := self._ask(title, layer.cloud.name if layer else "view", {".png": "PNG picture"}):
             self._write(path, lambda _: write(path))
 
     def _settled(self) -> Layer | None:

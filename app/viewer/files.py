@@ -12,10 +12,16 @@ from pathlib import Path
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from ...core import formats
+from ...core.data.volume import Image
+from ...core.errors import MedPointsError
+from ...core.formats.folder import files_in
+from ...core.formats.registry import TABLE, format_name
+from ...core.formats.volumes.images import BONE_HOUNSFIELD
 from ...core.progress import Progress
 from ...resources import SAMPLE
 from ..document.layer import Layer, Look
 from ..document.placement import WorldPoints
+from ..document.slices import lies_on
 from ..document.workspace import SUFFIX, Workspace, load_workspace, save_workspace
 from ..scene.camera import Camera
 from ..widgets import dialogs
@@ -26,6 +32,7 @@ from ..workers.worker import Job
 from .models import Models
 
 _RECENT, _MOST_RECENT = "recent", 10
+_MANY = 5
 _SAMPLE_SOURCE = "The sample that comes with MedPoints"
 
 
@@ -33,6 +40,8 @@ class Files(QObject):
     replacing = pyqtSignal()
     """A workspace is about to take the place of all that is open."""
     replaced = pyqtSignal()
+    cases_found = pyqtSignal(list)
+    """Paths to be reviewed one at a time."""
 
     def __init__(self, context: Context, stage: Stage, clip_bar: ClipBar, models: Models) -> None:
         super().__init__(context)
@@ -57,8 +66,28 @@ class Files(QObject):
         if folder := dialogs.folder_to_use(self._stage, self._context.settings, "Open a folder of masks or meshes"):
             self.open([folder])
 
+    def choose_cases(self) -> None:
+        if folder := dialogs.folder_to_use(self._stage, self._context.settings, "Review a folder of cases"):
+            if not (cases := _cases_in(folder)):
+                raise MedPointsError(f"{folder.name} holds no label map, mesh or folder.")
+            self.cases_found.emit(cases)
+
+    def choose_image(self) -> None:
+        """To be opened at a threshold. One slice of a DICOM series stands for its folder."""
+        kinds = {"Images": formats.READ_SUFFIXES}
+        for path in dialogs.files_to_open(self._stage, self._context.settings, "Open an image at a threshold", kinds):
+            self._ask_threshold(path.parent if path.suffix.lower() == ".dcm" else path, BONE_HOUNSFIELD)
+
     def open(self, paths: Iterable[Path]) -> None:
-        for path in map(Path.absolute, paths):
+        paths = [path.absolute() for path in paths]
+        if len(paths) >= _MANY:
+            detail = "As cases they are checked for faults, and shown one at a time."
+            answer = dialogs.ask(self._stage, f"Review these {len(paths)} as cases?", detail, "As cases", "Together")
+            if answer == "As cases":
+                self.cases_found.emit(paths)
+            if answer != "Together":
+                return
+        for path in paths:
             if path.suffix.lower() == SUFFIX:
                 self._open_workspace(path)
             elif path.suffix.lower() == dialogs.WEIGHTS_SUFFIX:
@@ -81,11 +110,11 @@ class Files(QObject):
         view = {"camera": stage.view.camera.to_json(), "clip": self._clip_bar.to_json()}
         return Workspace(layers, layers.index(active) if active else 0, view)
 
-    def show_workspace(self, workspace: Workspace, path: Path | None) -> None:
-        """With no `path`, the work is in no file of the user's, and so unsaved."""
+    def show_workspace(self, workspace: Workspace, path: Path | None, *, saved: bool = False) -> None:
+        """With no `path`, the work is in no workspace of the user's, and unsaved unless it is said to be."""
         self.workspace_path = path
         self.replacing.emit()
-        self._document.reset(workspace.layers, workspace.active, saved=path is not None)
+        self._document.reset(workspace.layers, workspace.active, saved=saved or path is not None)
         for layer in self._document.layers:
             self._light(layer)
         self._clip_bar.restore(workspace.view.get("clip"))
@@ -165,31 +194,55 @@ class Files(QObject):
             self._add(layer)
 
         def failed(error: Exception) -> None:
-            if not isinstance(error, formats.IntensityImageError) or threshold is not None:
+            if isinstance(error, formats.IntensityImageError) and threshold is None:
+                if read := error.read_ct:
+                    # Behind any label map that was opened with it.
+                    self._context.reading.submit(Job(title, lambda _: read(), partial(self._open_ct, path)))
+                else:
+                    self._ask_threshold(path, error.suggested_threshold)
+            elif isinstance(error, MedPointsError) and path.is_dir() and len(cases := _cases_in(path)) > 1:
+                if dialogs.ask(self._stage, f"Review {path.name} as {len(cases)} cases?", str(error), "As cases"):
+                    self.cases_found.emit(cases)
+            else:
                 self._context.report(error)
-                return
-            question = (
-                f"{path.name} is a scan, not a label map. Open the surface of the voxels at or above this value? "
-                "In a CT image, that is the bone."
-            )
-            chosen = dialogs.ask_number(self._stage, question, error.suggested_threshold, -1e9, 1e9, 2)
-            if chosen is not None:
-                self._open_cloud(path, chosen)
 
-        self._context.reading.submit(Job(f"Opening {path.name}", work, loaded, failed))
+        title = f"Opening {path.name}"
+        self._context.reading.submit(Job(title, work, loaded, failed))
 
-    def _add(self, layer: Layer) -> None:
+    def _ask_threshold(self, path: Path, suggested: float) -> None:
+        question = f"Open the surface of the voxels of {path.name} at or above this value?"
+        if (chosen := dialogs.ask_number(self._stage, question, suggested, -1e9, 1e9, 2)) is not None:
+            self._open_cloud(path, chosen)
+
+    def _open_ct(self, path: Path, image: Image) -> None:
+        """Under the label maps that lie on its grid or, if none is open, as its bones."""
+        self._remember(path)
+        if own := [each for each in self._document.layers if each.image is None and lies_on(each.cloud, image)]:
+            for layer in own:
+                self._document.restyle(replace(layer, image=image))
+            self._context.tell(f"{path.name} is shown under {own[0].cloud.name}. Open it again to find its bones.")
+            return
+        engine = self._context.engine("segment")
+
+        def work(progress: Progress) -> Layer:
+            return replace(Layer.of(engine.segment(image, progress), str(path)), image=image)
+
+        self._context.inference.submit(Job(f"Finding the bones of {path.name}", work, partial(self._add, saved=False)))
+
+    def _add(self, layer: Layer, *, saved: bool = True) -> None:
+        images = (each.image for each in self._document.layers if lies_on(layer.cloud, each.image))
+        layer = replace(layer, image=layer.image or next(images, None))
         document, stage = self._document, self._stage
         # The sample is somebody else, and gives way to the user's own anatomy.
         held = stage.tool.holds_cloud
         samples = [each for each in document.layers if each.source == _SAMPLE_SOURCE and not held]
         alone = len(samples) == len(document.layers)
         if alone and not (document.undo_title or document.unsaved or self.workspace_path):
-            document.reset([layer])
+            document.reset([layer], saved=saved)
         else:
             for sample in samples:
                 document.restyle(sample.with_look(visible=False))
-            document.add(f"Open {layer.cloud.name}", [layer], choose=not held)
+            document.add(f"Open {layer.cloud.name}", [layer], saved=saved, choose=not held)
         if alone:
             stage.face("A")
         stage.fit()
@@ -213,6 +266,12 @@ class Files(QObject):
     def _remember(self, path: Path) -> None:
         paths = [path, *(other for other in self.recent if other != path)]
         self._context.settings.setValue(_RECENT, json.dumps([str(each) for each in paths[:_MOST_RECENT]]))
+
+
+def _cases_in(folder: Path) -> list[Path]:
+    """Each file that is not a table, and each folder, is one."""
+    folders = sorted(path for path in folder.glob("[!.]*") if path.is_dir())
+    return [*(path for path in files_in(folder) if format_name(path) != TABLE.name and path.parent == folder), *folders]
 
 
 def _state_of(path: Path) -> tuple[int, ...] | None:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from importlib.metadata import version
 from pathlib import Path
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QAction, QKeySequence, QTextCursor
-from PyQt6.QtWidgets import QDialog, QDialogButtonBox, QPlainTextEdit, QWidget
+from PyQt6.QtWidgets import QDialog, QDialogButtonBox, QPlainTextEdit, QTextBrowser, QWidget
 
-from ...resources import SAMPLE
+from ...resources import ROOT, SAMPLE
 from ..widgets.parts import Table, column, label
 
+MANUAL = ROOT.parent / "docs" / "viewer.md"
 _MOUSE = (
     ("Rotate", "Drag, or the arrow keys"),
     ("Pan", "Shift+drag, or middle drag"),
@@ -20,6 +22,15 @@ _MOUSE = (
     ("Turn about a point", "Double-click it"),
     ("Look from one side", "Click its letter in the corner"),
 )
+
+
+def show_manual(window: QWidget) -> None:
+    page = QTextBrowser()
+    page.setOpenLinks(False)
+    # The pictures are wider than the dialog, and are of the window that is behind it.
+    page.setMarkdown(re.sub(r"(?m)^!\[.*", "", MANUAL.read_text("utf-8")))
+    page.setMinimumSize(760, 560)
+    _show(window, "Manual", page)
 
 
 def show_shortcuts(window: QWidget) -> None:

@@ -81,7 +81,7 @@ class Menus:
             "RECENT": {"Open recent": self._fill_recent},
             "PANELS": {
                 "Panels": lambda menu: menu.addActions(
-                    filter(None, (dock.toggleViewAction() for dock in self._window.docks))
+                    filter(None, (dock.toggleViewAction() for dock in (*self._window.docks, self._window.cases_dock)))
                 )
             },
             "WEIGHTS": {f"{title} model": partial(models.fill_weights_menu, task) for task, title in TASKS.items()},

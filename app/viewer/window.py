@@ -81,12 +81,15 @@ class Window(Workbench):
         self.reset_layout()
         self.restoreGeometry(settings.value("geometry", QByteArray(), QByteArray))
         self.restoreState(settings.value("layout", QByteArray(), QByteArray), _LAYOUT_VERSION)
+        self.cases_dock.hide()
+        self.context.segment_by = "class" if settings.value("segment_by", "", str) == "class" else "structure"
         self.stage.set_view(shading=settings.value("shading", True, bool))
         self.clouds.point_size.setValue(settings.value("point_size", 100, int))
 
     def _save_settings(self) -> None:
         values = {
             "theme": self.theme,
+            "segment_by": self.context.segment_by,
             "geometry": self.saveGeometry(),
             "layout": self.saveState(_LAYOUT_VERSION),
             "shading": self.stage.view.shading,

@@ -15,6 +15,7 @@ from PyQt6.QtWidgets import (
     QMainWindow,
     QScrollArea,
     QSizePolicy,
+    QSplitter,
     QWidget,
 )
 
@@ -25,6 +26,7 @@ from ..widgets.context import Context
 from ..widgets.identify_panel import IdentifyPanel
 from ..widgets.messages import Messages
 from ..widgets.parts import column
+from ..widgets.slices import Slices
 from ..widgets.stage import Stage
 from ..widgets.status_bar import StatusBar
 from ..widgets.structures_panel import StructuresPanel
@@ -37,6 +39,7 @@ from ..widgets.tools.relabel import BrushTool, LassoTool, PieceTool
 from ..widgets.tools.ruler import RulerTool
 from ..widgets.tools.scans import ScansTool
 from ..widgets.tools.tool import Tool
+from .cohort import Cohort
 from .exports import Exports
 from .files import Files
 from .folders import Folders
@@ -79,6 +82,7 @@ class Workbench(QMainWindow):
         self.models, self.exports = Models(context, stage, self.status), Exports(context, stage, self.fill_tool)
         self.files = Files(context, stage, self.clip_bar, self.models)
         self.recovery = Recovery(context, self.files, self, folders.recovery)
+        self.slices, self.cohort = Slices(context, stage), Cohort(context, stage, self.files)
         self.messages = Messages(self._lay_out())
         self._connect()
 
@@ -133,6 +137,8 @@ class Workbench(QMainWindow):
             dock.setFloating(False)
             self.addDockWidget(area, dock)
             dock.show()
+        self.addDockWidget(_Area.RightDockWidgetArea, self.cases_dock)
+        self.cases_dock.setVisible(bool(self.cohort.panel.cases))
         letter = self.fontMetrics().averageCharWidth()
         self.resizeDocks(self.docks, [58 * letter, 58 * letter, 50 * letter], Qt.Orientation.Horizontal)
 
@@ -149,9 +155,14 @@ class Workbench(QMainWindow):
 
     def _lay_out(self) -> QWidget:
         middle, tools = QWidget(), QWidget()
-        layout = column(middle, self.stage, self.clip_bar, margin=0)
+        views = QSplitter(Qt.Orientation.Vertical)
+        views.setChildrenCollapsible(False)
+        views.addWidget(self.stage)
+        views.addWidget(self.slices)
+        views.setSizes([6200, 3800])
+        layout = column(middle, views, self.clip_bar, margin=0)
         layout.setSpacing(0)
-        layout.setStretchFactor(self.stage, 1)
+        layout.setStretchFactor(views, 1)
         self.setCentralWidget(middle)
         self.setStatusBar(self.status)
         column(tools, *self.tools.values(), self.identified, margin=0).addStretch()
@@ -160,18 +171,28 @@ class Workbench(QMainWindow):
         scroller.setWidgetResizable(True)
         scroller.setFrameShape(QFrame.Shape.NoFrame)
         self.clouds.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
-        self.docks: list[QDockWidget] = []
-        for title, panel in (("Clouds", self.clouds), ("Structures", self.structures), ("Tool", scroller)):
-            dock = QDockWidget(title, self)
-            dock.setObjectName(title)
-            dock.setWidget(panel)
-            dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
-            self.docks.append(dock)
+        panels = {"Clouds": self.clouds, "Structures": self.structures, "Tool": scroller}
+        self.docks = [self._dock(title, panel) for title, panel in panels.items()]
+        self.cases_dock = self._dock("Cases", self.cohort.panel)
         self._tool_dock = self.docks[2]
         self.setAcceptDrops(True)
         return middle
 
+    def _dock(self, title: str, panel: QWidget) -> QDockWidget:
+        dock = QDockWidget(title, self)
+        dock.setObjectName(title)
+        dock.setWidget(panel)
+        dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
+        return dock
+
+    def _show_cases(self) -> None:
+        self.cases_dock.show()
+        self.resizeDocks([self._tool_dock, self.cases_dock], [1000, 2400], Qt.Orientation.Vertical)
+
     def _connect(self) -> None:
+        self.context.models_changed.connect(self.conditions_changed)
+        self.cases_dock.visibilityChanged.connect(self.conditions_changed)
+        self.cohort.opened.connect(self._show_cases)
         self.context.changed.connect(self.follow_document)
         self.context.reading.changed.connect(self.follow_document)
         self.context.told.connect(self.messages.add)
@@ -203,7 +224,7 @@ class Workbench(QMainWindow):
         name = path.stem if path else document.active.cloud.name if document.active else ""
         self.setWindowTitle(f"{name}[*] — MedPoints" if name else "MedPoints[*]")
         self.setWindowModified(bool(document.unsaved))
-        invitation = "Drop a point cloud, a mesh, a label map or a folder here"
+        invitation = "Drop a CT, a label map, a mesh, a point cloud or a folder here"
         self.stage.invitation = "Opening…" if any(job.title for job in self.context.reading.jobs) else invitation
         self.stage.refresh_cursor()
         self.conditions_changed.emit()

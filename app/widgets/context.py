@@ -39,12 +39,13 @@ class Context(QObject):
         for worker in self.workers:
             worker.failed.connect(self.report)
         self.device: str | None = None
+        self.segment_by = "structure"
         self.weights: dict[str, str] = {}
         """The task of each weights file that the user has opened."""
         self.chosen_weights: dict[str, str | None] = dict.fromkeys(TASKS)
 
     def engine(self, task: str) -> Engine:
-        return Engine(self.chosen_weights[task], self.device)
+        return Engine(self.chosen_weights[task], self.device, self.segment_by)
 
     def choose_weights(self, task: str, path: str | None) -> None:
         self.chosen_weights[task] = path

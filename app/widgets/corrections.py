@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.anatomy.renaming import other_side, renumbered
 from ..document import edits
+from ..document.colouring import CONFIDENCE
 from ..document.layer import Layer
 from ..document.pieces import doubtful_regions, without_islands
 from . import dialogs
@@ -82,7 +83,11 @@ class Corrections:
             ids, count = result
             if count:
                 self._document.edit("Remove small islands", edits.with_ids(layer, ids, layer.editable.names))
-            self._context.tell(f"Removed {_counted(count, 'island')}." if count else "There is no small island.")
+                own = layer.editable
+                names = ", ".join(map(own.name_of, np.unique(own.ids[ids != own.ids]).tolist()))
+                self._context.tell(f"Removed {_counted(count, 'island')} of {names}.")
+            else:
+                self._context.tell("There is no small island.")
 
         self._context.work_on("Finding the islands", self._document.active, without_islands, found)
 
@@ -102,14 +107,11 @@ class Corrections:
         rows, points = regions[place], layer.cloud.points
         middle = int(rows[np.square(points[rows] - points[rows].mean(axis=0)).sum(axis=1).argmin()])
         self._visited = points, (seen if waiting else set()) | {middle}
-        layer = edits.showing_prediction(layer)
+        layer = layer.with_look(colouring=CONFIDENCE)
         words = (
             f"{place + 1} of {len(regions)} doubtful regions: {_counted(len(rows), 'point')}, {layer.describe(middle)}"
         )
-        # With what lies around it, which is usually what it should have been.
-        around = np.square(points - points[middle]).sum(axis=1) < (2 * layer.placement.own_spacing) ** 2
-        labels = {*layer.editable.ids[rows].tolist(), *layer.editable.ids[around].tolist()}
-        self._stage.reveal(layer, labels, points[middle], words)
+        self._stage.reveal(layer, {int(layer.editable.ids[middle])}, points[middle], words)
 
 
 def _counted(count: int, noun: str) -> str:

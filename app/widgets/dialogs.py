@@ -7,9 +7,20 @@ from pathlib import Path
 
 from PyQt6.QtCore import QSettings, Qt
 from PyQt6.QtGui import QColor
-from PyQt6.QtWidgets import QColorDialog, QDialog, QFileDialog, QInputDialog, QLabel, QMessageBox, QWidget
+from PyQt6.QtWidgets import (
+    QColorDialog,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QInputDialog,
+    QLabel,
+    QLayout,
+    QMessageBox,
+    QWidget,
+)
 
 from ...core.anatomy.colours import Colour
+from .parts import column
 
 WEIGHTS_SUFFIX = ".safetensors"
 _FOLDER = "folder"
@@ -52,6 +63,17 @@ def ask_colour(parent: QWidget, colour: Colour) -> Colour | None:
         return None
     chosen = dialog.selectedColor()
     return chosen.red(), chosen.green(), chosen.blue()
+
+
+def ask_form(parent: QWidget, title: str, fields: QLayout) -> bool:
+    """The fields can be read until control returns to the event loop."""
+    dialog = QDialog(parent)
+    dialog.setWindowTitle(title)
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+    buttons.accepted.connect(dialog.accept)
+    buttons.rejected.connect(dialog.reject)
+    column(dialog, fields, buttons, margin=12)
+    return _answered(dialog)
 
 
 def files_to_open(parent: QWidget, settings: QSettings, title: str, kinds: Mapping[str, Sequence[str]]) -> list[Path]:

@@ -93,6 +93,8 @@ class Pane(QWidget):
         self.canvas: Any = _Canvas(self)
         self.glass = _Glass(self)
         self.scene = Scene(self.canvas.renderer)
+        self.fixed: tuple[str, Viewpoint] | None = None
+        """A plain background and a view, in place of the stage's."""
         self._picker: Picker | None = None
         self._hover: QPointF | None = None
         self._pressed: QPointF | None = None
@@ -122,9 +124,10 @@ class Pane(QWidget):
 
     def update_scene(self) -> None:
         theme = self._stage.theme
-        self.canvas.renderer.set_background(theme.view_bottom, top=theme.view_top)
+        ground, view = self.fixed or (None, self._stage.view)
+        self.canvas.renderer.set_background(ground or theme.view_bottom, top=None if ground else theme.view_top)
         share = self.scene.share_drawn
-        self.scene.show(self.picture, self._stage.view, self.extent, self.devicePixelRatioF())
+        self.scene.show(self.picture, view, self.extent, self.devicePixelRatioF())
         if share != self.scene.share_drawn:
             QTimer.singleShot(0, self.glass.update)  # the caption may have been painted before this frame
 

@@ -114,10 +114,12 @@ class Stage(QWidget):
         layer = layer.with_hidden(others if len(others) < len(layer.editable.used) else frozenset())
         self.document.restyle(layer.with_look(visible=True))
         placement, rows, camera = layer.placement, layer.in_shown_structures, self.view.camera
-        middle = placement.origin + placement.offsets[rows].mean(axis=0)
-        world = middle if position is None else placement.to_world(position)
-        if np.linalg.norm(world - middle) > 2 * placement.spacing:
-            camera = camera.from_towards(world - middle, camera.facing("A", anatomical_axes(layer.cloud)).axes[1])
+        world = None if position is None else placement.to_world(np.asarray(position))
+        if world is not None:
+            sparse = placement.preview
+            shown = sparse.origin + sparse.offsets[rows[placement.preview_rows]]
+            up = camera.facing("A", anatomical_axes(layer.cloud)).axes[1]
+            camera = camera.with_sight_of(world, shown, 1.5 * sparse.spacing, up)
         camera = camera.fitted([(placement, rows)])
         self.set_view(camera=replace(camera, reach=max(camera.reach, 12 * placement.spacing)))
         self.point_at(world, words)

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...core.data.cloud import Cloud
 from ...core.data.regions import Sphere
 from ...core.data.results import Completion, LevelView, Ranking
+from ...core.data.volume import Image
 from ...core.progress import Progress
+
+if TYPE_CHECKING:
+    from ...core import Findings
 
 TASKS = {"segment": "Segmentation", "classify": "Identification", "complete": "Completion"}
 
@@ -27,16 +31,23 @@ class Engine:
 
     model: str | None = None
     device: str | None = None
+    by: str = "structure"
+    """How the shipped segmenter names things. Any other has the names that it was trained on."""
 
     def classify(self, cloud: Cloud, progress: Progress) -> Ranking:
         from ...core import classify
 
         return classify(cloud, progress=progress, **self._options)
 
-    def segment(self, cloud: Cloud, progress: Progress) -> Cloud:
+    def segment(self, cloud: Cloud | Image, progress: Progress) -> Cloud:
         from ...core import segment
 
-        return segment(cloud, progress=progress, **self._options)
+        return segment(cloud, by=None if self.model else self.by, progress=progress, **self._options)
+
+    def audit(self, cloud: Cloud, progress: Progress) -> Findings:
+        from ...core import audit
+
+        return audit(cloud, progress=progress, **self._options)
 
     def complete(self, cloud: Cloud, region: Sphere | None, progress: Progress) -> Completion:
         from ...core import complete

@@ -58,7 +58,7 @@ def test_an_island_goes_to_what_it_touches_or_else_to_nothing(user, strayed, tmp
     user.wait()
     user.press("Shift+W")
     user.wait()
-    assert user.notices[-1] == "Removed 2 islands."
+    assert user.notices[-1] == "Removed 2 islands of spleen."
     expected = np.asarray(nibabel.load(strayed).dataobj).copy()
     expected[30:33, 16:19, 28:31], expected[59:61, 31:33, 17:19] = 0, 1
     assert np.array_equal(exported(user, tmp_path), expected)

@@ -110,7 +110,9 @@ class CompareTool(Tool):
             self._show(None, f"Click the cloud to mask {PAPER_SHARE:.0%} of a structure.")
         else:
             titles = (self.left.currentText(), self.right.currentText())
-            engines = [Engine(box.value, self.context.device) for box in (self.left, self.right)]
+            engines = [
+                Engine(box.value, self.context.device, self.context.segment_by) for box in (self.left, self.right)
+            ]
 
             def work(progress: Progress) -> Comparison:
                 runs = [(engine, partial(_half, progress, side)) for side, engine in enumerate(engines)]

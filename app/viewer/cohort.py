@@ -1,0 +1,150 @@
+"""Reviewing many cases: all are audited in turn, one is shown, and the next is read ahead."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PyQt6.QtCore import QObject, pyqtSignal
+
+from ...core import formats
+from ...core.errors import MedPointsError
+from ...core.progress import Progress
+from ..document import edits
+from ..document.layer import Layer
+from ..document.workspace import Workspace
+from ..widgets.cases_panel import Case, CasesPanel
+from ..widgets.context import Context
+from ..widgets.stage import Stage
+from ..workers.worker import Job
+from .files import Files
+
+if TYPE_CHECKING:
+    from ...core import Findings
+
+_AUDIT, _SHOW, _AHEAD = "audit", "show a case", "read ahead"
+
+
+class Cohort(QObject):
+    opened = pyqtSignal()
+
+    def __init__(self, context: Context, stage: Stage, files: Files) -> None:
+        super().__init__(context)
+        self._context, self._document, self._stage, self._files = context, context.document, stage, files
+        self.panel = CasesPanel()
+        self.current: Case | None = None
+        self._ahead: tuple[Path, Layer] | None = None
+        self.panel.chosen.connect(self.show)
+        self.panel.finding_chosen.connect(self._go_to)
+        self.panel.recheck_asked.connect(self._recheck)
+        self.panel.resume_asked.connect(self._audit_next)
+        files.cases_found.connect(self.open)
+        context.inference.interrupted.connect(self._show_state)
+        context.changed.connect(self._follow_document)
+
+    def open(self, paths: Sequence[Path]) -> None:
+        self.current = None
+        self._context.inference.cancel(_AUDIT)
+        self.panel.list_cases([Case(path) for path in paths])
+        self.opened.emit()
+        self.show(self.panel.cases[0])
+        self._audit_next()
+
+    def step(self, by: int) -> None:
+        if case := self._beside(by):
+            self.show(case)
+
+    def show(self, case: Case) -> None:
+        def work(progress: Progress) -> Layer:
+            # The reading ahead of this very case ends before this job starts, since they share a thread.
+            ahead = self._ahead
+            return ahead[1] if ahead and ahead[0] == case.path else _read(case.path, progress)
+
+        def loaded(layer: Layer) -> None:
+            self._files.unless_work_is_lost(partial(self._display, case, layer))
+            self._show_state()
+
+        def failed(error: Exception) -> None:
+            self._context.report(error)
+            self._files.unless_work_is_lost(partial(self._display, case, None))
+
+        self._context.reading.cancel(_SHOW)
+        if case is not self.current:
+            self._context.reading.submit(Job(f"Opening {case.path.name}", work, loaded, failed, kind=_SHOW))
+
+    @property
+    def _layer(self) -> Layer | None:
+        source = str(self.current.path) if self.current else None
+        return next((layer for layer in self._document.layers if layer.source == source), None)
+
+    def _beside(self, by: int) -> Case | None:
+        cases = self.panel.cases
+        place = cases.index(self.current) + by if self.current else 0
+        return cases[place] if 0 <= place < len(cases) else None
+
+    def _display(self, case: Case, layer: Layer | None) -> None:
+        self._files.show_workspace(Workspace((layer,) if layer else ()), None, saved=True)
+        self.current = case
+        self._stage.face("A")
+        self._stage.fit()
+        self._show_state()
+        if following := self._beside(1):
+            self._context.reading.submit(Job("", partial(self._read_ahead, following.path), kind=_AHEAD))
+
+    def _read_ahead(self, path: Path, progress: Progress) -> None:
+        self._ahead = None
+        with suppress(MedPointsError):  # it is told when the user comes to that case
+            self._ahead = path, _read(path, progress)
+
+    def _audit_next(self) -> None:
+        """One job a case, so that the user's own jobs get their turn in between."""
+        if case := next((each for each in (self.current, *self.panel.cases) if each and each.waiting), None):
+            self._audit(case, None)
+        self._show_state()
+
+    def _recheck(self) -> None:
+        if self.current:
+            self._audit(self.current, self._layer)
+
+    def _audit(self, case: Case, layer: Layer | None) -> None:
+        engine = self._context.engine("segment")
+
+        def work(progress: Progress) -> Findings:
+            def quietly(done: float, _: str) -> None:
+                progress(done, "")
+
+            return engine.audit(layer.cloud if layer else formats.load(case.path, progress=quietly), quietly)
+
+        def ended(findings: Findings | None, failure: str = "") -> None:
+            case.findings, case.failure = findings, failure
+            self.panel.show_result(case)
+            self._audit_next()
+
+        def failed(error: Exception) -> None:
+            if not isinstance(error, MedPointsError):
+                self._context.report(error)
+            ended(None, str(error) or type(error).__name__)
+
+        self._context.inference.submit(Job(f"Checking {case.path.name}", work, ended, failed, kind=_AUDIT))
+
+    def _go_to(self, place: int) -> None:
+        if (layer := self._layer) and self.current and self.current.findings:
+            finding = self.current.findings[place]
+            self._document.activate(layer.key)
+            self._stage.reveal(edits.showing_file_labels(layer), {finding.label}, finding.position, finding.message)
+            self._context.structure_chosen.emit(finding.structure)
+
+    def _follow_document(self) -> None:
+        if self.current and not self._layer:
+            self.current = None
+            self._show_state()
+
+    def _show_state(self) -> None:
+        self.panel.show_state(self.current, checking=self._context.inference.is_running(_AUDIT))
+
+
+def _read(path: Path, progress: Progress) -> Layer:
+    return Layer.of(formats.load(path, progress=progress), str(path))
