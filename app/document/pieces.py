@@ -54,7 +54,7 @@ def without_islands(layer: Layer) -> tuple[np.ndarray, int]:
 
 
 def doubtful_regions(layer: Layer, below: float) -> list[np.ndarray]:
-    """The rows of each piece of a structure with less confidence, the most doubt first. Specks count if there is no more."""
+    """The rows of each less confident piece of a structure, the most doubt first. Specks count only once alone."""
     if (confidence := layer.cloud.confidence) is None:
         return []
     doubtful = confidence < below

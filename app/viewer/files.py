@@ -16,7 +16,7 @@ from ...core.data.volume import Image
 from ...core.errors import MedPointsError
 from ...core.formats.folder import files_in
 from ...core.formats.registry import TABLE, format_name
-from ...core.formats.volumes.images import BONE_HOUNSFIELD
+from ...core.geometry.thresholds import BONE_HOUNSFIELD
 from ...core.progress import Progress
 from ...resources import SAMPLE
 from ..document.layer import Layer, Look

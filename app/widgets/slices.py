@@ -62,12 +62,8 @@ class Slices(QWidget):
         self._follow_document()
 
     def point_at(self, world: np.ndarray) -> None:
-        """Or at the nearest place in the image."""
-        if (layer := self.layer) and layer.image:
-            grid = layer.image.grid
-            index = transformed(layer.placement.to_own(world[None]), np.linalg.inv(grid.affine))
-            own = transformed(index.clip(0, np.subtract(grid.shape, 1)), grid.affine)[0]
-            self._stage.point_at(layer.placement.to_world(own))
+        if layer := self.layer:
+            self._stage.point_at(layer.placement.to_world(self._in_image(layer, world)))
 
     def set_contrast(self, contrast: Contrast) -> None:
         self.contrast = contrast
@@ -80,9 +76,16 @@ class Slices(QWidget):
             view.centre = self.position
         self._refresh()
 
+    def _in_image(self, layer: Layer, world: np.ndarray) -> np.ndarray:
+        """The nearest place among the voxels, in the cloud's coordinates. A surface may lie just outside them."""
+        assert layer.image
+        grid = layer.image.grid
+        index = transformed(layer.placement.to_own(world[None]), np.linalg.inv(grid.affine))
+        return transformed(index.clip(0, np.subtract(grid.shape, 1)), grid.affine)[0]
+
     def _follow_cursor(self, world: np.ndarray) -> None:
         if layer := self.layer:
-            self.position = layer.placement.to_own(world)
+            self.position = self._in_image(layer, world)
             # A view that moved under the hand that points in it would run away.
             for view in (each for each in self.views if not each.underMouse()):
                 view.centre = self.position
@@ -91,13 +94,13 @@ class Slices(QWidget):
     def _follow_document(self) -> None:
         layer = self.layer
         if layer and layer.image is not self._image:
-            self.position, self.zoom = layer.cloud.points.mean(axis=0), 1.0
+            self.position, self.zoom = self._in_image(layer, layer.placement.origin), 1.0
         self._image = layer and layer.image
         self.setVisible(self.wanted and layer is not None)
         self._refresh()
 
     def _refresh(self) -> None:
-        if self._image and self.isVisible():
+        if self._image:
             value, contrast = float(intensities(self._image, self.position)), self.contrast
             self.reading.setText(f"W {contrast.window:.0f}  L {contrast.level:.0f}  ·  {value:.0f} HU at the cursor")
         for view in self.views:

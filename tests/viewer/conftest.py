@@ -133,7 +133,7 @@ class User:
         QApplication.sendEvent(handle, QDropEvent(QPointF(place), Qt.DropAction.CopyAction, *rest))
 
     def answering(self, act, *answers):
-        """Do something that opens dialogs, and give each its answer: a path, a value or a button's text."""
+        """Do something that opens dialogs, and give each its answer: a path, a value, a button's text or a function."""
         waiting, timer = list(answers), QTimer()
 
         def answer():
@@ -151,6 +151,9 @@ class User:
                 dialog.accept()
             elif isinstance(dialog, QInputDialog):
                 (dialog.setTextValue if isinstance(reply, str) else dialog.setDoubleValue)(reply)
+                dialog.accept()
+            elif callable(reply):
+                reply(dialog)
                 dialog.accept()
             else:
                 next(button for button in dialog.buttons() if button.text() == reply).click()

@@ -46,11 +46,11 @@ def test_a_bad_file_is_named_and_the_others_still_open(user, balls, tmp_path):
     assert user.cloud.name == "good"
 
 
-def test_a_ct_image_is_offered_as_its_bone(user, tmp_path):
+def test_an_image_opens_at_a_threshold(user, tmp_path):
     voxels = np.random.default_rng(0).normal(0, 80, (24, 24, 24)).astype(np.int16)
     voxels[:2], voxels[8:16, 8:16, 8:16] = -1000, voxels[8:16, 8:16, 8:16] + 1000
     nibabel.save(nibabel.Nifti1Image(voxels, np.eye(4)), tmp_path / "ct.nii.gz")
-    user.answering(lambda: user.drop(tmp_path / "ct.nii.gz"), 500.0)
+    user.answering(lambda: user.window.run("open_threshold"), tmp_path / "ct.nii.gz", 500.0)
     assert np.ptp(user.cloud.points, axis=0) == pytest.approx(8, abs=1)
 
 
@@ -175,7 +175,7 @@ def test_no_key_is_bound_twice_and_help_lists_them_all(user):
     actions = user.window.menus.actions.values()
     keys = [key.toString() for action in actions for key in action.shortcuts()]
     assert len(keys) == len(set(keys))
-    for command in ("shortcuts", "log", "about"):
+    for command in ("shortcuts", "log", "about", "manual"):
         user.window.run(command)
     table = user.window.findChildren(QDialog)[0].findChild(QTreeWidget)
     listed = {table.topLevelItem(row).text(1) for row in range(table.topLevelItemCount())}

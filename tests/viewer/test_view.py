@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from PIL import Image
 from PyQt6.QtCore import QPointF, Qt
 from PyQt6.QtGui import QImage
+from PyQt6.QtWidgets import QSpinBox
 
 from medpoints.app.document import placement
 from medpoints.app.scene import scene
@@ -124,3 +126,21 @@ def test_a_screenshot_has_the_points_and_the_theme(user, balls, tmp_path):
     liver = image.pixelColor(*user.pixel((50, 40, 0)).astype(int).tolist())
     assert liver.red() > 1.5 * liver.blue()
     assert image.pixelColor(2, 2).lightness() > 200
+
+
+def test_a_picture_has_its_chosen_size_a_clear_ground_and_a_legend(user, balls, tmp_path):
+    def fill_in(dialog):
+        for box, value in zip(dialog.findChildren(QSpinBox), (1001, 500), strict=True):
+            box.setValue(value)
+
+    user.show(balls)
+    before = user.drawn()
+    user.answering(lambda: user.press("Ctrl+Shift+P"), fill_in, tmp_path / "figure")
+    pixels = np.asarray(Image.open(tmp_path / "figure.png"))
+    assert pixels.shape == (500, 1001, 4)
+    assert not pixels[:5, :, 3].any()
+    red, _, blue, alpha = pixels[250, 340].tolist()
+    assert (alpha, red > 1.5 * blue) == (255, True)
+    for label in (1, 2):
+        assert (pixels[:, 900:] == (*balls.labelling.palette[label], 255)).all(axis=2).sum() > 30
+    assert np.array_equal(user.drawn(), before)

@@ -34,6 +34,7 @@ class InspectTool(Tool):
         column(self._chosen, self.name, row(self.fill_here, self._isolate), margin=0)
         self.advice = label()
         self.lay_out(self.advice, self._chosen)
+        stage.pointed.connect(self._follow_cursor)
 
     def leave(self) -> None:
         self._hit = None
@@ -62,6 +63,11 @@ class InspectTool(Tool):
         if pointer.hit:
             self.stage.set_view(camera=replace(self.stage.view.camera, focus=pointer.hit.world))
         return pointer.hit is not None
+
+    def _follow_cursor(self, world: np.ndarray) -> None:
+        if self._hit and world is not self._hit.world:
+            self._hit = None
+            self.follow_document()
 
     def _name_chosen(self) -> None:
         layer = self.document.active

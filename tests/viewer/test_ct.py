@@ -1,0 +1,91 @@
+import nibabel
+import numpy as np
+import pytest
+from PyQt6.QtCore import QPoint, QPointF, Qt
+from PyQt6.QtGui import QWheelEvent
+from PyQt6.QtTest import QTest
+from PyQt6.QtWidgets import QApplication
+
+from medpoints.core.anatomy.identity import is_bone
+
+LIVER, SPLEEN = (50, 30, 0), (-49, 14, 0)
+
+
+@pytest.fixture
+def ct(organs):
+    """Noise on the label map's grid, with air at one end and a bright liver."""
+    labels = nibabel.load(organs)
+    values = np.random.default_rng(0).normal(0, 60, labels.shape) + 1000 * (np.asarray(labels.dataobj) == 1)
+    values[:2] = -1000
+    nibabel.save(nibabel.Nifti1Image(values.astype(np.int16), labels.affine), path := organs.with_name("ct.nii.gz"))
+    return path
+
+
+@pytest.fixture
+def slices(user, ct, organs):
+    user.drop(ct, organs)
+    user.wait()
+    QApplication.processEvents()
+    return user.window.slices
+
+
+def pixel(user, view, world):
+    place = view.camera(user.document.active).project(np.array(world, float), (view.width(), view.height()))
+    return QPoint(*place[:2].astype(int).tolist())
+
+
+def colour_at(user, view, world):
+    return np.array(view.grab().toImage().pixelColor(pixel(user, view, world)).getRgb()[:3])
+
+
+def test_a_ct_and_its_label_map_open_as_one_and_the_slices_follow_an_edit(user, slices):
+    axial, inside = slices.views[0], (60, 15, 0)
+    assert [layer.cloud.name for layer in user.document.layers] == ["organs"]
+    assert pixel(user, axial, inside).x() < axial.width() / 2, "the patient's right is on the left"
+    tinted = colour_at(user, axial, inside)
+    user.click(slices.with_labels)
+    grey = colour_at(user, axial, inside)
+    assert grey == pytest.approx([212] * 3, abs=25)
+    assert tinted == pytest.approx(0.75 * grey + 0.25 * np.array(user.cloud.labelling.palette[1]), abs=1)
+    user.click(slices.with_labels)
+    user.press("B")
+    user.click(SPLEEN, Qt.KeyboardModifier.ControlModifier)
+    user.drag((55, 30, 0), (65, 30, 0))
+    painted, spared = colour_at(user, axial, (60, 26, 0)), colour_at(user, axial, (60, -20, 0))
+    assert (painted[2] > painted[0], spared[2] > spared[0]) == (True, False)
+    user.press("Ctrl+Z")
+    assert slices.isVisible()
+    user.press("T")
+    assert not slices.isVisible()
+
+
+def test_the_cursor_is_shared_by_the_view_and_the_slices(user, slices):
+    user.click((-49, 14, 6))
+    assert slices.position == pytest.approx((-49, 14, 6), abs=1)
+    axial, handle = slices.views[0], user.window.windowHandle()
+    place = axial.mapTo(user.window, pixel(user, axial, (50, -10, 6)))
+    QTest.mouseClick(handle, Qt.MouseButton.LeftButton, pos=place)
+    assert user.stage.pin.positions[0] == pytest.approx((50, -10, 6), abs=1.5)
+    assert int(slices.reading.text().split(" HU")[0].split()[-1]) == pytest.approx(1000, abs=200)
+    height, still = slices.position[2], (Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier)
+    wheel = QWheelEvent(QPointF(9, 9), QPointF(), QPoint(), QPoint(0, 120), *still, Qt.ScrollPhase.NoScrollPhase, False)
+    QApplication.sendEvent(axial, wheel)
+    assert slices.position[2] == pytest.approx(height + 2)
+    QTest.mousePress(handle, Qt.MouseButton.RightButton, pos=place)
+    QTest.mouseMove(handle, place + QPoint(-20, 10))
+    QTest.mouseRelease(handle, Qt.MouseButton.RightButton, pos=place + QPoint(-20, 10))
+    assert slices.contrast.window < 1800
+    assert slices.contrast.level > 400
+
+
+def test_a_real_ct_opens_as_named_bones_on_its_own_grid(user, shared, tmp_path):
+    user.drop(shared / "anatomy" / "ct" / "s0009.nii.gz")
+    user.wait()
+    assert all(map(is_bone, user.cloud.label_names.values()))
+    assert {"hip_left", "sacrum"} <= user.listed("ml").keys()
+    assert user.window.slices.isVisible()
+    assert user.window.isWindowModified()
+    user.answering(lambda: user.press("Ctrl+L"), tmp_path / "bones.nii.gz")
+    ours, ct = nibabel.load(tmp_path / "bones.nii.gz"), nibabel.load(shared / "anatomy" / "ct" / "s0009.nii.gz")
+    assert np.allclose(ours.affine, ct.affine)
+    assert np.median(ct.get_fdata()[np.asarray(ours.dataobj) > 0]) > 150
