@@ -1,8 +1,11 @@
 """Makes the pictures in docs/images from the real window and the shipped models.
 
-xvfb-run -a -s "-screen 0 1600x1000x24" python scripts/screenshot.py
+xvfb-run -a -s "-screen 0 1600x1000x24" python scripts/screenshot.py [FILE...]
+
+The first picture is of the files, such as a CT and its label map. With none, it is left as it is.
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,7 +16,7 @@ from medpoints.app.viewer.launch import prepare_process, start_application
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 
 
-def main(home: Path) -> None:
+def main(home: Path, files: list[Path]) -> None:
     prepare_process()
     application = start_application()
     from PyQt6.QtCore import QPointF
@@ -44,8 +47,6 @@ def main(home: Path) -> None:
     stage.set_view(camera=stage.view.camera.orbited(15, 5))
     save("scans")
     run("inspect", "segment")
-    save("viewer")
-
     run("fill")
     layer, pane = window.context.document.layers[0], stage.panes[0]
     hits = (pane.pointer(QPointF(x, y)).hit for x in range(0, pane.width(), 10) for y in range(0, pane.height(), 10))
@@ -53,10 +54,19 @@ def main(home: Path) -> None:
     middle = np.median([hit.world for hit in liver], axis=0)
     window.fill_tool.place(min(liver, key=lambda hit: np.linalg.norm(hit.world - middle)))
     save("fill")
+    if files:
+        run("inspect")
+        window.context.document.reset([])
+        window.resize(1440, 940)
+        window.files.open(files)
+        wait_for_jobs(window)
+        stage.set_view(camera=stage.view.camera.orbited(15, 5))
+        run("fit")
+        save("viewer")
     window.shut_down()
     window.join()
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+        main(Path(folder), [Path(name) for name in sys.argv[1:]])

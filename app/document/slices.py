@@ -54,7 +54,7 @@ def label_codes(layer: Layer, points: np.ndarray) -> np.ndarray:
         cells = np.rint(_indices(grid, points)).astype(np.int32)
         pixels = np.flatnonzero(_inside(cells, grid))
         cells = cells[pixels].T.copy()
-        flat = np.ravel_multi_index(tuple(cells), grid.shape, order="F")
+        flat = np.asarray(np.ravel_multi_index(tuple(cells), grid.shape, order="F"))
         low, high = cells.min(axis=1, initial=1 << 30), cells.max(axis=1, initial=-1)
         for part, mask in source.mesh.masks.items():
             if part < 0 or ((bounds := _bounds_of(mask))[0] > high).any() or (bounds[1] < low).any():

@@ -61,9 +61,9 @@ class StructureRows(QAbstractItemModel):
             classes.setdefault(class_of(each.name) or each.label, []).append(Branch(each.name, (each,)))
         branches = []
         for name, leaves in classes.items():
-            leaves = tuple(in_order(leaves))
+            leaves = in_order(leaves)
             members = tuple(leaf.members[0] for leaf in leaves)
-            branches.append(Branch(str(name), members, leaves) if len(leaves) > 1 else leaves[0])
+            branches.append(Branch(str(name), members, tuple(leaves)) if len(leaves) > 1 else leaves[0])
         return in_order(branches)
 
     def branch(self, index: QModelIndex) -> Branch:

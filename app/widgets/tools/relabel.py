@@ -56,7 +56,7 @@ class _RelabelTool(Tool):
         super().enter()
 
     def follow_document(self) -> None:
-        if self._aimed_in not in map(_identity, self.document.layers):
+        if self._aimed_in not in [_identity(each) for each in self.document.layers]:
             self._aim_at("")
         if (layer := self.document.active) is None:
             return
