@@ -7,6 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 from ...core import Cloud, Sphere
+from ...core.analysis import findings
+from ...core.data.volume import Image
+from ...core.formats.loading import load_cloud_or_ct
 from ...core.tasks.masking import structure_under
 from .batches import run_or_exit
 from .files import open_input
@@ -99,7 +102,9 @@ def segment(
 
     def label(path: Path) -> None:
         outputs.check(path)
-        cloud = open_input(path, frame, mm_per_unit, threshold)
+        with showing_progress() as progress:
+            cloud = load_cloud_or_ct(path, frame=frame, mm_per_unit=mm_per_unit, threshold=threshold, progress=progress)
+        note_each(path, cloud.notices)
         from ...core.tasks.segmentation import segment
 
         _mention_unused_card(device)
@@ -109,6 +114,34 @@ def segment(
         outputs.write(path, result)
 
     run_or_exit(outputs.unfinished() if resume else outputs.inputs, label, jobs, dask)
+
+
+def audit(
+    files: Files,
+    out: TableOut = None,
+    as_json: AsJson = False,
+    force: Force = False,
+    jobs: Jobs = 1,
+    dask: Dask = None,
+    resume: Resume = False,
+    device: Device = None,
+    frame: Frame = None,
+    mm_per_unit: MmPerUnit = None,
+) -> None:
+    """Check label maps for wrong names, sides and levels, and for missing or stray parts. The worst come first."""
+    table = Table("findings", findings.COLUMNS, files, out, as_json, force, resume)
+
+    def check(path: Path) -> Result:
+        cloud = open_input(path, frame, mm_per_unit, None)
+        from ...core.tasks.auditing import audit
+
+        with showing_progress() as progress:
+            found = audit(cloud, device=device, progress=progress)
+        note_each(path, found.notices)
+        return {table.key: found.cells(), "need": found.need, "notices": [*cloud.notices, *found.notices]}
+
+    results = table.gather(check, jobs, dask)
+    table.finish(dict(sorted(results.items(), key=lambda item: -item[1].get("need", 0))))
 
 
 def complete(
@@ -171,5 +204,5 @@ def _mention_unused_card(device: str | None) -> None:
         note(notice)
 
 
-def _note_new(path: Path, loaded: Cloud, notices: tuple[str, ...]) -> None:
+def _note_new(path: Path, loaded: Cloud | Image, notices: tuple[str, ...]) -> None:
     note_each(path, (notice for notice in notices if notice not in loaded.notices))
