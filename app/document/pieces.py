@@ -9,6 +9,7 @@ import numpy as np
 from ...core.anatomy.identity import class_of
 from ...core.data.mesh import rows_by_value
 from ...core.data.source import tree_of
+from ...core.graphs import connected
 from .layer import Layer
 from .placement import WorldPoints
 
@@ -66,13 +67,8 @@ def doubtful_regions(layer: Layer, below: float) -> list[np.ndarray]:
 
 def _pieces(layer: Layer, kinds: np.ndarray) -> np.ndarray:
     """A number for each point, which it shares with those of its kind that it is joined to."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     links = _links(layer)
-    links = links[:, kinds[links[0]] == kinds[links[1]]]
-    graph = coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(len(kinds),) * 2)
-    return connected_components(graph, directed=False)[1]
+    return connected(len(kinds), *links[:, kinds[links[0]] == kinds[links[1]]])
 
 
 def _links(layer: Layer) -> np.ndarray:

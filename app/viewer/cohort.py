@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from ...core import formats
+from ...core.analysis.findings import Findings
 from ...core.errors import MedPointsError
 from ...core.progress import Progress
 from ..document import edits
@@ -21,9 +22,6 @@ from ..widgets.context import Context
 from ..widgets.stage import Stage
 from ..workers.worker import Job
 from .files import Files
-
-if TYPE_CHECKING:
-    from ...core import Findings
 
 _AUDIT, _SHOW, _AHEAD = "audit", "show a case", "read ahead"
 
@@ -116,7 +114,7 @@ class Cohort(QObject):
             def quietly(done: float, _: str) -> None:
                 progress(done, "")
 
-            return engine.audit(layer.cloud if layer else formats.load(case.path, progress=quietly), quietly)
+            return engine.audit(layer.as_listed if layer else formats.load(case.path, progress=quietly), quietly)
 
         def ended(findings: Findings | None, failure: str = "") -> None:
             case.findings, case.failure = findings, failure
@@ -134,7 +132,8 @@ class Cohort(QObject):
         if (layer := self._layer) and self.current and self.current.findings:
             finding = self.current.findings[place]
             self._document.activate(layer.key)
-            self._stage.reveal(edits.showing_file_labels(layer), {finding.label}, finding.position, finding.message)
+            labels = {finding.label} if finding.structure else set()
+            self._stage.reveal(edits.showing_file_labels(layer), labels, np.array(finding.position), finding.message)
             self._context.structure_chosen.emit(finding.structure)
 
     def _follow_document(self) -> None:

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PyQt6.QtCore import QSignalBlocker, Qt, pyqtSignal
 from PyQt6.QtWidgets import QListWidget, QTreeWidget, QTreeWidgetItem, QWidget
 
+from ...core.analysis.findings import Findings
 from ...core.anatomy.names import natural
 from ...core.formats import stem_of
 from .parts import RIGHT, button, column, label, row, stretch_first_column
-
-if TYPE_CHECKING:
-    from ...core import Findings
 
 
 @dataclass(eq=False)
@@ -91,7 +88,7 @@ class CasesPanel(QWidget):
     def show_result(self, case: Case) -> None:
         item, findings = self._rows[case], case.findings
         item.setText(1, "failed" if findings is None else str(len(findings)))
-        item.setText(2, "" if findings is None else f"{findings.need:.2f}")
+        item.setText(2, "" if findings is None else str(findings.need))
 
     def show_state(self, current: Case | None, *, checking: bool) -> None:
         waiting, flagged = sum(case.waiting for case in self._rows), sum(bool(case.findings) for case in self._rows)

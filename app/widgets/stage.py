@@ -108,15 +108,14 @@ class Stage(QWidget):
         if world is not None:
             self.pointed.emit(world)
 
-    def reveal(self, layer: Layer, labels: Collection[int], position: np.ndarray | None, words: str) -> None:
-        """Show these structures alone, from the side on which a position in the cloud lies, with words beside it."""
+    def reveal(self, layer: Layer, labels: Collection[int], position: np.ndarray, words: str) -> None:
+        """Show these structures alone, or with none all, with a position in the cloud in sight and words beside it."""
         others = frozenset(layer.editable.used) - set(labels)
         layer = layer.with_hidden(others if len(others) < len(layer.editable.used) else frozenset())
         self.document.restyle(layer.with_look(visible=True))
         placement, rows, camera = layer.placement, layer.in_shown_structures, self.view.camera
-        world = None if position is None else placement.to_world(np.asarray(position))
-        if world is not None:
-            sparse = placement.preview
+        world, sparse = placement.to_world(position), placement.preview
+        if len(others) < len(layer.editable.used):
             shown = sparse.origin + sparse.offsets[rows[placement.preview_rows]]
             up = camera.facing("A", anatomical_axes(layer.cloud)).axes[1]
             camera = camera.with_sight_of(world, shown, 1.5 * sparse.spacing, up)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ...core.analysis.findings import Findings
 from ...core.data.cloud import Cloud
 from ...core.data.regions import Sphere
 from ...core.data.results import Completion, LevelView, Ranking
 from ...core.data.volume import Image
 from ...core.progress import Progress
-
-if TYPE_CHECKING:
-    from ...core import Findings
 
 TASKS = {"segment": "Segmentation", "classify": "Identification", "complete": "Completion"}
 
@@ -47,7 +45,7 @@ class Engine:
     def audit(self, cloud: Cloud, progress: Progress) -> Findings:
         from ...core import audit
 
-        return audit(cloud, progress=progress, **self._options)
+        return audit(cloud, device=self.device, progress=progress)
 
     def complete(self, cloud: Cloud, region: Sphere | None, progress: Progress) -> Completion:
         from ...core import complete

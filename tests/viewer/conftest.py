@@ -25,7 +25,7 @@ from medpoints.app.document.layer import Layer  # noqa: E402
 from medpoints.app.viewer.folders import Folders  # noqa: E402
 from medpoints.app.viewer.window import Window  # noqa: E402
 from medpoints.app.workers.models import Engine, Machine  # noqa: E402
-from medpoints.core import Cloud, Completion, Labelling, Prediction, Ranking  # noqa: E402
+from medpoints.core import Cloud, Completion, Findings, Labelling, Prediction, Ranking  # noqa: E402
 from medpoints.core.data.results import LevelView  # noqa: E402
 from medpoints.core.tasks.relabelling import with_prediction  # noqa: E402
 
@@ -279,7 +279,11 @@ def models(monkeypatch):
         ]
         return [LevelView(levels[0], near[0], False), LevelView(levels[1], near[1], True)]
 
-    for function in (segment, complete, classify, hierarchy):
+    def audit(engine, cloud, progress):
+        begin(engine, "audit", progress)
+        return Findings([])
+
+    for function in (audit, segment, complete, classify, hierarchy):
         monkeypatch.setattr(Engine, function.__name__, function)
     devices = {"cpu": "CPU", "cuda": "A card"}
     monkeypatch.setattr(Engine, "machine", lambda engine: Machine(devices, devices[engine.device or "cuda"], None))

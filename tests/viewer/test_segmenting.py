@@ -123,3 +123,16 @@ def test_the_user_overrides_an_inferred_frame(user, models, balls):
     hit = user.pane.pointer(QPointF(*user.pixel((-50, 0, 0)))).hit
     assert user.pixel(hit.world)[0] > user.pane.width() / 2
     assert hit.row < 1500
+
+
+def test_the_shipped_model_goes_by_structure_unless_told_and_any_other_as_it_was_trained(user, balls, monkeypatch):
+    ways = []
+    monkeypatch.setattr("medpoints.core.segment", lambda cloud, by, **_: ways.append(by) or cloud)
+    user.show(balls)
+    for command, weights in (("inspect", None), ("by_class", None), ("inspect", "own")):
+        user.window.run(command)
+        user.window.context.choose_weights("segment", weights)
+        user.press("S")
+        user.wait()
+    assert ways == ["structure", "class", None]
+    assert not user.window.menus.actions["by_class"].isEnabled()
