@@ -25,14 +25,14 @@ from medpoints.app.workers.models import Engine
 def script(window):
 {script}
 
-Models.start = lambda self: script(self._window)
+Models.start = lambda self: script(self._stage.window())
 sys.exit(launch.main(sys.argv[1:]))
 """
 
 
 def run(code, *arguments, **environment):
     command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=900)
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=200)
 
 
 def viewer(script, path, home, **environment):
