@@ -63,7 +63,7 @@ for contents in (analysis.binaries, analysis.datas):
 licences = stage / "licences"
 licences.mkdir()
 shutil.copy(root / "LICENSE", licences / "MedPoints.txt")
-for part in ("sample", "weights"):
+for part in ("sample", "shapes", "weights"):
     shutil.copy(root / "resources" / part / "LICENSE", licences / f"MedPoints-{part}.txt")
 owners = packages_distributions()
 names = {Path(entry[0]).parts[0].partition(".")[0] for entry in (*analysis.pure, *analysis.binaries)}

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from .tasks.auditing import audit
     from .tasks.classification import classify
     from .tasks.completion import complete
+    from .tasks.implanting import Implant, implant
+    from .tasks.mirroring import mirror_and_register
     from .tasks.segmentation import segment
 
 __all__ = [
@@ -24,6 +26,7 @@ __all__ = [
     "Completion",
     "Finding",
     "Findings",
+    "Implant",
     "Labelling",
     "Measurement",
     "MedPointsError",
@@ -35,8 +38,10 @@ __all__ = [
     "audit",
     "classify",
     "complete",
+    "implant",
     "load",
     "measure",
+    "mirror_and_register",
     "save",
     "segment",
 ]
@@ -52,6 +57,9 @@ _HOMES = {
     "save": ".formats",
     "classify": ".tasks.classification",
     "complete": ".tasks.completion",
+    "Implant": ".tasks.implanting",
+    "implant": ".tasks.implanting",
+    "mirror_and_register": ".tasks.mirroring",
     "segment": ".tasks.segmentation",
 }
 
