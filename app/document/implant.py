@@ -13,7 +13,7 @@ from ...core.data.regions import Sphere
 from .colouring import ramp_colours
 from .layer import Layer
 from .picture import Dots, Key, Picture, solid
-from .placement import WorldPoints, figure
+from .placement import figure
 
 if TYPE_CHECKING:
     from ...core.tasks.implanting import Implant
@@ -23,18 +23,21 @@ _RAMP = "turbo"
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    """A generated `cloud`, drawn on its bone. `values` are lengths in mm for a heat map, which is called `title`.
+    """A generated `piece`, drawn on its bone. `values` are lengths in mm for a heat map, which is called `title`.
 
     `implant` is None for a guide that was only laid on the bone. `removed` flags the bone's resected points.
     """
 
-    cloud: Cloud
-    placement: WorldPoints
+    piece: Layer
     values: np.ndarray
     title: str
     summary: str
     implant: Implant | None = None
     removed: np.ndarray | None = None
+
+    @property
+    def cloud(self) -> Cloud:
+        return self.piece.cloud
 
     @classmethod
     def of_implant(cls, layer: Layer, implant: Implant, resection: Sphere | None) -> Preview:
@@ -44,7 +47,7 @@ class Preview:
         assert piece is not None
         removed = resection and resection.contains(bone.points) & (bone.labelling.ids == implant.label)
         summary = "\n".join([implant.summary, *implant.notices])
-        return cls(piece, _placed(piece), piece.fields[DOUBT], "Generated, by doubt", summary, implant, removed)
+        return cls(_placed(piece), piece.fields[DOUBT], "Generated, by doubt", summary, implant, removed)
 
     @classmethod
     def of_overlay(cls, layer: Layer, guide: Layer | None, structure: str | None) -> Preview:
@@ -56,22 +59,25 @@ class Preview:
             f"The guide{', mirrored,' * overlay.mirrored} lies {figure(apart.mean())} mm from the bone on average, "
             f"and 95% of it within {figure(np.percentile(apart, 95))} mm."
         )
-        return cls(overlay.cloud, _placed(overlay.cloud), apart, "The guide, by distance", summary)
+        return cls(_placed(overlay.cloud), apart, "The guide, by distance", summary)
 
     def picture(self, base: Picture, layer: Layer, heat_map: bool) -> Picture:
         dots, colours, key = dict(base.dots), GENERATED, Key(swatches=(("generated", GENERATED),))
+        placement, surface = self.piece.placement, None if layer.look.as_points else self.piece.surface
         if self.removed is not None:
             dots[str(layer.key)] = layer.drawing[0].showing(layer.shown & ~self.removed)
         if heat_map or self.implant is None:
             # A few stray points would otherwise flatten the map.
             top = max(float(np.percentile(self.values, 99)), 0.1)
             colours, key = ramp_colours(self.values / top, _RAMP), Key(self.title, _RAMP, "0", f"{figure(top)} mm")
-        dots["implant"] = Dots(self.placement, solid(colours, len(self.placement)))
+            surface = None  # a generated surface is magenta whatever its points are
+        dots["implant"] = Dots(placement, solid(colours, len(placement)), surface=surface)
         return replace(base, dots=dots, key=key)
 
     def accepted(self) -> Layer:
-        return replace(Layer.of(self.cloud), placement=self.placement)
+        return self.piece
 
 
-def _placed(cloud: Cloud) -> WorldPoints:
-    return WorldPoints.of(cloud).with_normals(cloud)
+def _placed(cloud: Cloud) -> Layer:
+    layer = Layer.of(cloud)
+    return replace(layer, placement=layer.placement.with_normals(cloud))

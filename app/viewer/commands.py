@@ -17,6 +17,7 @@ _SIDES = {"A": "Anterior", "P": "Posterior", "L": "Left", "R": "Right", "S": "Su
 _TOOLS = {
     "inspect": ("Inspect", "V", "cursor-default-outline"),
     "fill": ("Fill", "M", "circle-opacity"),
+    "implant": ("Implant", "P", "puzzle-outline"),
     "piece": ("Piece", "W", "format-color-fill"),
     "brush": ("Brush", "B", "brush"),
     "lasso": ("Lasso", "L", "lasso"),
@@ -149,7 +150,7 @@ def commands_of(window: Workbench) -> dict[str, Command]:
         "points": Command(
             "Points in place of surfaces",
             window.clouds.toggle_points,
-            ("P",),
+            ("D",),
             lambda: any(layer.surface for layer in document.layers),
             "dots-hexagon",
             "Points",
@@ -201,6 +202,6 @@ MENUS = {
     "&Help": "manual shortcuts log about",
 }
 TOOLBAR = (
-    "open export | undo redo | identify segment | inspect fill piece brush lasso ruler "
+    "open export | undo redo | identify segment | inspect piece brush lasso ruler | fill implant "
     "| scans hierarchy compare | points clip fit"
 )

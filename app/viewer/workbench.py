@@ -34,6 +34,7 @@ from ..widgets.theme import THEMES, Theme, apply_theme, style_sheet
 from ..widgets.tools.compare import CompareTool
 from ..widgets.tools.fill import FillTool
 from ..widgets.tools.hierarchy import HierarchyTool
+from ..widgets.tools.implant import ImplantTool
 from ..widgets.tools.inspect import InspectTool
 from ..widgets.tools.relabel import BrushTool, LassoTool, PieceTool
 from ..widgets.tools.ruler import RulerTool
@@ -64,6 +65,7 @@ class Workbench(QMainWindow):
         self.tools: dict[str, Tool] = {
             "inspect": self.inspect_tool,
             "fill": self.fill_tool,
+            "implant": ImplantTool(context, stage),
             "piece": PieceTool(context, stage),
             "brush": BrushTool(context, stage),
             "lasso": LassoTool(context, stage),

@@ -16,7 +16,7 @@ def cases(shared, tmp_path):
         shutil.copyfile(real / name, folder / own)
     image = nibabel.load(folder / "a.nii.gz")
     voxels = np.asarray(image.dataobj)
-    swapped = np.select([voxels == 2, voxels == 3], [3, 2], voxels).astype(voxels.dtype)
+    swapped = np.where(np.isin(voxels, (2, 3)), 5 - voxels, voxels)
     nibabel.save(nibabel.Nifti1Image(swapped, image.affine, image.header), folder / "b.nii.gz")
     return folder
 

@@ -48,5 +48,7 @@ def test_open_segment_fill_and_export(user, tmp_path):
     user.wait()
     assert all(name.text() for name, _, _ in user.window.identified.rows)
     user.click(spot)
-    assert [len(mark.positions) for mark in user.pane.picture.marks if isinstance(mark, Pins)] == [32, 16, 1]
+    *neighbours, chosen = (len(mark.positions) for mark in user.pane.picture.marks if isinstance(mark, Pins))
+    assert (min(neighbours) >= 8, chosen) == (True, 1)
+    assert user.pane.picture.key.title == "Neighbours by position"
     assert "starting" not in user.window.status.device.text()

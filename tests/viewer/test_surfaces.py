@@ -35,7 +35,7 @@ def test_a_label_map_is_a_surface_with_its_points_one_key_away(shown):
     for as_points in (False, True, False):
         assert colour_at(user, LIVER) == user.cloud.labelling.palette[1]
         assert (scene.points_drawn > 0, scene.triangles_drawn > 0) == (as_points, not as_points)
-        user.press("P")
+        user.press("D")
 
 
 def test_a_cut_is_capped_and_the_cap_is_picked(shown):

@@ -77,6 +77,10 @@ class ImplantTool(Tool):
             return None
         return Sphere([box.value() for box in self.centre], self._radius_in(self._layer))
 
+    @property
+    def holds_cloud(self) -> bool:
+        return self._layer is not None
+
     def leave(self) -> None:
         self._layer, self.preview, self._marked, self._words = None, None, False, ""
         self._clouds = []
