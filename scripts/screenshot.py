@@ -2,7 +2,7 @@
 
 xvfb-run -a -s "-screen 0 1600x1000x24" python scripts/screenshot.py [FILE...]
 
-The first picture is of the files, such as a CT and its label map. With none, it is left as it is.
+The first picture is of the files, such as the label map that the sample was drawn from. With none, it is left as it is.
 """
 
 import sys
@@ -57,7 +57,7 @@ def main(home: Path, files: list[Path]) -> None:
     if files:
         run("inspect")
         window.context.document.reset([])
-        window.resize(1440, 940)
+        window.resize(1440, 860)
         window.files.open(files)
         wait_for_jobs(window)
         stage.set_view(camera=stage.view.camera.orbited(15, 5))

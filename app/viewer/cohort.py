@@ -34,6 +34,8 @@ class Cohort(QObject):
         self._context, self._document, self._stage, self._files = context, context.document, stage, files
         self.panel = CasesPanel()
         self.current: Case | None = None
+        self._seen: list[Case] = []
+        self._wanted: Case | None = None
         self._ahead: tuple[Path, Layer] | None = None
         self.panel.chosen.connect(self.show)
         self.panel.finding_chosen.connect(self._go_to)
@@ -44,7 +46,7 @@ class Cohort(QObject):
         context.changed.connect(self._follow_document)
 
     def open(self, paths: Sequence[Path]) -> None:
-        self.current = None
+        self.current, self._seen, self._wanted, self._ahead = None, [], None, None
         self._context.inference.cancel(_AUDIT)
         self.panel.list_cases([Case(path) for path in paths])
         self.opened.emit()
@@ -58,7 +60,7 @@ class Cohort(QObject):
     def show(self, case: Case) -> None:
         def work(progress: Progress) -> Layer:
             # The reading ahead of this very case ends before this job starts, since they share a thread.
-            ahead = self._ahead
+            ahead, self._ahead = self._ahead, None
             return ahead[1] if ahead and ahead[0] == case.path else _read(case.path, progress)
 
         def loaded(layer: Layer) -> None:
@@ -71,6 +73,9 @@ class Cohort(QObject):
 
         self._context.reading.cancel(_SHOW)
         if case is not self.current:
+            if case is not self._wanted:
+                self._context.reading.cancel(_AHEAD)
+            self._wanted = None
             self._context.reading.submit(Job(f"Opening {case.path.name}", work, loaded, failed, kind=_SHOW))
 
     @property
@@ -79,17 +84,24 @@ class Cohort(QObject):
         return next((layer for layer in self._document.layers if layer.source == source), None)
 
     def _beside(self, by: int) -> Case | None:
-        cases = self.panel.cases
-        place = cases.index(self.current) + by if self.current else 0
+        """Along the cases that have been seen, and then on to the first that has not: checking reorders the list."""
+        cases = [*self._seen, *(case for case in self.panel.cases if case not in self._seen)]
+        place = cases.index(self.current) + by if self.current else len(self._seen) + min(by, 0)
         return cases[place] if 0 <= place < len(cases) else None
 
     def _display(self, case: Case, layer: Layer | None) -> None:
         self._files.show_workspace(Workspace((layer,) if layer else ()), None, saved=True)
         self.current = case
+        self._seen += [case] * (case not in self._seen)
         self._stage.face("A")
         self._stage.fit()
         self._show_state()
-        if following := self._beside(1):
+        self._prepare_next()
+
+    def _prepare_next(self) -> None:
+        following = self._beside(1) if self.current else None
+        if following and following is not self._wanted and not self._context.reading.is_running(_SHOW):
+            self._wanted = following
             self._context.reading.submit(Job("", partial(self._read_ahead, following.path), kind=_AHEAD))
 
     def _read_ahead(self, path: Path, progress: Progress) -> None:
@@ -119,6 +131,7 @@ class Cohort(QObject):
         def ended(findings: Findings | None, failure: str = "") -> None:
             case.findings, case.failure = findings, failure
             self.panel.show_result(case)
+            self._prepare_next()
             self._audit_next()
 
         def failed(error: Exception) -> None:

@@ -200,7 +200,7 @@ class Files(QObject):
                     self._context.reading.submit(Job(title, lambda _: read(), partial(self._open_ct, path)))
                 else:
                     self._ask_threshold(path, error.suggested_threshold)
-            elif isinstance(error, MedPointsError) and path.is_dir() and len(cases := _cases_in(path)) > 1:
+            elif isinstance(error, MedPointsError) and path.is_dir() and _may_be_cohort(cases := _cases_in(path)):
                 if dialogs.ask(self._stage, f"Review {path.name} as {len(cases)} cases?", str(error), "As cases"):
                     self.cases_found.emit(cases)
             else:
@@ -272,6 +272,11 @@ def _cases_in(folder: Path) -> list[Path]:
     """Each file that is not a table, and each folder, is one."""
     folders = sorted(path for path in folder.glob("[!.]*") if path.is_dir())
     return [*(path for path in files_in(folder) if format_name(path) != TABLE.name and path.parent == folder), *folders]
+
+
+def _may_be_cohort(cases: list[Path]) -> bool:
+    """The slices of a DICOM series that cannot be read are not."""
+    return sum(path.suffix.lower() != ".dcm" for path in cases) > 1
 
 
 def _state_of(path: Path) -> tuple[int, ...] | None:

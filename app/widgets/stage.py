@@ -104,7 +104,7 @@ class Stage(QWidget):
         layer = self.document.active
         self.pin = None if world is None else Pins(world[None], (255, 255, 255), 10, words)
         self._pinned = layer.cloud if layer else None
-        self.refresh_cursor()
+        self.refresh()
         if world is not None:
             self.pointed.emit(world)
 
@@ -120,7 +120,7 @@ class Stage(QWidget):
             up = camera.facing("A", anatomical_axes(layer.cloud)).axes[1]
             camera = camera.with_sight_of(world, shown, 1.5 * sparse.spacing, up)
         camera = camera.fitted([(placement, rows)])
-        self.set_view(camera=replace(camera, reach=max(camera.reach, 12 * placement.spacing)))
+        self.set_view(camera=replace(camera, reach=max(1.3 * camera.reach, 12 * placement.spacing)))
         self.point_at(world, words)
 
     def after_next_frame(self, action: Callable[[], object]) -> None:

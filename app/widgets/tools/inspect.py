@@ -9,6 +9,7 @@ from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
 from ...document.layer import Layer
+from ...document.picture import Picture
 from ...scene.picking import Hit
 from ..context import Context
 from ..parts import button, column, label, row
@@ -49,6 +50,14 @@ class InspectTool(Tool):
         if layer and self._hit:
             self.name.setText(layer.describe(self._hit.row) or layer.cloud.name)
             self._isolate.setVisible(layer.labelling is not None)
+
+    def pictures(self) -> list[Picture]:
+        picture, layer = self.document.picture(), self.document.active
+        if layer and layer.look.visible and self.stage.pin and self.stage.pin.text:
+            # A finding about a side or a level means nothing without the rest of the body.
+            rest = replace(layer.drawing[0].as_backdrop(~layer.in_shown_structures), layer=None)
+            picture = replace(picture, dots=picture.dots | {"rest": rest})
+        return [picture]
 
     def click(self, pointer: Pointer) -> None:
         layer, self._hit = self.layer_under(pointer), pointer.hit
