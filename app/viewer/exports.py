@@ -72,7 +72,7 @@ class Exports:
 
             def write(progress: Progress) -> tuple[str, ...]:
                 rows = measure(layer.as_listed, progress=progress)
-                formats.save_table(COLUMNS, (row.cells().values() for row in rows), path)
+                formats.save_table(COLUMNS, (list(row.cells().values()) for row in rows), path)
                 return rows.notices
 
             self._write(path, write)
