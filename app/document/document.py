@@ -74,9 +74,9 @@ class Document:
         fresh = self._admit(layers, saved)
         self._show(fresh, fresh[active].key if fresh else None)
 
-    def add(self, title: str, layers: Iterable[Layer], *, saved: bool = True) -> None:
+    def add(self, title: str, layers: Iterable[Layer], *, saved: bool = True, choose: bool = True) -> None:
         fresh = self._admit(layers, saved)
-        self._commit(title, (*self.layers, *fresh), fresh[-1].key)
+        self._commit(title, (*self.layers, *fresh), fresh[-1].key if choose else self._active_key)
 
     def remove(self, key: int) -> None:
         rest = tuple(layer for layer in self.layers if layer.key != key)
@@ -143,7 +143,11 @@ class Document:
         step = source.pop()
         target.append(self._now(step.title, step.restyled))
         looks = {layer.key: layer.look for layer in self.layers if layer.key not in step.restyled}
-        self._show(tuple(replace(old, look=looks.get(old.key, old.look)) for old in step.layers), step.active_key)
+        images = {layer.key: layer.image for layer in self.layers}
+        layers = (
+            replace(old, look=looks.get(old.key, old.look), image=images.get(old.key, old.image)) for old in step.layers
+        )
+        self._show(tuple(layers), step.active_key)
 
     def _show(self, layers: tuple[Layer, ...], active_key: int | None) -> None:
         self.layers, self._active_key = layers, active_key

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from ...core.errors import MedPointsError
 from ...core.geometry.solids import with_enough_points
 from .colouring import CONFIDENCE, DISAGREEMENT, FILE_LABELS, PREDICTION
 from .layer import Layer, Look
+from .slices import lies_on
 
 
 def segmented(layer: Layer, cloud: Cloud) -> Layer:
@@ -30,7 +31,27 @@ def relabelled(layer: Layer, chosen: np.ndarray, name: str) -> Layer:
     ids = labelling.ids.copy()
     ids[chosen] = label
     names = labelling.names if label == 0 else {label: name.strip()} | labelling.names
-    return showing_editable(with_labelling(layer, labelling.corrected(ids, names, chosen)))
+    return with_ids(layer, ids, names, chosen)
+
+
+def reassigned(layer: Layer, names: Mapping[int, str]) -> Layer:
+    """Give all of each structure to the named one, all at once. The points move, so a file's name keeps its number."""
+    own, numbers, naming = layer.editable, {}, layer
+    for label, name in names.items():
+        numbers[label] = number = label_for(naming, name)
+        table = naming.editable.names if number == 0 else {number: name} | naming.editable.names
+        naming = with_labelling(naming, naming.editable.replace(names=table))
+    ids = np.array([numbers.get(label, label) for label in own.used], np.int64)[own.places]
+    return with_ids(layer, ids, naming.editable.names)
+
+
+def with_ids(layer: Layer, ids: np.ndarray, names: dict[int, str], confirmed: np.ndarray | None = None) -> Layer:
+    return showing_editable(with_labelling(layer, layer.editable.corrected(ids, names, confirmed)))
+
+
+def recoloured(layer: Layer, labels: Collection[int], colour: Colour) -> Layer:
+    own = layer.editable
+    return showing_editable(with_labelling(layer, own.replace(colours=own.colours | dict.fromkeys(labels, colour))))
 
 
 def with_labelling(layer: Layer, labelling: Labelling) -> Layer:
@@ -42,9 +63,13 @@ def with_labelling(layer: Layer, labelling: Labelling) -> Layer:
 def showing_editable(layer: Layer) -> Layer:
     """The layer coloured so that a change to its labels can be seen."""
     if layer.editable is not layer.prediction:
-        return layer.with_look(colouring=FILE_LABELS)
+        return showing_file_labels(layer)
     shows_it = layer.colouring in (PREDICTION, CONFIDENCE, DISAGREEMENT)
     return layer if shows_it else layer.with_look(colouring=PREDICTION)
+
+
+def showing_file_labels(layer: Layer) -> Layer:
+    return layer.with_look(colouring=FILE_LABELS) if layer.file_labelling else layer
 
 
 def label_for(layer: Layer, name: str) -> int:
@@ -89,8 +114,7 @@ def extracted(layer: Layer, labels: Collection[int]) -> Layer:
     rows = np.isin(layer.labelling.ids, list(labels))
     name = f"{layer.cloud.name} {names[0] if len(names) == 1 else 'part'}"
     part = layer.cloud.subset(rows).replace(name=name, notices=())
-    look = Look(colouring=layer.colouring)
-    if (dense := with_enough_points(part)) is part:
-        return Layer(part, layer.placement.part(rows), look, layer.source)
-    alone = Layer.of(dense, layer.source, look)
-    return replace(alone, placement=alone.placement.with_normals(dense))
+    dense = with_enough_points(part)
+    alone = Layer.of(dense, layer.source, Look(colouring=layer.colouring, as_points=layer.look.as_points))
+    placement = layer.placement.part(rows) if dense is part else alone.placement.with_normals(dense)
+    return replace(alone, placement=placement, image=layer.image if lies_on(dense, layer.image) else None)

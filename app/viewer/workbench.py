@@ -15,6 +15,7 @@ from PyQt6.QtWidgets import (
     QMainWindow,
     QScrollArea,
     QSizePolicy,
+    QSplitter,
     QWidget,
 )
 
@@ -25,6 +26,7 @@ from ..widgets.context import Context
 from ..widgets.identify_panel import IdentifyPanel
 from ..widgets.messages import Messages
 from ..widgets.parts import column
+from ..widgets.slices import Slices
 from ..widgets.stage import Stage
 from ..widgets.status_bar import StatusBar
 from ..widgets.structures_panel import StructuresPanel
@@ -32,11 +34,13 @@ from ..widgets.theme import THEMES, Theme, apply_theme, style_sheet
 from ..widgets.tools.compare import CompareTool
 from ..widgets.tools.fill import FillTool
 from ..widgets.tools.hierarchy import HierarchyTool
+from ..widgets.tools.implant import ImplantTool
 from ..widgets.tools.inspect import InspectTool
-from ..widgets.tools.relabel import BrushTool, LassoTool
+from ..widgets.tools.relabel import BrushTool, LassoTool, PieceTool
 from ..widgets.tools.ruler import RulerTool
 from ..widgets.tools.scans import ScansTool
 from ..widgets.tools.tool import Tool
+from .cohort import Cohort
 from .exports import Exports
 from .files import Files
 from .folders import Folders
@@ -61,6 +65,8 @@ class Workbench(QMainWindow):
         self.tools: dict[str, Tool] = {
             "inspect": self.inspect_tool,
             "fill": self.fill_tool,
+            "implant": ImplantTool(context, stage),
+            "piece": PieceTool(context, stage),
             "brush": BrushTool(context, stage),
             "lasso": LassoTool(context, stage),
             "ruler": RulerTool(context, stage),
@@ -78,6 +84,7 @@ class Workbench(QMainWindow):
         self.models, self.exports = Models(context, stage, self.status), Exports(context, stage, self.fill_tool)
         self.files = Files(context, stage, self.clip_bar, self.models)
         self.recovery = Recovery(context, self.files, self, folders.recovery)
+        self.slices, self.cohort = Slices(context, stage), Cohort(context, stage, self.files)
         self.messages = Messages(self._lay_out())
         self._connect()
 
@@ -115,6 +122,7 @@ class Workbench(QMainWindow):
             return
         if self.stage.tool is self.inspect_tool:
             self.status.cancel_jobs()
+            self.stage.point_at(None)
             self.messages.dismiss(*self.messages.cards)
         self.use_tool("inspect")
 
@@ -131,8 +139,10 @@ class Workbench(QMainWindow):
             dock.setFloating(False)
             self.addDockWidget(area, dock)
             dock.show()
-        width = self.fontMetrics().averageCharWidth() * 50
-        self.resizeDocks(self.docks, [width] * 3, Qt.Orientation.Horizontal)
+        self.addDockWidget(_Area.RightDockWidgetArea, self.cases_dock)
+        self.cases_dock.setVisible(bool(self.cohort.panel.cases))
+        letter = self.fontMetrics().averageCharWidth()
+        self.resizeDocks(self.docks, [58 * letter, 58 * letter, 50 * letter], Qt.Orientation.Horizontal)
 
     def dragEnterEvent(self, a0: QDragEnterEvent | None) -> None:
         if a0 and _dropped_paths(a0):
@@ -147,9 +157,14 @@ class Workbench(QMainWindow):
 
     def _lay_out(self) -> QWidget:
         middle, tools = QWidget(), QWidget()
-        layout = column(middle, self.stage, self.clip_bar, margin=0)
+        views = QSplitter(Qt.Orientation.Vertical)
+        views.setChildrenCollapsible(False)
+        views.addWidget(self.stage)
+        views.addWidget(self.slices)
+        views.setSizes([6200, 3800])
+        layout = column(middle, views, self.clip_bar, margin=0)
         layout.setSpacing(0)
-        layout.setStretchFactor(self.stage, 1)
+        layout.setStretchFactor(views, 1)
         self.setCentralWidget(middle)
         self.setStatusBar(self.status)
         column(tools, *self.tools.values(), self.identified, margin=0).addStretch()
@@ -158,18 +173,28 @@ class Workbench(QMainWindow):
         scroller.setWidgetResizable(True)
         scroller.setFrameShape(QFrame.Shape.NoFrame)
         self.clouds.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
-        self.docks: list[QDockWidget] = []
-        for title, panel in (("Clouds", self.clouds), ("Structures", self.structures), ("Tool", scroller)):
-            dock = QDockWidget(title, self)
-            dock.setObjectName(title)
-            dock.setWidget(panel)
-            dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
-            self.docks.append(dock)
+        panels = {"Clouds": self.clouds, "Structures": self.structures, "Tool": scroller}
+        self.docks = [self._dock(title, panel) for title, panel in panels.items()]
+        self.cases_dock = self._dock("Cases", self.cohort.panel)
         self._tool_dock = self.docks[2]
         self.setAcceptDrops(True)
         return middle
 
+    def _dock(self, title: str, panel: QWidget) -> QDockWidget:
+        dock = QDockWidget(title, self)
+        dock.setObjectName(title)
+        dock.setWidget(panel)
+        dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
+        return dock
+
+    def _show_cases(self) -> None:
+        self.cases_dock.show()
+        self.resizeDocks([self._tool_dock, self.cases_dock], [1000, 2400], Qt.Orientation.Vertical)
+
     def _connect(self) -> None:
+        self.context.models_changed.connect(self.conditions_changed)
+        self.cases_dock.visibilityChanged.connect(self.conditions_changed)
+        self.cohort.opened.connect(self._show_cases)
         self.context.changed.connect(self.follow_document)
         self.context.reading.changed.connect(self.follow_document)
         self.context.told.connect(self.messages.add)
@@ -201,7 +226,7 @@ class Workbench(QMainWindow):
         name = path.stem if path else document.active.cloud.name if document.active else ""
         self.setWindowTitle(f"{name}[*] — MedPoints" if name else "MedPoints[*]")
         self.setWindowModified(bool(document.unsaved))
-        invitation = "Drop a point cloud, a mesh, a label map or a folder here"
+        invitation = "Drop a CT, a label map, a mesh, a point cloud or a folder here"
         self.stage.invitation = "Opening…" if any(job.title for job in self.context.reading.jobs) else invitation
         self.stage.refresh_cursor()
         self.conditions_changed.emit()

@@ -12,7 +12,7 @@ from PyQt6.QtWidgets import QGridLayout, QWidget
 from pyvistaqt import QtInteractor
 
 from ..document.document import Document
-from ..document.picture import Picture
+from ..document.picture import Picture, Pins
 from ..scene.camera import Camera, Size
 from ..scene.picking import Picker
 from ..scene.scene import Scene, Viewpoint
@@ -36,6 +36,7 @@ class Host(Protocol):
     tool: Interaction
     invitation: str
     camera_moving: bool
+    pin: Pins | None
 
     def face(self, side: str) -> None: ...
 
@@ -92,6 +93,8 @@ class Pane(QWidget):
         self.canvas: Any = _Canvas(self)
         self.glass = _Glass(self)
         self.scene = Scene(self.canvas.renderer)
+        self.fixed: tuple[str, Viewpoint] | None = None
+        """A plain background and a view, in place of the stage's."""
         self._picker: Picker | None = None
         self._hover: QPointF | None = None
         self._pressed: QPointF | None = None
@@ -121,9 +124,10 @@ class Pane(QWidget):
 
     def update_scene(self) -> None:
         theme = self._stage.theme
-        self.canvas.renderer.set_background(theme.view_bottom, top=theme.view_top)
+        ground, view = self.fixed or (None, self._stage.view)
+        self.canvas.renderer.set_background(ground or theme.view_bottom, top=None if ground else theme.view_top)
         share = self.scene.share_drawn
-        self.scene.show(self.picture, self._stage.view, self.extent, self.devicePixelRatioF())
+        self.scene.show(self.picture, view, self.extent, self.devicePixelRatioF())
         if share != self.scene.share_drawn:
             QTimer.singleShot(0, self.glass.update)  # the caption may have been painted before this frame
 
@@ -134,7 +138,7 @@ class Pane(QWidget):
             overlay.invitation(stage.invitation)
             return
         pointer = self.pointer(self._hover) if self._hover is not None and not stage.camera_moving else None
-        for mark in (*picture.marks, *stage.tool.cursor_marks(pointer)):
+        for mark in (*picture.marks, *filter(None, [stage.pin]), *stage.tool.cursor_marks(pointer)):
             overlay.mark(mark)
         thinned = self.scene.share_drawn < 1 and not stage.view.moving
         if captions := [

@@ -13,18 +13,19 @@ for _kind in ("CONFIG", "CACHE", "DATA", "STATE"):
     os.environ[f"XDG_{_kind}_HOME"] = f"{_HOME.name}/{_kind}"
 prepare_process()
 
+import nibabel  # noqa: E402
 import numpy as np  # noqa: E402
 import pytest  # noqa: E402
 from PyQt6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl  # noqa: E402
-from PyQt6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence  # noqa: E402
+from PyQt6.QtGui import QColor, QDragEnterEvent, QDropEvent, QKeySequence  # noqa: E402
 from PyQt6.QtTest import QTest  # noqa: E402
-from PyQt6.QtWidgets import QApplication, QFileDialog, QInputDialog, QLineEdit  # noqa: E402
+from PyQt6.QtWidgets import QApplication, QColorDialog, QFileDialog, QInputDialog, QLineEdit  # noqa: E402
 
 from medpoints.app.document.layer import Layer  # noqa: E402
 from medpoints.app.viewer.folders import Folders  # noqa: E402
 from medpoints.app.viewer.window import Window  # noqa: E402
 from medpoints.app.workers.models import Engine, Machine  # noqa: E402
-from medpoints.core import Cloud, Completion, Labelling, Prediction, Ranking  # noqa: E402
+from medpoints.core import Cloud, Completion, Findings, Labelling, Prediction, Ranking  # noqa: E402
 from medpoints.core.data.results import LevelView  # noqa: E402
 from medpoints.core.tasks.relabelling import with_prediction  # noqa: E402
 
@@ -71,6 +72,29 @@ class User:
     def pixel(self, world):
         return self.stage.view.camera.project(np.asarray(world, float), self.pane.extent)[:2]
 
+    def pixel_of(self, name):
+        """A pixel in the midst of those at which the named structure is in front."""
+        labelling, (width, height) = self.document.active.labelling, self.pane.extent
+        hits = {(x, y): self.pane.pointer(QPointF(x, y)).hit for x in range(0, width, 12) for y in range(0, height, 12)}
+        pixels = [pixel for pixel, hit in hits.items() if hit and labelling.name_of(labelling.ids[hit.row]) == name]
+        return min(pixels, key=lambda pixel: np.linalg.norm(pixel - np.median(pixels, axis=0)))
+
+    def listed(self, heading):
+        """One column of the list of structures, by their names."""
+        rows = self.window.structures.rows
+        column = [rows.headerData(place, Qt.Orientation.Horizontal) for place in range(4)].index(heading)
+        return {index.data(): index.siblingAtColumn(column).data() for index in rows.indexes()}
+
+    def click_row(self, view, index, modifier=PLAIN, across=None):
+        view.scrollTo(index)
+        box = view.visualRect(index)
+        place = view.viewport().mapTo(self.window, QPoint(box.left() + (across or box.width() // 2), box.center().y()))
+        QTest.mouseClick(self.window.windowHandle(), LEFT, modifier, place)
+
+    def click_structure(self, text, modifier=PLAIN, across=None):
+        panel = self.window.structures
+        self.click_row(panel.view, next(each for each in panel.rows.indexes() if each.data() == text), modifier, across)
+
     def spot(self, target):
         """A widget's middle, a pixel of the pane or a position in the world, as a point in the window."""
         QApplication.processEvents()
@@ -109,7 +133,7 @@ class User:
         QApplication.sendEvent(handle, QDropEvent(QPointF(place), Qt.DropAction.CopyAction, *rest))
 
     def answering(self, act, *answers):
-        """Do something that opens dialogs, and give each its answer: a path, a value or a button's text."""
+        """Do something that opens dialogs, and give each its answer: a path, a value, a button's text or a function."""
         waiting, timer = list(answers), QTimer()
 
         def answer():
@@ -122,8 +146,14 @@ class User:
             if isinstance(dialog, QFileDialog):
                 dialog.findChild(QLineEdit, "fileNameEdit").setText(str(reply))
                 QTimer.singleShot(0, dialog.accept)
+            elif isinstance(dialog, QColorDialog):
+                dialog.setCurrentColor(QColor(*reply))
+                dialog.accept()
             elif isinstance(dialog, QInputDialog):
                 (dialog.setTextValue if isinstance(reply, str) else dialog.setDoubleValue)(reply)
+                dialog.accept()
+            elif callable(reply):
+                reply(dialog)
                 dialog.accept()
             else:
                 next(button for button in dialog.buttons() if button.text() == reply).click()
@@ -191,6 +221,20 @@ def balls():
 
 
 @pytest.fixture
+def organs(tmp_path):
+    """A label map of cubes where `balls` has its liver and spleen, and a tiny gallbladder between them."""
+    voxels, affine = np.zeros((80, 36, 36), np.uint8), np.diag([2.0, 2, 2, 1])
+    affine[:3, 3] = -69, -35, -35
+    voxels[45:75, 3:33, 3:33], voxels[3:18, 10:25, 10:25], voxels[30:32, 17:19, 17:19] = 1, 2, 3
+    image = nibabel.Nifti1Image(voxels, affine)
+    image.header.set_xyzt_units("mm")
+    (folder := tmp_path / "case").mkdir()
+    nibabel.save(image, folder / "organs.nii.gz")
+    (folder / "labels.json").write_text('{"1": "liver", "2": "spleen", "3": "gallbladder"}')
+    return folder / "organs.nii.gz"
+
+
+@pytest.fixture
 def models(monkeypatch):
     """Stand-ins for the models, which wait while `gate` is closed and note their `calls`."""
     state = SimpleNamespace(gate=threading.Event(), calls=[])
@@ -235,7 +279,11 @@ def models(monkeypatch):
         ]
         return [LevelView(levels[0], near[0], False), LevelView(levels[1], near[1], True)]
 
-    for function in (segment, complete, classify, hierarchy):
+    def audit(engine, cloud, progress):
+        begin(engine, "audit", progress)
+        return Findings([])
+
+    for function in (audit, segment, complete, classify, hierarchy):
         monkeypatch.setattr(Engine, function.__name__, function)
     devices = {"cpu": "CPU", "cuda": "A card"}
     monkeypatch.setattr(Engine, "machine", lambda engine: Machine(devices, devices[engine.device or "cuda"], None))

@@ -1,5 +1,5 @@
 import numpy as np
-from PyQt6.QtCore import QPoint, QPointF, Qt
+from PyQt6.QtCore import QPointF, Qt
 
 from medpoints.core import Cloud, load, save
 
@@ -95,10 +95,8 @@ def test_a_click_chooses_a_structure_to_hide_or_rename(user, balls):
 def test_hiding_a_structure_does_not_change_what_the_brush_paints(user, balls):
     user.show(balls)
     user.press("B")
-    view = user.window.structures.view
-    for row, across in ((0, 70), (1, 10)):
-        place = view.visualRect(view.model().index(row, 0))
-        user.qtbot.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(across, place.center().y()))
+    user.click_structure("liver")
+    user.click_structure("spleen", across=10)
     assert user.document.active.hidden == {2}
     assert user.stage.tool.target.currentText() == "liver"
 
@@ -125,3 +123,16 @@ def test_the_user_overrides_an_inferred_frame(user, models, balls):
     hit = user.pane.pointer(QPointF(*user.pixel((-50, 0, 0)))).hit
     assert user.pixel(hit.world)[0] > user.pane.width() / 2
     assert hit.row < 1500
+
+
+def test_the_shipped_model_goes_by_structure_unless_told_and_any_other_as_it_was_trained(user, balls, monkeypatch):
+    ways = []
+    monkeypatch.setattr("medpoints.core.segment", lambda cloud, by, **_: ways.append(by) or cloud)
+    user.show(balls)
+    for command, weights in (("inspect", None), ("by_class", None), ("inspect", "own")):
+        user.window.run(command)
+        user.window.context.choose_weights("segment", weights)
+        user.press("S")
+        user.wait()
+    assert ways == ["structure", "class", None]
+    assert not user.window.menus.actions["by_class"].isEnabled()
