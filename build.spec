@@ -41,6 +41,7 @@ analysis = Analysis(
     pathex=[stage],
     datas=[
         *((folder, f"medpoints/resources/{folder.name}") for folder in (stage / "medpoints/resources").glob("*/")),
+        (root / "docs" / "viewer.md", "medpoints/docs"),
         *copy_metadata("medpoints"),
         *collect_data_files("highdicom"),
     ],

@@ -2,4 +2,8 @@
 
 from setuptools import find_packages, setup
 
-setup(packages=["medpoints", *(f"medpoints.{name}" for name in find_packages())], package_dir={"medpoints": "."})
+# The viewer shows its page of the manual, so that is installed too.
+setup(
+    packages=["medpoints", "medpoints.docs", *(f"medpoints.{name}" for name in find_packages())],
+    package_dir={"medpoints": "."},
+)

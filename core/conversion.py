@@ -49,7 +49,7 @@ def to_trimesh(cloud: Cloud) -> Any:
 
     geometry = _geometry(cloud)
     vertices = geometry.vertices if isinstance(geometry, Mesh) else geometry
-    columns = numeric_columns(vertices)[0]
+    columns: dict[str, Any] = numeric_columns(vertices)[0]
     colours = np.stack([columns.pop(name) for name in ("red", "green", "blue")], axis=1) if "red" in columns else None
     if not isinstance(geometry, Mesh):
         return trimesh.PointCloud(cloud.points, colours)

@@ -60,7 +60,10 @@ def _shade(colour: str, rank: int) -> Colour:
     hue, saturation, value = colorsys.rgb_to_hsv(*(channel / 255 for channel in bytes.fromhex(colour[1:])))
     turn, shade = divmod(rank, len(_SHADES))
     shift, brightness = _SHADES[shade]
-    return _from_hsv(hue + shift, saturation + (1 - saturation) * (turn * 0.12 % 0.6), value * brightness)
+    hue = (hue + shift) % 1
+    if saturation > 0.5 and 0.77 < hue < 0.93:  # too near the magenta of what is generated
+        hue = 0.76 if hue < 0.85 else 0.94
+    return _from_hsv(hue, saturation + (1 - saturation) * (turn * 0.12 % 0.6), value * brightness)
 
 
 def _from_hsv(hue: float, saturation: float, value: float) -> Colour:

@@ -58,7 +58,7 @@ class Source:
         return replace(self, rows=np.pad(self.rows, (0, count), constant_values=-1), fills=fills)
 
     def moved(self, affine: np.ndarray) -> Source:
-        scale = np.linalg.norm(affine[:3, :3], 2)
+        scale = float(np.linalg.norm(affine[:3, :3], 2))
         fills = tuple(Sphere(transformed(np.array([s.centre]), affine)[0], s.radius * scale) for s in self.fills)
         return replace(self, mesh=self.mesh.moved(affine), sample=transformed(self.sample, affine), fills=fills)
 

@@ -33,7 +33,10 @@ class Format:
         return import_module(f".{self.writer or self.module}", __package__).write
 
 
-_POINTS, _MESH, _BOTH, _VOXELS = ("points",), ("mesh",), ("points", "mesh"), ("voxels",)
+_POINTS: tuple[Holding, ...] = ("points",)
+_MESH: tuple[Holding, ...] = ("mesh",)
+_VOXELS: tuple[Holding, ...] = ("voxels",)
+_BOTH = _POINTS + _MESH
 _OBJ = rb"(#[^\n]*+|\s++|(mtllib|o|g) [^\n]*+)*+(v( ++[-+.\deE]++){3,}+\s++){3}"
 _VTP = rb"(<\?xml[^>]*>\s*)?<VTKFile"
 

@@ -32,7 +32,7 @@ def isosurface(mask: Voxels) -> Surface:
     np.maximum(field, flat * np.uint8(_LEAST_INSIDE), out=field)  # many times as fast as `clip` with arrays
     np.minimum(field, flat * np.uint8(255 - _MOST_OUTSIDE) + _MOST_OUTSIDE, out=field)
     vertices, triangles = contour(field.reshape(inside.shape, order="F"), _LEVEL)
-    if (count := np.count_nonzero(flat)) < _MOST_TO_SWELL:
+    if (count := int(np.count_nonzero(flat))) < _MOST_TO_SWELL:
         vertices = _swollen(vertices, triangles, count)
     return mask.positions(vertices - _MARGIN), triangles[:, ::-1] if np.linalg.det(mask.affine) < 0 else triangles
 

@@ -75,9 +75,9 @@ def nearest_codes(mask: Voxels, points: np.ndarray, codes: np.ndarray) -> np.nda
     tree, shape = tree_of(points), np.array(mask.values.shape)
     blocks = -(-shape // _BLOCK)
     padded = np.pad(mask.values, [(0, extra) for extra in blocks * _BLOCK - shape])
-    occupied = (
-        padded.reshape(blocks[0], _BLOCK, blocks[1], _BLOCK, blocks[2], _BLOCK).any(axis=1).any(axis=2).any(axis=3)
-    )
+    occupied = padded.reshape(blocks[0], _BLOCK, blocks[1], _BLOCK, blocks[2], _BLOCK)
+    for axis in (1, 2, 3):  # one at a time is much faster
+        occupied = np.asarray(occupied.any(axis=axis))
     corners = [tuple(map(slice, step, blocks + step)) for step in np.ndindex(2, 2, 2)]
     wanted, lattice = np.zeros(blocks + 1, bool), np.zeros(blocks + 1, np.min_scalar_type(codes.max()))
     for corner in corners:

@@ -82,9 +82,9 @@ def _vertebrae(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not len(centres):
         return np.empty(0, int), np.empty((0, 3))
     votes = centres[:3000]
-    peaks = np.unique(np.rint(votes / [12, 12, 5]), axis=0).astype(np.float32) * np.float32([12, 12, 5])
+    peaks = np.unique(np.rint(votes / [12, 12, 5]), axis=0).astype(np.float32) * np.array([12, 12, 5], np.float32)
     # A vote is less sure of a vertebra's place from side to side, and that matters less.
-    scale = np.float32([0.6, 0.6, 1]) / _BLUR_MM
+    scale, mass = np.array([0.6, 0.6, 1], np.float32) / _BLUR_MM, np.ones(len(peaks))
     for _ in range(12):
         weights = np.exp(-0.5 * np.square((peaks[:, None] - votes) * scale).sum(-1))
         mass = weights.sum(1) + 1e-9

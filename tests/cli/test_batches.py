@@ -56,7 +56,7 @@ def test_resuming_skips_the_outputs_that_are_finished(run, cases, tmp_path):
 def test_a_batch_runs_on_a_dask_cluster(run, cases, tmp_path):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
-        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
         run(f"measure {cases} -o table.csv --dask {cluster.scheduler_address}")
     assert len(rows_of(tmp_path / "table.csv")) == 6

@@ -7,7 +7,7 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from medpoints.core import Cloud, MedPointsError, Sphere, classify, complete, load, segment
+from medpoints.core import Cloud, MedPointsError, Sphere, classify, complete, load, save, segment
 from medpoints.core.anatomy.classes import CLASS_NAMES
 from medpoints.core.anatomy.identity import class_of
 from medpoints.core.data.frames import to_ras
@@ -148,9 +148,9 @@ def test_an_open_hole_is_found_and_a_whole_shape_is_left_alone(liver):
     assert whole.generated.shape == (0, 3) and "No hole" in whole.cloud.notices[0]
 
 
-def test_the_gaps_between_slices_are_no_holes_and_a_real_one_among_them_is(chest, truth):
-    dense = chest.subset(truth == "spleen")
-    surface = trimesh.sample.sample_surface(dense.to_trimesh(), 60_000, seed=0)[0]
+def test_the_gaps_between_slices_are_no_holes_and_a_real_one_among_them_is(chest, truth, tmp_path):
+    save(chest.subset(truth == "spleen"), tmp_path / "spleen.stl")
+    surface = trimesh.sample.sample_surface(trimesh.load_mesh(tmp_path / "spleen.stl"), 60_000, seed=0)[0]
     voxels = np.unique(np.rint(surface / [1.2, 1.2, 3]), axis=0) * [1.2, 1.2, 3]
     assert len(complete(voxels).generated) == 0
     assert len(complete(voxels[~Sphere.holding(voxels, voxels[0], 0.1).contains(voxels)]).generated) > 50

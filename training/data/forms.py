@@ -105,7 +105,7 @@ def _named(
                 np.concatenate([getattr(structures[number], field)[:20_000] for number in chosen])
                 for field in ("points", "normals")
             )
-            distances, nearest = KDTree(points).query(centres)
+            distances, nearest = map(np.asarray, KDTree(points).query(centres))
             behind = np.einsum("nd,nd->n", points[nearest] - centres, normals[nearest]) > 64 * distances
             claimed = (distances < _REACH_MM) | (behind & (distances < 30))
             numbers = np.repeat(chosen, [len(structures[number].points[:20_000]) for number in chosen])

@@ -178,10 +178,13 @@ def _structures(subject: Subject) -> tuple[Structure, ...]:
     )
     return tuple(
         Structure(
-            *(entry[key] for key in ("name", "kind", "area")),
+            entry["name"],
+            entry["kind"],
+            entry["area"],
             own,
             outward,
-            *np.array([entry["low"], entry["high"]]),
+            np.array(entry["low"]),
+            np.array(entry["high"]),
             form=entry.get("form", ""),
         )
         for entry, own, outward in zip(subject.entries, points, normals, strict=True)

@@ -50,7 +50,7 @@ class BoneFinding(Task):
         bones = np.array([classes.index(name) if name == "sacrum" else k for k, name in enumerate(classes)])[labels]
         bones *= is_bone[labels]
         target = np.stack([bones > 0, (bones > 0) & ~borders(bones)[1]], axis=-1)
-        flips = [0] * (rng.random() < 0.5) + [axis for axis in (1, 2) if rng.random() < 0.15]
+        flips = tuple(axis for axis, chance in enumerate((0.5, 0.15, 0.15)) if rng.random() < chance)
         return {"image": np.flip(image, flips), "target": np.flip(target, flips).astype(np.float32)}
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:

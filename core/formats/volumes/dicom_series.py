@@ -8,6 +8,7 @@ from typing import Any
 import highdicom
 import numpy as np
 import pydicom
+from pydicom.uid import ImplicitVRLittleEndian
 
 from ...errors import MedPointsError
 from ..checks import check_voxels
@@ -44,7 +45,8 @@ def _longest_stack(series: Headers) -> Headers:
 
 
 def _heights(stack: Headers) -> np.ndarray:
-    normal = np.cross(*np.reshape(next(iter(stack.values())).ImageOrientationPatient, (2, 3)).astype(float))
+    axes = np.array(next(iter(stack.values())).ImageOrientationPatient, float)
+    normal = np.cross(axes[:3], axes[3:])
     return np.array([header.ImagePositionPatient for header in stack.values()], float) @ normal
 
 
@@ -98,7 +100,7 @@ def _of_slices(stack: Headers) -> Iterator[VoxelLayer]:
     voxels = np.empty(shape, np.float32)
     for pixels, file in zip(voxels, stack, strict=True):
         dataset = pydicom.dcmread(file, force=True)
-        dataset.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
+        dataset.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian)
         np.multiply(dataset.pixel_array, np.float32(dataset.get("RescaleSlope") or 1), out=pixels, casting="unsafe")
         pixels += np.float32(dataset.get("RescaleIntercept") or 0)
     yield VoxelLayer(voxels.T, affine.round(6))

@@ -60,10 +60,8 @@ def structure_surfaces(volume: Volume, progress: Progress) -> Mesh | None:
     if not labels:
         return None
     mesh = traced(masks, volume.origins, volume.generated, progress)
-    names, colours = (
-        {label: value for label, value in table.items() if label in labels or volume.is_segmentation}
-        for table in (volume.names, volume.colours)
-    )
+    names = {label: name for label, name in volume.names.items() if label in labels or volume.is_segmentation}
+    colours = {label: rgb for label, rgb in volume.colours.items() if label in labels or volume.is_segmentation}
     notices = list(volume.notices)
     if empty := [name for label, name in names.items() if label not in labels]:
         notices.append(f"These structures enclose nothing, and have no points: {', '.join(empty)}.")

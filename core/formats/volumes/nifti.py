@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import nibabel
 import numpy as np
+from nibabel.nifti1 import Nifti1Extension
 
 from ...data.frames import change_of_frame, transformed
 from ...geometry.label_maps import LabelMap
@@ -69,7 +70,7 @@ def write(label_map: LabelMap, path: Path) -> tuple[str, ...]:
     image.set_qform(affine, 1 if grid.frame and np.allclose(image.get_qform(), affine, atol=1e-4) else 0)
     image.header.set_xyzt_units(_UNITS.get(grid.mm_per_unit or 0, "unknown"))
     image.header.set_intent("label")
-    image.header.extensions.append(nibabel.nifti1.Nifti1Extension("caret", _label_table(label_map)))
+    image.header.extensions.append(Nifti1Extension("caret", _label_table(label_map)))
     with path.open("wb") as file:
         # With no name and no time in its header, the same labels give the same bytes.
         packed = gzip.GzipFile("", "wb", 1, file, 0) if path.suffix.lower() == ".gz" else nullcontext(file)
