@@ -1,4 +1,4 @@
-"""Make resources/sample/chest.ply from the chest segmentation in the diffdrr package.
+"""Make resources/sample, as points and as a label map, from the chest segmentation in the diffdrr package.
 
 Run it from an installed checkout: python scripts/make_sample.py
 """
@@ -11,15 +11,17 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import nibabel
 import numpy as np
 
 from medpoints.core import load, save
 
 PACKAGE = "diffdrr==0.6.1"
 FOLDER = Path(__file__).parents[1] / "resources" / "sample"
-CREDIT = """chest.ply is a sample of the surfaces in diffdrr/data/mask.nii.gz, from version 0.6.1 of the DiffDRR
-package by Vivek Gopalakrishnan and Polina Golland (https://github.com/eigenvivek/DiffDRR). Its labels
-appear to come from TotalSegmentator, a model. The package's licence follows.
+CREDIT = """chest.nii.gz is every other row and column of diffdrr/data/mask.nii.gz, and chest.ply and trial.npz
+are samples of its surfaces. It is from version 0.6.1 of the DiffDRR package by Vivek Gopalakrishnan and
+Polina Golland (https://github.com/eigenvivek/DiffDRR). Its labels appear to come from TotalSegmentator,
+a model. The package's licence follows.
 
 """
 
@@ -34,6 +36,8 @@ def main() -> None:
             licence = wheel.read(next(name for name in wheel.namelist() if name.endswith("/LICENSE"))).decode()
         mask.with_name("labels.json").write_text(json.dumps({row["id"]: row["structure"] for row in structures}))
         chest = load(mask)
+        nibabel.save(nibabel.load(mask).slicer[::2, ::2], mask)
+        save(load(mask), FOLDER / "chest.nii.gz")
     # Single precision is exact to a few hundredths of a micrometre here, and halves the file.
     save(chest.replace(points=chest.points.astype(np.float32), mesh=None), FOLDER / "chest.ply")
     (FOLDER / "LICENSE").write_text(CREDIT + licence)

@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -49,9 +51,8 @@ def test_commands(code, folder):
 
 
 @pytest.mark.parametrize("code", blocks("python"))
-def test_python(code, folder, capsys):
-    exec(code, {})
-    assert capsys.readouterr().out
+def test_python(code, folder):
+    assert subprocess.check_output([sys.executable, "-c", code])
 
 
 @pytest.mark.parametrize("code", blocks("toml"))

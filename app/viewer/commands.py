@@ -111,6 +111,12 @@ def commands_of(window: Workbench) -> dict[str, Command]:
         "export_patch": Command("Export the patch as points…", exports.patch, (), any_patch),
         "export_patch_surface": Command("Export the patch as an STL surface…", exports.patch_surface, (), any_patch),
         "screenshot": Command("Save a screenshot…", exports.screenshot, ("Ctrl+P",), any_cloud),
+        "animation": Command(
+            "Save the scan as an animation…",
+            exports.animation,
+            (),
+            lambda: any_cloud() and window.stage.tool is window.tools["scans"],
+        ),
         "figure": Command("Save a picture…", exports.figure, ("Ctrl+Shift+P",), any_cloud),
         "undo": Command("Undo", document.undo, (_Key.Undo,), lambda: document.undo_title, "undo", "Undo"),
         "redo": Command(
@@ -197,7 +203,7 @@ MENUS = {
     "E&xport": (
         "export_label_map export_solids export_mesh export_measurements "
         "| export export_structures export_structures_vtp export_colours "
-        "| export_patch export_patch_surface | figure screenshot"
+        "| export_patch export_patch_surface | figure animation screenshot"
     ),
     "&Help": "manual shortcuts log about",
 }

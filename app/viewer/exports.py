@@ -10,7 +10,6 @@ from PyQt6.QtGui import QImage
 
 from ...core import formats
 from ...core.analysis.measurements import COLUMNS, measure
-from ...core.atomic import atomic_path
 from ...core.data.cloud import Cloud
 from ...core.errors import MedPointsError
 from ...core.formats.registry import BY_SUFFIX, suffixes_for
@@ -18,9 +17,19 @@ from ...core.progress import Progress
 from ..document.layer import Layer
 from ..widgets import dialogs
 from ..widgets.context import Context
-from ..widgets.figure import FigureOptions, ask_figure_options, figure_of
+from ..widgets.figure import (
+    FigureOptions,
+    ask_figure_options,
+    drawing_like,
+    figure_on,
+    painted,
+    save_frames,
+    save_image,
+    scan_frames,
+)
 from ..widgets.stage import Stage
 from ..widgets.tools.fill import FillTool
+from ..widgets.tools.scans import ScansTool
 from ..workers.worker import Job
 
 
@@ -116,18 +125,24 @@ class Exports:
     def figure(self) -> None:
         if options := ask_figure_options(self._stage, self._figure_options):
             self._figure_options = options
-            self._save_image("Save a picture", figure_of(self._stage, options))
+            with drawing_like(self._stage) as draw:
+                image = painted(figure_on(self._stage), options, draw)
+            self._save_image("Save a picture", image)
+
+    def animation(self) -> None:
+        """Of the order that the scan tool shows first."""
+        tool, layer = self._stage.tool, self._document.active
+        assert layer and isinstance(tool, ScansTool)
+        if path := self._ask("Save the scan as an animation", layer.cloud.name, {".gif": "GIF animation"}):
+            with drawing_like(self._stage) as draw:
+                frames = scan_frames(figure_on(self._stage), tool.scans[0], FigureOptions(720, 720), draw)
+            self._write(path, lambda _: save_frames(frames, path))
 
     def _save_image(self, title: str, image: QImage) -> None:
         layer = self._document.active
 
-        def write(path: Path) -> None:
-            with atomic_path(path) as temporary:
-                if not image.save(str(temporary)):
-                    raise MedPointsError(f"{path}: It could not be saved. Choose a .png file in a writable folder.")
-
         if path := self._ask(title, layer.cloud.name if layer else "view", {".png": "PNG picture"}):
-            self._write(path, lambda _: write(path))
+            self._write(path, lambda _: save_image(image, path))
 
     def _settled(self) -> Layer | None:
         """The chosen cloud, once the user has said whether a fill that is only previewed belongs to it."""

@@ -9,16 +9,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from ...core import formats
 from ...core.data.volume import Image
 from ...core.errors import MedPointsError
 from ...core.formats.folder import files_in
+from ...core.formats.loading import load_image
 from ...core.formats.registry import TABLE, format_name
 from ...core.geometry.thresholds import BONE_HOUNSFIELD
 from ...core.progress import Progress
-from ...resources import SAMPLE
+from ...resources import SAMPLE_LABEL_MAP
 from ..document.layer import Layer, Look
 from ..document.placement import WorldPoints
 from ..document.slices import lies_on
@@ -28,6 +30,7 @@ from ..widgets import dialogs
 from ..widgets.clip_bar import ClipBar
 from ..widgets.context import Context
 from ..widgets.stage import Stage
+from ..widgets.threshold import ask_threshold, middle_sections
 from ..workers.worker import Job
 from .models import Models
 
@@ -97,7 +100,7 @@ class Files(QObject):
 
     def open_sample(self) -> None:
         def work(progress: Progress) -> Layer:
-            return Layer.of(formats.load(SAMPLE, progress=progress), _SAMPLE_SOURCE, Look())
+            return Layer.of(formats.load(SAMPLE_LABEL_MAP, progress=progress), _SAMPLE_SOURCE, Look())
 
         self._context.reading.submit(Job("Opening the sample", work, self._add))
 
@@ -210,9 +213,11 @@ class Files(QObject):
         self._context.reading.submit(Job(title, work, loaded, failed))
 
     def _ask_threshold(self, path: Path, suggested: float) -> None:
-        question = f"Open the surface of the voxels of {path.name} at or above this value?"
-        if (chosen := dialogs.ask_number(self._stage, question, suggested, -1e9, 1e9, 2)) is not None:
-            self._open_cloud(path, chosen)
+        def ask(sections: list[np.ndarray]) -> None:
+            if (chosen := ask_threshold(self._stage, path.name, sections, suggested)) is not None:
+                self._open_cloud(path, chosen)
+
+        self._context.reading.submit(Job(f"Reading {path.name}", lambda _: middle_sections(load_image(path)), ask))
 
     def _open_ct(self, path: Path, image: Image) -> None:
         """Under the label maps that lie on its grid or, if none is open, as its bones."""

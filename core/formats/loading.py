@@ -86,12 +86,18 @@ def opened(content: Cloud | Mesh | Volume, name: str = "cloud", in_parts: bool =
 
 def grid_of(path: str | os.PathLike[str]) -> Grid:
     """That of an image, a label map or a folder of DICOM slices."""
+    return load_image(path).grid
+
+
+def load_image(path: str | os.PathLike[str]) -> Image:
+    """The voxels as they are, whatever they mean. Of several layers, the first."""
     path = Path(path)
     with reading(path, _kind_of(path)):
         content = folder.read(path, True, silent) if path.is_dir() else read_file(path)
         if not isinstance(content, Volume) or content.contour_points is not None:
             raise MedPointsError("It is not an image, so it has no grid.")
-        return content.grid_of(next(iter(content.layers)))
+        layer = next(iter(content.layers))
+        return Image(layer.voxels, content.grid_of(layer), stem_of(path))
 
 
 def declared(cloud: Cloud, frame: str | None, mm_per_unit: float | None) -> Cloud:

@@ -29,7 +29,7 @@ from medpoints.core import Cloud, Completion, Findings, Labelling, Prediction, R
 from medpoints.core.data.results import LevelView  # noqa: E402
 from medpoints.core.tasks.relabelling import with_prediction  # noqa: E402
 
-PATIENCE_MS = int(os.environ.get("MEDPOINTS_PATIENCE_MS", 300_000))
+PATIENCE_MS = 300_000
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 

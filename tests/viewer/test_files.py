@@ -5,7 +5,7 @@ import nibabel
 import numpy as np
 import pytest
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QDialog, QLabel, QTreeWidget
+from PyQt6.QtWidgets import QDialog, QDoubleSpinBox, QLabel, QTreeWidget
 
 from medpoints.app.document import edits
 from medpoints.app.scene.scene import Scene
@@ -50,7 +50,17 @@ def test_an_image_opens_at_a_threshold(user, tmp_path):
     voxels = np.random.default_rng(0).normal(0, 80, (24, 24, 24)).astype(np.int16)
     voxels[:2], voxels[8:16, 8:16, 8:16] = -1000, voxels[8:16, 8:16, 8:16] + 1000
     nibabel.save(nibabel.Nifti1Image(voxels, np.eye(4)), tmp_path / "ct.nii.gz")
-    user.answering(lambda: user.window.run("open_threshold"), tmp_path / "ct.nii.gz", 500.0)
+
+    def try_two(dialog):
+        tinted = []
+        for value in (5000, 500):
+            dialog.findChild(QDoubleSpinBox).setValue(value)
+            picture = next(each.pixmap() for each in dialog.findChildren(QLabel) if not each.text()).toImage()
+            colour = picture.pixelColor(picture.rect().center())
+            tinted.append(colour.red() > colour.blue() + 40)
+        assert tinted == [False, True]
+
+    user.answering(lambda: user.window.run("open_threshold"), tmp_path / "ct.nii.gz", try_two)
     assert np.ptp(user.cloud.points, axis=0) == pytest.approx(8, abs=1)
 
 
