@@ -185,11 +185,15 @@ def _filled(solid: Solid, generated: np.ndarray, fills: tuple[Sphere, ...]) -> S
     own, drawn = to_manifold(solid.vertices, solid.triangles), to_manifold(whole.vertices, whole.triangles)
     if not masked(generated).all() or own.is_empty() or drawn.is_empty():  # as where an open hole was filled
         return whole
-    balls = sum((Manifold.sphere(region.radius, 96).translate(region.centre) for region in regions), Manifold())
-    rest = own - balls
-    vertices, triangles = from_manifold(rest + (drawn ^ balls))
+
+    def balls(scale: float) -> Any:
+        return sum((Manifold.sphere(scale * each.radius, 96).translate(each.centre) for each in regions), Manifold())
+
+    # The two parts overlap a little. Faces that coincided would leave slivers, which an STL's reader welds into holes.
+    rest = own - balls(1)
+    vertices, triangles = from_manifold(rest + (drawn ^ balls(1.01)))
     masks = tuple(mask.intersection(voxelised(*from_manifold(rest), mask.grid)) for mask in solid.masks)
-    generated = masked(vertices, 1.0001)
+    generated = masked(vertices, 1.0101)
     if solid.generated is not None:
         generated |= _flags_near(vertices, solid.vertices, solid.generated)
     return replace(solid, vertices=vertices, triangles=triangles, masks=masks, generated=generated)

@@ -1,11 +1,14 @@
 import nibabel
 import numpy as np
+import pydicom
 import pytest
+import trimesh
 from PyQt6.QtCore import QPoint, QPointF, Qt
 from PyQt6.QtGui import QWheelEvent
 from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication
 
+from medpoints.core import measure
 from medpoints.core.anatomy.identity import is_bone
 
 LIVER, SPLEEN = (50, 30, 0), (-49, 14, 0)
@@ -89,3 +92,23 @@ def test_a_real_ct_opens_as_named_bones_on_its_own_grid(user, shared, tmp_path):
     ours, ct = nibabel.load(tmp_path / "bones.nii.gz"), nibabel.load(shared / "anatomy" / "ct" / "s0009.nii.gz")
     assert np.allclose(ours.affine, ct.affine)
     assert np.median(ct.get_fdata()[np.asarray(ours.dataobj) > 0]) > 150
+
+
+def test_a_dicom_folder_becomes_a_vertebra_to_print(user, shared, tmp_path):
+    ct = nibabel.as_closest_canonical(nibabel.load(shared / "anatomy" / "ct" / "verse005.nii.gz"))
+    (folder := tmp_path / "series").mkdir()
+    steps, series = [float(f"{step:.5g}") for step in ct.header.get_zooms()], pydicom.uid.generate_uid()
+    for number, pixels in enumerate(np.asarray(ct.dataobj).astype(np.int16)[::-1, ::-1].T):
+        made = pydicom.Dataset()
+        made.update({"Modality": "CT", "SOPClassUID": pydicom.uid.CTImageStorage, "SeriesInstanceUID": series})
+        made.update({"ImagePositionPatient": [0, 0, round(number * steps[2], 3)], "PixelSpacing": steps[1::-1]})
+        made.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
+        made.set_pixel_data(np.ascontiguousarray(pixels), "MONOCHROME2", 16)
+        made.save_as(folder / f"IM{number}", enforce_file_format=True)
+    user.drop(folder)
+    user.wait()
+    assert user.window.slices.isVisible()
+    user.answering(lambda: user.window.run("export_solids"), tmp_path)
+    solid = trimesh.load_mesh(tmp_path / "series_structures" / "vertebrae_L3.stl")
+    true = next(row for row in measure(shared / "anatomy/verse/verse005.nii.gz") if row.structure == "vertebrae_L3")
+    assert solid.is_volume and solid.volume / 1000 == pytest.approx(true.volume_ml, rel=0.15)
