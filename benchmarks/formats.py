@@ -40,6 +40,22 @@ def saving(count: int, path: Path) -> str:
     return measured(lambda: save(cloud, path))
 
 
+def saving_without_us(count: int, path: Path) -> str:
+    """The same columns through pandas or VTK's writer, as they come."""
+    cloud = segmented(count)
+    columns = {"label": cloud.labels, "confidence": cloud.confidence}
+    if path.suffix == ".csv":
+        import pandas
+
+        table = pandas.DataFrame(dict(zip("xyz", cloud.points.T, strict=True)) | columns)
+        table["label_name"] = table["label"].map(cloud.label_names)
+        return "pandas: " + measured(lambda: table.to_csv(path, index=False))
+    if path.suffix == ".vtp":
+        data = cloud.to_pyvista()
+        return "VTK: " + measured(lambda: data.save(path))
+    return ""
+
+
 def loading(path: Path, small: Path) -> str:
     load(small)
     return measured(lambda: load(path))
@@ -57,20 +73,21 @@ def write_masks(folder: Path) -> None:
 
 
 def main() -> None:
-    counts = [int(float(millions) * 1e6) for millions in sys.argv[1:] or ("1", "10")]
+    counts = [int(float(millions) * 1e6) for millions in sys.argv[1:] or ("10",)]
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        print("| Input | Save | Open |\n|---|---|---|")
+        print("| Input | Save | Open | Saved by a peer |\n|---|---|---|---|")
         for suffix in suffixes_for("points"):
             path = Path(scratch, f"large{suffix}")
             for count in counts:
                 saved = pool.submit(saving, count, path).result()
                 opened = pool.submit(loading, path, path.with_stem("small")).result()
-                print(f"| {suffix[1:].upper()}, {count:,} points | {saved} | {opened} |", flush=True)
+                peer = pool.submit(saving_without_us, count, path).result()
+                print(f"| {suffix[1:].upper()}, {count:,} points | {saved} | {opened} | {peer} |", flush=True)
                 path.unlink()
         (masks := Path(scratch, "masks")).mkdir()
         write_masks(masks)
         opened = pool.submit(loading, masks, masks / "mask_0.nii.gz").result()
-        print(f"| {MASKS} masks of {' × '.join(map(str, MASK_SHAPE))} voxels | | {opened} |")
+        print(f"| {MASKS} masks of {' × '.join(map(str, MASK_SHAPE))} voxels | | {opened} | |")
 
 
 if __name__ == "__main__":

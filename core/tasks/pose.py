@@ -1,8 +1,7 @@
 """Finding how a cloud lies in RAS millimetres, and whether it is anatomy at all."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -26,6 +25,8 @@ _VIEWS = TURNS[::3] * np.where(np.arange(16) % 2, -1, 1)[:, None, None]
 _MOST_CANDIDATES = 3
 _CANDIDATE_MARGIN = 2.5
 _FIT_WEIGHT = 40.0
+_SURE_OF_THE_SIDES = 4.0
+_CLEAR_LEAD = 0.035
 _LEAST_STRETCH = np.log(1.35)
 _LEAST_TILT = np.radians(17)
 _FAR_OFF = 4.0
@@ -60,6 +61,10 @@ class Pose:
     def placement(self, points: np.ndarray, unit_mm: float) -> Placement:
         return Placement(mean(points), unit_mm, self.matrix)
 
+    def mirrored(self) -> "Pose":
+        frame = self.frame and self.frame.translate(str.maketrans("LR", "RL"))
+        return replace(self, matrix=self.matrix * [[-1], [1], [1]], frame=frame)
+
 
 class _Guess(NamedTuple):
     axes: np.ndarray
@@ -81,11 +86,18 @@ class _Guess(NamedTuple):
         return np.array([across * (1 if 2 * self.axes[0] @ across > -2 else -1), forward, up])
 
 
-def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, fit: Callable[[Pose], float]) -> Pose:
-    """The pose of the `sample` of the cloud's points. The user's word on it wins, and the anatomy's over a file's tag.
+class Judge(Protocol):
+    """The segmenter's opinion of a pose, for where the frame model hesitates."""
 
-    Where the frame model hesitates, `fit`, the segmenter's mean confidence in a pose, helps to decide.
-    """
+    def confidence(self, pose: Pose) -> float: ...
+
+    def lead(self, pose: Pose, mirror_image: Pose) -> float:
+        """How much surer it is of the organs that lie to one side. 0 if there are none."""
+        ...
+
+
+def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, judge: Judge) -> Pose:
+    """The pose of a `sample` of the cloud. The user's word on it wins, and the anatomy's over a file's tag."""
     guess = _guess(sample, np.eye(3), device)
     frame, unit = cloud.declared_frame, cloud.declared_unit
     chances = np.exp(guess.scores - guess.scores.max())
@@ -115,14 +127,20 @@ def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, fit: Calla
         if _tilt(turn) > _LEAST_TILT:
             upright = Pose(turn * sizes, None, unit, notices=(*notices, _OBLIQUE))
             candidates[upright] = max(np.sum(guess.axes * turn), scores.max() - _CANDIDATE_MARGIN)
-    best = max(candidates, key=lambda pose: candidates[pose] + (len(candidates) > 1 and _FIT_WEIGHT * fit(pose)))
-    return _as_declared(cloud, best, guess, sure)
+    best = max(
+        candidates, key=lambda pose: candidates[pose] + (len(candidates) > 1 and _FIT_WEIGHT * judge.confidence(pose))
+    )
+    doubt = bool(abs(2 * guess.axes[0] @ guess.turn[0]) < _SURE_OF_THE_SIDES)
+    if doubt and sure:
+        lead = judge.lead(best, twin := best.mirrored())
+        best, doubt = twin if lead < -_CLEAR_LEAD else best, abs(lead) < _CLEAR_LEAD
+    return _as_declared(cloud, best, doubt, sure)
 
 
-def _as_declared(cloud: Cloud, pose: Pose, guess: _Guess, sure: bool) -> Pose:
+def _as_declared(cloud: Cloud, pose: Pose, doubt: bool, sure: bool) -> Pose:
     frame, sizes = cloud.declared_frame, np.linalg.norm(pose.matrix, axis=0)
     if frame is None:
-        mirrored, doubt = np.linalg.det(pose.matrix) < 0, bool(abs(2 * guess.axes[0] @ guess.turn[0]) < 2)
+        mirrored = np.linalg.det(pose.matrix) < 0
         notices = pose.notices + (_MIRROR.format(pose.frame),) * bool(mirrored and pose.frame and not doubt)
         taken = pose.frame or "no mirror image"
         return Pose(pose.matrix, pose.frame, pose.mm_per_unit, True, notices, (_SIDES_GUESSED.format(taken),) * doubt)

@@ -1,10 +1,12 @@
 """Running a segmenter over a sample of points."""
 
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from ..anatomy.identity import class_of
 from ..data.cloud import Cloud
 from ..inputs.geometry import Placement
 from ..inputs.scenes import OFFSET_MM, UNIT_MM, scene_surface, scene_view
@@ -14,6 +16,8 @@ from ..progress import Progress, silent
 from .pose import Pose, find_pose
 
 _PASSES = 4
+_TO_ONE_SIDE = {"liver", "spleen", "stomach", "pancreas", "duodenum", "gallbladder", "portal_vein", "heart", "aorta"}
+_TO_ONE_SIDE |= {"inferior_vena_cava"}
 
 
 class Beliefs(NamedTuple):
@@ -60,12 +64,32 @@ def scene_input(model: Model, points: np.ndarray, pose: Pose, count: int | None 
 
 
 def pose_for(model: Model, cloud: Cloud, points: np.ndarray) -> Pose:
-    def confidence(pose: Pose) -> float:
-        view = scene_input(model, points, pose, model.config.input_points)
-        logits = model.network(*batched([view], model.device))[0][..., : len(model.class_names)]
-        return logits.softmax(-1).amax(-1).mean().item()
+    return find_pose(cloud, points, model.device, _Judge(model, points))
 
-    return find_pose(cloud, points, model.device, confidence)
+
+@dataclass
+class _Judge:
+    model: Model
+    points: np.ndarray
+    _seen: dict[Pose, np.ndarray] = field(default_factory=dict)
+
+    def confidence(self, pose: Pose) -> float:
+        return float(self._chances(pose).max(1).mean())
+
+    def lead(self, pose: Pose, mirror_image: Pose) -> float:
+        columns, ours = [class_of(name) in _TO_ONE_SIDE for name in self.model.class_names], self._chances(pose)
+        if ours[:, columns].sum(1).mean() < 0.03:
+            return 0.0
+        theirs = self._chances(mirror_image)
+        telling = (ours + theirs)[:, columns].sum(1) > 0.7
+        return float((ours.max(1) - theirs.max(1))[telling].sum() / max(telling.sum(), 100))
+
+    def _chances(self, pose: Pose) -> np.ndarray:
+        if pose not in self._seen:
+            view = scene_input(self.model, self.points, pose, self.model.config.input_points)
+            logits = self.model.network(*batched([view], self.model.device))[0][0, :, : len(self.model.class_names)]
+            self._seen[pose] = logits.softmax(-1).cpu().numpy()
+        return self._seen[pose]
 
 
 def _subsets(size: int, count: int) -> list[slice]:

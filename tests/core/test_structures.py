@@ -38,11 +38,12 @@ def test_structures_get_their_sides_and_their_numbers_in_order(chest, bare):
 @pytest.mark.parametrize(
     ("matrix", "notice"),
     [
-        (np.eye(3)[::-1], "SAR"),
+        (np.eye(3)[::-1], "mirror image"),
+        (np.diag([-1, 1, 1]), "LAS"),
         (Rotation.from_rotvec([0.5, 0.4, 0.3]).as_matrix(), "obliquely"),
         (np.diag([1.4, 1.4, 0.4]), "voxel"),
     ],
-    ids=["z, y, x", "oblique", "voxel indices"],
+    ids=["z, y, x", "flipped", "oblique", "voxel indices"],
 )
 def test_other_coordinates_give_the_same_structures_and_a_notice(chest, bare, matrix, notice):
     result = segment(Cloud(chest.points @ matrix.T), by="structure")
@@ -69,6 +70,17 @@ def test_two_bodies_in_one_file_are_each_segmented(chest, bare):
 
 def test_an_intact_body_that_was_segmented_has_no_holes(bare):
     assert len(complete(bare).generated) == 0
+
+
+def test_a_skeleton_does_not_show_its_sides_and_says_so(chest):
+    bones = chest.points[
+        np.isin(chest.labels, [k for k, name in chest.label_names.items() if identity_of(name).is_bone])
+    ]
+    assert "left from its right" in " ".join(segment(bones, by="structure").notices)
+
+
+def test_an_audit_finds_a_mirrored_image(chest):
+    assert audit(chest.replace(points=chest.points * [-1, 1, 1]))[0].problem == "mirrored"
 
 
 def renamed(cloud, changes):

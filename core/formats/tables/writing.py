@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+import orjson
 
 from ...data.cloud import Cloud
 from ..description import VERSION
@@ -44,13 +45,15 @@ def write(cloud: Cloud, path: Path) -> None:
             columns[title] = column if column.dtype.kind in "biuf" else _texts(column.astype(str), str)
     # The same in every row, so that they survive sorting and filtering.
     constants = {"frame": cloud.declared_frame, "mm_per_unit": cloud.declared_unit, VERSION_COLUMN: VERSION}
-    columns |= {name: np.broadcast_to(value, len(cloud)) for name, value in constants.items() if value is not None}
+    for name, value in constants.items():
+        if value is not None:
+            columns[name] = np.broadcast_to(np.array(str(value), object), len(cloud))
 
     with _opened(path, [*columns, *cloud.label_names.values(), *cloud.reference_names.values()]) as file:
-        writer = csv.writer(file)
-        writer.writerow(map(as_text, columns))
+        csv.writer(file).writerow(map(as_text, columns))
         for start in range(0, len(cloud), _ROWS_AT_ONCE):
-            writer.writerows(zip(*(_cells(c[start : start + _ROWS_AT_ONCE]) for c in columns.values()), strict=True))
+            rows = zip(*(_cells(column[start : start + _ROWS_AT_ONCE]) for column in columns.values()), strict=True)
+            file.write("\r\n".join([*map(",".join, rows), ""]))
 
 
 def write_rows(header: Sequence[str], rows: Iterable[Sequence[Any]], path: Path) -> None:
@@ -68,11 +71,18 @@ def _opened(path: Path, texts: Iterable[str]) -> TextIO:
 
 def _texts(keys: np.ndarray, text_of: Callable[[Any], str]) -> np.ndarray:
     distinct, index = np.unique(keys, return_inverse=True)
-    return np.array([as_text(text_of(key)) for key in distinct.tolist()], object)[index]
+    return np.array([_quoted(as_text(text_of(key))) for key in distinct.tolist()], object)[index]
 
 
-def _cells(column: np.ndarray) -> list[Any]:
-    """Floats are written with the fewest digits that read back as the same value."""
-    if column.dtype.kind == "b":
-        return column.astype(np.uint8).tolist()
-    return (column.astype(str) if column.dtype == np.float32 else column).tolist()
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[,"\r\n]', text) else text
+
+
+def _cells(column: np.ndarray) -> list[str]:
+    """Floats get the fewest digits that read back as the same value. orjson finds them many times as fast as Python."""
+    if column.dtype == object:
+        return column.tolist()
+    if column.dtype.kind == "f" and (column.dtype.itemsize not in (4, 8) or not np.isfinite(column).all()):
+        return column.astype(str).tolist()
+    numbers = np.ascontiguousarray(column, np.uint8 if column.dtype == bool else column.dtype.newbyteorder("="))
+    return orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode().split(",")
