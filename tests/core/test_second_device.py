@@ -58,11 +58,12 @@ def liver(chest):
     return Cloud(chest.points[chest.labels == next(key for key, name in chest.label_names.items() if name == "liver")])
 
 
-def test_segmenting_gives_the_cpus_labels_with_one_trip_back_a_model(chest, device, with_triton):
+def test_segmenting_gives_the_cpus_labels_with_one_trip_back_a_pass(chest, device, with_triton):
     cloud = Cloud(chest.points[::5], frame="RAS")
     with device:
         labels = segment(cloud, device="meta").labels
-    assert device.trips == 2 and (labels == segment(cloud, device="cpu").labels).mean() > 0.999
+    # The frame, the pose and its mirror image, whether it is one structure, and the labels.
+    assert device.trips <= 5 and (labels == segment(cloud, device="cpu").labels).mean() > 0.999
 
 
 def test_completing_gives_the_cpus_points(liver, device, with_triton):
@@ -70,7 +71,7 @@ def test_completing_gives_the_cpus_points(liver, device, with_triton):
     expected = complete(liver, region, device="cpu")
     with device:
         generated = complete(liver, region, device="meta").generated
-        assert device.trips <= 5  # the frame, its mirror image and itself, the classifier, the labels
+        assert device.trips == 2
         unmasked = complete(Cloud(expected.kept), device="meta").generated
     assert len(generated) == pytest.approx(len(expected.generated), abs=1)
     assert KDTree(expected.generated).query(generated)[0].mean() < 0.1
@@ -93,9 +94,7 @@ def test_without_triton_a_segmenter_pass_takes_few_operations(device):
         inputs = network.to(DEVICE), xyz.to(DEVICE), features.to(DEVICE)
         device.operations = 0
         found = inputs[0](*inputs[1:])[0].cpu()
-    assert (
-        device.operations < 1200 and device.trips <= 5
-    )  # the frame, its mirror image and itself, the classifier, the labels
+    assert device.operations < 1200 and device.trips == 2
     assert (found - expected).abs().median() < 1e-3
 
 

@@ -6,6 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from medpoints import Cloud, audit, complete, load, segment
 from medpoints.core.anatomy.identity import identity_of
+from medpoints.core.models import Model
+from medpoints.core.networks.presets import preset
 from medpoints.core.tasks.deciding import NUMBERING_GUESSED
 from medpoints.resources import SAMPLE
 
@@ -66,6 +68,22 @@ def test_a_count_with_no_landmark_is_called_a_guess(chest, bare):
 def test_two_bodies_in_one_file_are_each_segmented(chest, bare):
     result = segment(Cloud(np.r_[chest.points, chest.points + np.array([900, 0, 0])]), by="structure")
     assert (names(result).reshape(2, -1) == names(bare)).mean(1).min() > 0.85
+
+
+def test_a_couch_and_a_far_point_get_no_name(chest, bare):
+    across, along = np.random.default_rng(0).uniform(-1, 1, (2, 8000))
+    low, middle = chest.points.min(0), chest.points.mean(0)
+    couch = np.c_[middle[0] + 220 * across, low[1] - 50 + 25 * across**2, middle[2] + 200 * along]
+    result = segment(Cloud(np.r_[chest.points, couch, [[10_000, 0, 0]]]), by="structure")
+    assert result.labels[len(chest) : -1].astype(bool).mean() < 0.1 and not result.labels[-1]
+    assert (names(result)[: len(chest)] == names(bare)).mean() > 0.85
+
+
+def test_a_model_that_knows_only_kidneys_leaves_the_rest_unlabelled(chest):
+    model = Model.untrained(preset("miniature", "segment"), ("kidney",))
+    labelled = segment(Cloud(chest.points, frame="RAS", mm_per_unit=1), model=model).labels > 0
+    kidney = np.char.startswith(names(chest), "kidney")
+    assert labelled[kidney].mean() > 0.9 and labelled[~kidney].mean() < 0.02
 
 
 def test_an_intact_body_that_was_segmented_has_no_holes(bare):
