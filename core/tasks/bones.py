@@ -30,6 +30,7 @@ _DIMMEST_BONE_HOUNSFIELD = 150
 _VOXELS_AT_ONCE = 6_000_000
 _CONTEXT = 2 * STRIDE
 _SMALLEST_MM3 = 200
+_LARGEST_ISLAND_MM3 = 2000
 _REACH_MM = 6.0
 _OUTLINE_LOGIT = -3.0
 """Voxels down to this are given a name too, since the outline on a finer grid may pass through them."""
@@ -55,7 +56,9 @@ def segment_ct(image: Image, label: Callable[..., Cloud], device: DeviceChoice, 
 
     progress(0.75, "Making the bones whole")
     labels = _named_voxels(Voxels(pieces, coarse.affine), bone > _OUTLINE_LOGIT, named)
+    _join_islands(labels.values, bone > 0)
     masks = masks_on(replace(image.grid, affine=in_mm), labels, bone.clip(-6, 6))
+    masks = {label: _without_specks(mask) for label, mask in masks.items()}
     if not masks:
         raise MedPointsError(_NO_BONE)
     progress(0.85, "Tracing the bones")
@@ -126,3 +129,28 @@ def _named_voxels(pieces: Voxels, near_bone: np.ndarray, named: Cloud) -> Voxels
     labels = np.zeros(near_bone.shape, np.uint16)
     labels[*cells.T] = ids[nearest] * (beside | (pieces.values[*cells.T] > 0))
     return Voxels(labels, pieces.affine)
+
+
+def _join_islands(labels: np.ndarray, solid: np.ndarray) -> None:
+    """A small piece that has one bone's name, and is attached to another bone, is part of that other."""
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
+        if box is None:
+            continue
+        box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in box)
+        own, pieces = labels[box], np.empty(labels[box].shape, np.int32)
+        ndimage.label((own == label) & solid[box], output=pieces)
+        sizes = np.bincount(pieces[pieces > 0], minlength=1)
+        for piece, place in enumerate(ndimage.find_objects(pieces), 1):
+            if sizes[piece] < min(sizes.max() / 5, _LARGEST_ISLAND_MM3 / STEP_MM**3):
+                near = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in place)
+                around = ndimage.binary_dilation(pieces[near] == piece, np.ones((3, 3, 3)))
+                others = own[near][around & solid[box][near] & (own[near] != label) & (own[near] > 0)]
+                if len(others):
+                    own[near][around & (own[near] == label)] = np.bincount(others).argmax()
+
+
+def _without_specks(mask: Mask) -> Mask:
+    piece_of = mask.piece_of_each_run()
+    mm3 = np.bincount(piece_of, mask.ends - mask.starts) * mask.grid.voxel_volume
+    kept = (mm3 >= min(_SMALLEST_MM3, mm3.max() / 20))[piece_of]
+    return Mask(mask.grid, mask.starts[kept], mask.ends[kept])

@@ -149,7 +149,7 @@ def _bodies(
         alone = None if own_model else as_one_class(beliefs, part, outputs, model.device)
         decision = decide(alone or beliefs, outputs, numbered)
         if alone and outputs.classes[alone.probabilities[0].argmax()] not in _UNPAIRED:
-            decision = replace(decision, doubt=(GUESSED_ALONE,))
+            decision = replace(decision, confidence=np.minimum(decision.confidence, 0.6), doubt=(GUESSED_ALONE,))
         if own_model and pose.anatomy:
             decision = replace(decision, codes=_only_where_taught(model, points, pose, decision.codes))
         return _Body(rows, pose, decision)
