@@ -13,7 +13,7 @@ FIRST_THORACIC = VERTEBRAL_LEVELS.index("T1")
 _HEIGHTS_MM = np.interp(np.arange(len(VERTEBRAL_LEVELS)), [0, 2, 6, 12, 18, 20], [15, 16, 17, 23, 29, 34])
 """From each level's centre to the next one's, in an adult."""
 _BLUR_MM = 4.0
-_JOINT_MM = 9.0
+_JOINT_MM, _FARTHEST_JOINT_MM = 9.0, 22.0
 _SURE_MARGIN = 2.5
 _SURE_OF_A_GUESS = 0.7
 
@@ -39,13 +39,17 @@ def number(
     pieces = [_rib_pieces(xyz, own) for xyz, own in sides]
     for (xyz, own), piece_of in zip(sides, pieces, strict=True):
         votes = _evidence(own, piece_of, piece_of.max(initial=-1) + 1)
-        for piece, vertebra in _joints(xyz, piece_of, points, vertebra_of).items():
+        for piece, vertebra in _joints(xyz, piece_of, points, vertebra_of, _JOINT_MM).items():
             extra = np.full(len(VERTEBRAL_LEVELS), votes[piece].min())
             extra[FIRST_THORACIC : FIRST_THORACIC + len(RIB_LEVELS)] = votes[piece]
             evidence[vertebra] += 0.7 * extra
     sequence, margin = _sequence(evidence, middles, sizes)
     levels = _with_scraps_at_the_ends(sequence[vertebra_of], centres)
-    anchors = [_joints(xyz, piece_of, points, levels) for (xyz, _), piece_of in zip(sides, pieces, strict=True)]
+    anchors = [
+        _joints(xyz, piece_of, points, levels, _FARTHEST_JOINT_MM)
+        for (xyz, _), piece_of in zip(sides, pieces, strict=True)
+    ]
+    anchors = _agreeing(anchors, [own for _, own in sides], pieces)
     counted = margin > _SURE_MARGIN and _has_a_landmark(set(levels.tolist()), anchors, on_sacrum)
     sure = min(1 / (1 + np.exp(-margin)), 1.0 if counted else _SURE_OF_A_GUESS)
     ribs = [
@@ -55,13 +59,39 @@ def number(
     return Levels(levels, np.full(len(points), sure)), ribs, counted
 
 
+def _agreeing(
+    anchors: list[dict[int, int]], chances: list[np.ndarray], pieces: list[np.ndarray]
+) -> list[dict[int, int]]:
+    """Without a joint that is a whole level from what those around it suggest: a head that met the vertebra above."""
+    errors = [
+        {piece: level - own[piece_of == piece].mean(0) @ np.arange(own.shape[1]) for piece, level in joints.items()}
+        for joints, own, piece_of in zip(anchors, chances, pieces, strict=True)
+    ]
+    every = [
+        (joints[piece], error) for joints, own in zip(anchors, errors, strict=True) for piece, error in own.items()
+    ]
+
+    def usual(level: int) -> float:
+        return float(np.median([error for other, error in every if abs(other - level) <= 2]))
+
+    return [
+        {piece: level for piece, level in joints.items() if abs(own[piece] - usual(level)) < 0.8}
+        for joints, own in zip(anchors, errors, strict=True)
+    ]
+
+
 def _has_a_landmark(shown: set[int], anchors: list[dict[int, int]], on_sacrum: bool) -> bool:
     """Either end of the spine or of the rib cage. An end of the cage shows only with two bare vertebrae beyond it."""
     first, last = FIRST_THORACIC, FIRST_THORACIC + len(RIB_LEVELS) - 1
     with_ribs = {level for joints in anchors for level in joints.values()}
     ends_of_spine = {0, 1} <= shown or (on_sacrum and len(VERTEBRAL_LEVELS) - 1 in shown)
     top = bool(with_ribs & {first, first + 1}) and first - 1 in shown
-    return ends_of_spine or top or (bool(with_ribs & {last, last - 1}) and last + 2 in shown)
+    return (
+        ends_of_spine
+        or len(with_ribs) >= len(RIB_LEVELS) - 1
+        or top
+        or (bool(with_ribs & {last, last - 1}) and last + 2 in shown)
+    )
 
 
 def _with_scraps_at_the_ends(levels: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -137,16 +167,21 @@ def _rib_pieces(xyz: np.ndarray, chances: np.ndarray) -> np.ndarray:
     return np.unique(piece_of, return_inverse=True)[1]
 
 
-def _joints(xyz: np.ndarray, piece_of: np.ndarray, spine: np.ndarray, vertebra_of: np.ndarray) -> dict[int, int]:
+def _joints(
+    xyz: np.ndarray, piece_of: np.ndarray, spine: np.ndarray, vertebra_of: np.ndarray, farthest: float
+) -> dict[int, int]:
     """The vertebra that a piece of rib lies along. Its head also touches the one above, but its neck only its own."""
     if not len(xyz) or not len(spine):
         return {}
     closest = nearest(spine, xyz, 1)[:, 0]
-    touching, sizes = np.linalg.norm(spine[closest] - xyz, axis=1) < _JOINT_MM, np.bincount(piece_of)
+    gaps, sizes = np.linalg.norm(spine[closest] - xyz, axis=1), np.bincount(piece_of)
     joints: dict[int, int] = {}
-    for piece in np.argsort(-sizes).tolist():
-        votes = np.bincount(vertebra_of[closest[touching & (piece_of == piece)]], minlength=1)
-        if votes.max() >= 3 and sizes[piece] > 0.1 * sizes.max() and votes.argmax() not in joints.values():
+    for piece in np.argsort(-sizes)[: np.sum(sizes > 0.1 * sizes.max())].tolist():
+        own = np.flatnonzero(piece_of == piece)
+        # Some label maps begin a rib well short of the spine, and a sparse cloud has few points near it.
+        reach = np.clip(np.sort(gaps[own])[:10][-1], _JOINT_MM, farthest)
+        votes = np.bincount(vertebra_of[closest[own[gaps[own] <= reach]]], minlength=1)
+        if votes.max() >= 3 and votes.argmax() not in joints.values():
             joints[piece] = int(votes.argmax())
     return joints
 
