@@ -95,7 +95,7 @@ def _drawing() -> Iterator[Draw]:
         plotter.set_background(ground)
         scene.show(picture, view, size, 1.0)
         plotter.render_window.Render()
-        return image_from_window(plotter.render_window)[..., :3]
+        return np.asarray(image_from_window(plotter.render_window))[..., :3]
 
     try:
         yield draw

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -162,7 +163,8 @@ def drawing_like(stage: Stage) -> Iterator[Draw]:
 
 def _pixels_of(image: QImage) -> np.ndarray:
     image = image.convertToFormat(QImage.Format.Format_RGBX8888)
-    pixels = np.frombuffer(image.constBits().asstring(image.sizeInBytes()), np.uint8)
+    bits: Any = image.constBits()
+    pixels = np.frombuffer(bits.asstring(image.sizeInBytes()), np.uint8)
     return pixels.reshape(image.height(), image.width(), 4)
 
 
