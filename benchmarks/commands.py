@@ -15,7 +15,7 @@ from pathlib import Path
 from medpoints import Cloud, load, save
 from medpoints.resources import SAMPLE
 
-ROUNDS, CASES = 3, 3
+ROUNDS, CASES = 3, 2
 MEDPOINTS = str(Path(sys.executable).with_name("medpoints"))
 READ = "import sys, nibabel, numpy as np; voxels = np.asarray(nibabel.load(sys.argv[1]).dataobj)\n"
 SURFACE_NETS = """
