@@ -5,6 +5,7 @@ import nrrd
 import numpy as np
 import pytest
 import pyvista
+import trimesh
 
 from medpoints.core import load, measure, save
 from medpoints.core.formats import files, save_colour_table
@@ -137,3 +138,21 @@ def test_a_file_is_not_called_damaged_for_a_fault_that_is_not_its_own(write, ref
 
     monkeypatch.setattr(files, "check_content", fail)
     assert "damaged" not in str(refused(write("a.xyz", "1 2 3"), told))
+
+
+def test_placeholder_colours_in_a_header_are_not_used(tmp_path):
+    voxels = np.arange(1, 16, dtype=np.uint8).repeat(64).reshape(60, 4, 4)
+    image = nibabel.Nifti1Image(voxels, np.eye(4))
+    labels = "".join(f'<Label Key="{k}" Red="1" Green="{k % 12 / 12}" Blue="1">s{k}</Label>' for k in range(1, 16))
+    table = f"<CaretExtension><LabelTable>{labels}</LabelTable></CaretExtension>"
+    image.header.extensions.append(nibabel.nifti1.Nifti1Extension(0, table.encode()))
+    nibabel.save(image, tmp_path / "a.nii")
+    cloud = load(tmp_path / "a.nii")
+    assert cloud.label_names[12] == "s12" and not cloud.label_colours
+
+
+def test_a_glb_is_exported_where_slicer_will_find_it(tmp_path):
+    trimesh.creation.box((0.02, 0.04, 0.06)).apply_translation((0.1, 0.2, 0.3)).export(tmp_path / "a.glb")
+    save(load(tmp_path / "a.glb"), tmp_path / "a.stl")
+    assert trimesh.load_mesh(tmp_path / "a.stl").bounds.mean(0) == pytest.approx([100, -300, 200], abs=0.01)
+    assert b"SPACE=LPS" in (tmp_path / "a.stl").read_bytes()[:80]
