@@ -89,7 +89,7 @@ def inference(data: Dataset) -> None:
     atlases = [KDTree(merged(subject.structures(), 30_000, RNG)[0]) for subject in data.split("train").subjects]
     others = {f"label transfer from {len(atlases)} atlases": lambda: atlas_transfer(scene, atlases)}
     others[f"ten times the points, in {peak:.1f} GB"] = lambda: segment(Cloud(large))
-    compare("segment, 65,536 points", lambda: segment(Cloud(scene)), others, 3)
+    compare("segment, 65,536 points", lambda: segment(Cloud(scene)), others, 1)
 
     points = merged([max(body, key=lambda part: part.area)], 8192, RNG)[0].astype(float)
     region = Sphere.holding(points, points[0], 0.2)

@@ -28,6 +28,9 @@ def as_one_class(beliefs: Beliefs, cloud: Cloud, outputs: Outputs, device: torch
     own = np.array(outputs.classes) == name
     if not own.any() or chances[name] < _SURE_OF_A_SHAPE:
         return None
+    # To the classifier, a spine with the stumps of its ribs and sacrum is a spine.
+    if name in _TOUCHING_THEIR_LIKE and sample[:, own].sum(1).mean() > 0.6:
+        return None
     within = beliefs.probabilities[:, own] + 1e-6
     within /= within.sum(1, keepdims=True)
     if name not in _TOUCHING_THEIR_LIKE:

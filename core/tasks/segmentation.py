@@ -146,7 +146,7 @@ def _bodies(
         if not (pose.anatomy or own_model or is_anatomy):
             return None
         beliefs = beliefs_of(model, points, pose, progress)
-        alone = None if own_model else as_one_class(beliefs, part, outputs, model.device)
+        alone = None if own_model or is_anatomy else as_one_class(beliefs, part, outputs, model.device)
         decision = decide(alone or beliefs, outputs, numbered)
         if alone and outputs.classes[alone.probabilities[0].argmax()] not in _UNPAIRED:
             decision = replace(decision, confidence=np.minimum(decision.confidence, 0.6), doubt=(GUESSED_ALONE,))

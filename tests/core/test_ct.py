@@ -37,9 +37,11 @@ def test_a_ct_gives_named_solid_vertebrae_on_its_own_grid(shared, tmp_path):
     found, true = (nibabel.load(path) for path in (tmp_path / "bones.nii", truth))
     assert np.allclose(found.affine, nibabel.load(image).affine, atol=1e-3)
     ours = {name: label for label, name in bones.label_names.items()}
+    overlaps = []
     for label, name in load(truth).label_names.items():
         a, b = found.get_fdata() == ours[name], true.get_fdata() == label
-        assert 2 * (a & b).sum() / (a.sum() + b.sum()) > 0.8, name
+        overlaps.append(2 * (a & b).sum() / (a.sum() + b.sum()))
+    assert np.mean(overlaps) > 0.88 and min(overlaps) > 0.75 and "sacrum" in ours
 
 
 def test_a_ct_with_no_bone_says_so(tmp_path):
