@@ -40,7 +40,7 @@ from medpoints.app.viewer import launch
 finish = launch._run
 def watch(application, window, files):
     pane = window.stage.panes[0]
-    pane.canvas.frameSwapped.connect(lambda: pane.scene.points_drawn and report())
+    pane.canvas.frameSwapped.connect(lambda: pane.scene.triangles_drawn and report())
     return finish(application, window, files)
 launch._run = watch
 launch.main([])
