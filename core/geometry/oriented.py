@@ -69,12 +69,3 @@ def principal_axes(points: np.ndarray) -> np.ndarray:
     """A rotation whose rows are the directions of greatest, middle and least spread."""
     axes = np.linalg.eigh(np.cov(points.T))[1].T[::-1]
     return axes * np.sign(np.linalg.det(axes))
-
-
-def components(count: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """For each node of a graph, the number of its connected piece."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    graph = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..geometry.isosurfaces import Surface
-from ..geometry.oriented import Oriented, components, dot, face_normals, unit
+from ..geometry.oriented import Oriented, dot, face_normals, unit
 from ..geometry.sampling import triangle_areas
+from ..graphs import connected
 
 _LEAST_AREA_MM2, _LEAST_WIDTH_MM, _MOST_SHARE = 15.0, 0.9, 0.35
 _SMOOTH_DEGREES = (1.0, 4.0, 7.0, 12.0, 20.0)
@@ -33,7 +34,7 @@ def sharp_faces(surface: Surface, sample: Oriented) -> np.ndarray:
     faces = np.zeros(len(triangles), np.int64)
     for limit in _SMOOTH_DEGREES:
         smooth = np.abs(turns) < limit
-        patches = components(len(triangles), left[smooth], right[smooth])
+        patches = connected(len(triangles), left[smooth], right[smooth])
         border = patches[left] != patches[right]
         sides, size = np.r_[patches[left[border]], patches[right[border]]], np.bincount(patches, areas)
         length, turn = np.tile(lengths[border], 2), np.tile(turns[border], 2)
@@ -109,4 +110,4 @@ def patches_of(chosen: np.ndarray, near: np.ndarray) -> np.ndarray:
     """A number for each connected patch of the chosen points, and one of its own for every other point."""
     starts, ends = np.repeat(np.arange(len(near)), _NEIGHBOURS), near[:, 1 : _NEIGHBOURS + 1].ravel()
     linked = chosen[starts] & chosen[ends]
-    return components(len(near), starts[linked], ends[linked])
+    return connected(len(near), starts[linked], ends[linked])

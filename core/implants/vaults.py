@@ -11,7 +11,8 @@ from ..data.regions import Sphere
 from ..data.source import tree_of
 from ..data.volume import Grid
 from ..geometry.kriging import Spline
-from ..geometry.oriented import Oriented, components, dot, unit
+from ..geometry.oriented import Oriented, dot, unit
+from ..graphs import connected
 from .defects import Defect
 from .fields import positions
 
@@ -117,7 +118,7 @@ def holed_vault(sample: Oriented, region: Sphere | None) -> Vault | None:
     arms, facing, radii = (values[radii > radius / 2] for values in (arms, facing, radii))
     cells = tree.query(unit(arms))[1]
     empty = np.bincount(cells, minlength=_CELLS) == 0
-    holes = components(_CELLS, *links[:, empty[links].all(axis=0)])
+    holes = connected(_CELLS, *links[:, empty[links].all(axis=0)])
     shares = np.bincount(holes, empty) / _CELLS
     tables = [_table(cells, arms, side * radii, side * facing) for side in (1, -1)]
     for hole in np.argsort(-shares)[: (shares * 4 * np.pi * radius**2 > _LEAST_HOLE_MM2).sum()]:
