@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .data.cloud import Cloud
 from .data.labelling import Labelling, Origin
 from .data.mesh import Mesh
-from .data.regions import Sphere
+from .data.regions import Paint, Plane, Sphere
 from .data.results import Completion, Prediction, Ranking
 from .errors import MedPointsError
 
@@ -32,6 +32,8 @@ __all__ = [
     "MedPointsError",
     "Mesh",
     "Origin",
+    "Paint",
+    "Plane",
     "Prediction",
     "Ranking",
     "Sphere",

@@ -76,7 +76,7 @@ def _traced(path: Path, labels: list[int], name: str) -> Iterator[tuple[str, Sur
 def remeshed(surface: Surface) -> Surface:
     """Even triangles: traced on a coarse grid, and relaxed."""
     area = Oriented.on(surface, 1.0, 2000).area * 2000
-    grid = grid_around(surface[0], 8.0, (1.45 * area / VERTICES) ** 0.5)
+    grid = grid_around(surface[0], 8.0, step=(1.45 * area / VERTICES) ** 0.5)
     vertices, triangles = traced(depth_in(surface, grid) + 0.3, grid)
     for _ in range(3):
         vertices = relaxed(vertices, triangles)

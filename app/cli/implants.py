@@ -6,13 +6,16 @@ from typing import Annotated
 
 import typer
 
-from ...core import MedPointsError, Sphere
+from ...core import MedPointsError, Paint, Plane, Sphere
 from ...core.formats.saving import writable_format
+from ...core.geometry.alignment import beside
 from .batches import run_or_exit
 from .files import open_input
 from .options import File, Force, Frame, MmPerUnit, Threshold, positive
 from .outputs import Outputs, identities_in, identity_of
 from .reporting import fail, note_each, say, showing_progress
+
+_MARKINGS = (set(), {"centre", "radius"}, {"centre", "normal"}, {"centre", "normal", "length"}, {"paint", "radius"})
 
 
 def implant(
@@ -20,9 +23,20 @@ def implant(
     out: Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="The piece, such as piece.stl.")],
     centre: Annotated[
         tuple[float, float, float] | None,
-        typer.Option("--center", "--centre", metavar="X Y Z", help="Of a sphere around the defect, in FILE's units."),
+        typer.Option("--center", "--centre", metavar="X Y Z", help="Of a sphere or a plane, in FILE's units."),
     ] = None,
-    radius: Annotated[float | None, typer.Option(callback=positive, help="Of that sphere, in FILE's units.")] = None,
+    radius: Annotated[float | None, typer.Option(callback=positive, help="Of the sphere or the brush.")] = None,
+    normal: Annotated[
+        tuple[float, float, float] | None,
+        typer.Option(metavar="X Y Z", help="Of a plane through the centre, pointing to the defect."),
+    ] = None,
+    length: Annotated[
+        float | None, typer.Option(callback=positive, help="Mark only this far beyond the plane.")
+    ] = None,
+    paint: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", exists=True, help="Points on the cut faces. Each is a dab of the brush."),
+    ] = None,
     guide: Annotated[
         Path | None,
         typer.Option(metavar="FILE", exists=True, help="The other side, or any intact example, in any pose."),
@@ -33,7 +47,7 @@ def implant(
     clearance: Annotated[float, typer.Option(min=0, metavar="MM", help="The gap to leave around the piece.")] = 0.0,
     least_thickness: Annotated[float, typer.Option(min=0, metavar="MM", help="Swell thinner plates to this.")] = 0.0,
     structure: Annotated[str | None, typer.Option(metavar="NAME", help="The bone, in a file of several.")] = None,
-    resect: Annotated[bool, typer.Option("--resect", help="First cut the sphere out of the bone.")] = False,
+    resect: Annotated[bool, typer.Option("--resect", help="First cut what is marked out of the bone.")] = False,
     avoid: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", exists=True, help="A neighbour that the piece must not enter. May be repeated."),
@@ -44,14 +58,17 @@ def implant(
     threshold: Threshold = None,
 ) -> None:
     """Make the closed solid that a bone lacks. For research only: it is not cleared for a patient."""
-    if (centre is None) != (radius is None) or (resect and centre is None):
+    options = {"centre": centre, "radius": radius, "normal": normal, "length": length, "paint": paint}
+    given = {name for name, value in options.items() if value is not None}
+    if given not in _MARKINGS or (resect and not given):
         raise typer.BadParameter(
-            "A sphere is --center with --radius, and --resect needs one. Omit all to find a defect."
+            "Mark with --center and --radius, with --center and --normal, or with --paint and --radius. "
+            "--resect needs one of them. Omit all to find a defect."
         )
     names = [out, *filter(None, [repaired])]
     if len({os.path.realpath(name).casefold() for name in names}) < len(names):
         raise typer.BadParameter("The piece and the repaired bone need different names.")
-    protected = {identity for path in filter(None, [guide, *(avoid or ())]) for identity in identities_in(path)}
+    protected = {identity for path in filter(None, [guide, paint, *(avoid or ())]) for identity in identities_in(path)}
     for name in names:
         if identity_of(Path(name)) in protected - {None}:
             fail(f"{name}: This is an input, and is never overwritten. Choose another output.")
@@ -66,12 +83,15 @@ def implant(
         if example and example.mm_per_unit is None:
             example = example.replace(mm_per_unit=mm_per_unit)
         neighbours = [open_input(each, frame, mm_per_unit, threshold) for each in avoid or ()]
+        region = centre and (Plane(centre, normal, length) if normal else Sphere(centre, radius or 0))
+        if paint and radius:
+            region = Paint(beside(open_input(paint, frame, mm_per_unit, None), bone).points, radius)
         from ...core.tasks.implanting import implant
 
         with showing_progress() as progress:
             result = implant(
                 bone,
-                Sphere(centre, radius) if centre and radius else None,
+                region,
                 example,
                 clearance=clearance,
                 least_thickness=least_thickness,

@@ -9,14 +9,13 @@ import numpy as np
 
 from ...core.anatomy.colours import GENERATED
 from ...core.data.cloud import Cloud
-from ...core.data.regions import Sphere
 from .colouring import ramp_colours
 from .layer import Layer
 from .picture import Dots, Key, Picture, solid
 from .placement import figure
 
 if TYPE_CHECKING:
-    from ...core.tasks.implanting import Implant
+    from ...core.tasks.implanting import Draft, Implant
 
 _RAMP = "turbo"
 
@@ -25,11 +24,12 @@ _RAMP = "turbo"
 class Preview:
     """A generated `piece`, drawn on its bone. `values` are lengths in mm for a heat map, which is called `title`.
 
-    `implant` is None for a guide that was only laid on the bone. `removed` flags the bone's resected points.
+    `implant` is None for a guide that was only laid on the bone, and for a draft, which has no `values` either.
+    `removed` flags the bone's resected points.
     """
 
     piece: Layer
-    values: np.ndarray
+    values: np.ndarray | None
     title: str
     summary: str
     implant: Implant | None = None
@@ -39,15 +39,22 @@ class Preview:
     def cloud(self) -> Cloud:
         return self.piece.cloud
 
+    @property
+    def is_draft(self) -> bool:
+        return self.values is None
+
     @classmethod
-    def of_implant(cls, layer: Layer, implant: Implant, resection: Sphere | None) -> Preview:
+    def of_draft(cls, draft: Draft) -> Preview:
+        return cls(_placed(draft.piece), None, "", "This is a draft. Making the implant…", None, draft.is_removed)
+
+    @classmethod
+    def of_implant(cls, implant: Implant) -> Preview:
         from ...core.tasks.implanting import DOUBT
 
-        piece, bone = implant.piece, layer.as_listed
+        piece = implant.piece
         assert piece is not None
-        removed = resection and resection.contains(bone.points) & (bone.labelling.ids == implant.label)
         summary = "\n".join([implant.summary, *implant.notices])
-        return cls(_placed(piece), piece.fields[DOUBT], "Generated, by doubt", summary, implant, removed)
+        return cls(_placed(piece), piece.fields[DOUBT], "Generated, by doubt", summary, implant, implant.is_removed)
 
     @classmethod
     def of_overlay(cls, layer: Layer, guide: Layer | None, structure: str | None) -> Preview:
@@ -66,7 +73,7 @@ class Preview:
         placement, surface = self.piece.placement, None if layer.look.as_points else self.piece.surface
         if self.removed is not None:
             dots[str(layer.key)] = layer.drawing[0].showing(layer.shown & ~self.removed)
-        if heat_map or self.implant is None:
+        if self.values is not None and (heat_map or self.implant is None):
             # A few stray points would otherwise flatten the map.
             top = max(float(np.percentile(self.values, 99)), 0.1)
             colours, key = ramp_colours(self.values / top, _RAMP), Key(self.title, _RAMP, "0", f"{figure(top)} mm")

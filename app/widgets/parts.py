@@ -11,6 +11,7 @@ from PyQt6.QtGui import QColor, QIcon, QPixmap
 from PyQt6.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QDoubleSpinBox,
     QFormLayout,
     QHBoxLayout,
     QHeaderView,
@@ -69,6 +70,23 @@ def slider(low: int, high: int, value: int, moved: Handler) -> QSlider:
     widget.setPageStep(max((high - low) // 10, 1))
     widget.valueChanged.connect(lambda: moved())
     return widget
+
+
+def number_box(
+    low: float, high: float, value: float, suffix: str, changed: Handler, step: float = 1, decimals: int = 1
+) -> QDoubleSpinBox:
+    box = QDoubleSpinBox()
+    box.setKeyboardTracking(False)
+    box.setRange(low, high)
+    box.setDecimals(decimals)
+    box.setSingleStep(step)
+    box.setSuffix(suffix)
+    box.setValue(value)
+    if not suffix:  # three to a row, in a panel that their range would otherwise widen
+        box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
+        box.setMinimumWidth(box.fontMetrics().horizontalAdvance("-000.0"))
+    box.valueChanged.connect(lambda: changed())
+    return box
 
 
 def set_quietly(widget: Any, value: float) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,23 +12,19 @@ from ..errors import MedPointsError
 
 PAPER_SHARE = 0.2
 """The share of a structure's points that the paper masks."""
+Vector = tuple[float, float, float]
 
 
 @dataclass(frozen=True, init=False)
 class Sphere:
     """A ball in a cloud's own coordinates and units."""
 
-    centre: tuple[float, float, float]
+    centre: Vector
     radius: float
 
     def __init__(self, centre: ArrayLike, radius: float) -> None:
-        position = np.asarray(centre, dtype=float)
-        if position.shape != (3,) or not np.isfinite(position).all():
-            raise MedPointsError(f"A sphere's centre is three finite numbers, not {centre}.")
-        if not 0 < radius < np.inf:
-            raise MedPointsError(f"A sphere's radius is a positive number, not {radius}.")
-        object.__setattr__(self, "centre", tuple(position.tolist()))
-        object.__setattr__(self, "radius", float(radius))
+        object.__setattr__(self, "centre", _vector(centre, "A sphere's centre"))
+        object.__setattr__(self, "radius", _length(radius, "A sphere's radius"))
 
     @classmethod
     def holding(cls, points: np.ndarray, centre: ArrayLike, fraction: float) -> Sphere:
@@ -41,3 +38,76 @@ class Sphere:
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         return self.distances(points) <= self.radius
+
+    def depths(self, points: np.ndarray) -> np.ndarray:
+        return self.radius - self.distances(points)
+
+    def scaled(self, factor: float) -> Sphere:
+        return Sphere(np.multiply(self.centre, factor), self.radius * factor)
+
+
+@dataclass(frozen=True, init=False)
+class Plane:
+    """All that lies beyond a plane through `centre`, where its `normal` points. With a `thickness`, only that far."""
+
+    centre: Vector
+    normal: Vector
+    thickness: float | None
+
+    def __init__(self, centre: ArrayLike, normal: ArrayLike, thickness: float | None = None) -> None:
+        direction = np.array(_vector(normal, "A plane's normal"))
+        if not direction.any():
+            raise MedPointsError("A plane's normal must have a direction, and (0, 0, 0) has none.")
+        object.__setattr__(self, "centre", _vector(centre, "A point of a plane"))
+        object.__setattr__(self, "normal", tuple((direction / np.linalg.norm(direction)).tolist()))
+        object.__setattr__(self, "thickness", None if thickness is None else _length(thickness, "A slab's thickness"))
+
+    def depths(self, points: np.ndarray) -> np.ndarray:
+        beyond = (points - self.centre) @ np.array(self.normal)
+        return np.minimum(beyond, self.thickness - beyond) if self.thickness else beyond
+
+    def scaled(self, factor: float) -> Plane:
+        return Plane(np.multiply(self.centre, factor), self.normal, self.thickness and self.thickness * factor)
+
+
+@dataclass(frozen=True, init=False)
+class Paint:
+    """What a round brush covered: all within `radius` of any of the `dabs`."""
+
+    dabs: tuple[Vector, ...]
+    radius: float
+
+    def __init__(self, dabs: Iterable[ArrayLike], radius: float) -> None:
+        object.__setattr__(self, "dabs", tuple(_vector(dab, "A dab of paint") for dab in dabs))
+        object.__setattr__(self, "radius", _length(radius, "A brush's radius"))
+        if not self.dabs:
+            raise MedPointsError("Nothing is painted.")
+
+    @property
+    def centre(self) -> Vector:
+        return tuple(np.mean(self.dabs, axis=0).tolist())
+
+    def depths(self, points: np.ndarray) -> np.ndarray:
+        from scipy.spatial import KDTree
+
+        return self.radius - KDTree(self.dabs).query(points)[0]
+
+    def scaled(self, factor: float) -> Paint:
+        return Paint(np.multiply(self.dabs, factor), self.radius * factor)
+
+
+Region = Sphere | Plane | Paint
+"""Each has a `centre`, and gives the `depths` of points in it, which are negative outside."""
+
+
+def _vector(values: ArrayLike, title: str) -> Vector:
+    vector = np.asarray(values, dtype=float)
+    if vector.shape != (3,) or not np.isfinite(vector).all():
+        raise MedPointsError(f"{title} is three finite numbers, not {values}.")
+    return tuple(vector.tolist())
+
+
+def _length(value: float, title: str) -> float:
+    if not 0 < value < np.inf:
+        raise MedPointsError(f"{title} is a positive number, not {value}.")
+    return float(value)

@@ -25,3 +25,12 @@ def with_space(cloud: Cloud, **changes: object) -> Cloud:
         return cloud.replace(**changes)
     mesh = cloud.source.mesh
     return cloud.replace(source=cloud.source.with_mesh(mesh.with_vertices(**changes)), **changes)
+
+
+def beside(other: Cloud, cloud: Cloud) -> Cloud:
+    """In the `cloud`'s frame and unit. Where either file does not say, their coordinates are taken to agree."""
+    if other.declared_frame and cloud.declared_frame:
+        other = to_frame(other, cloud.declared_frame)
+    if other.declared_unit and cloud.declared_unit:
+        other = other.moved(change_of_frame("RAS", "RAS", other.declared_unit / cloud.declared_unit))
+    return with_space(other, mm_per_unit=cloud.mm_per_unit)

@@ -52,10 +52,12 @@ class Solution:
 
 
 class Spline:
-    """One number over positions in any dimension, which tends to the values' mean far from them."""
+    """One number over positions in any dimension, which tends to `mean`, or that of the values, far from them."""
 
-    def __init__(self, places: np.ndarray, values: np.ndarray, scales: Scales, noise: float) -> None:
-        self._places, self._scales, self._mean = places, scales, values.mean()
+    def __init__(
+        self, places: np.ndarray, values: np.ndarray, scales: Scales, noise: float, mean: float | None = None
+    ) -> None:
+        self._places, self._scales, self._mean = places, scales, values.mean() if mean is None else mean
         self._solution = Solution.of(covariance(places, places, scales), noise**2, values - self._mean)
         self.misses = noise**2 * self._solution.weights
 

@@ -7,8 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from .oriented import Oriented, dot, principal_axes
 
-_ROUNDS = ((64, 1500, 6, 20), (250, 5000, 10, 6), (700, 20_000, 8, 2))
-"""Points moved, points of the target, iterations, and the starts of each hand that go on."""
+_ROUNDS = ((64, 1500, 6, 20), (250, 5000, 10, 6), (700, 20_000, 8, 0))
+"""Points moved, points of the target, iterations, and the starts of each hand that go on, if any do."""
 _WORST_MM = 5.0
 _SLIDING = 0.05
 """The weight of point-to-point distance, without which a shaft slides freely along itself."""
@@ -31,11 +31,11 @@ def poses(
     target: Oriented,
     hands: tuple[int, ...] = (1, -1),
     stretch: float = 1.0,
-    moving: np.ndarray | None = None,
+    each: int = 1,
 ) -> list[Pose]:
-    """The best pose of each hand, where -1 mirrors, the better first. `part` may cover only some of the `target`.
+    """`each` poses a hand, where -1 mirrors, the best first. `part` may cover only some of the `target`.
 
-    The size may change by a factor of up to `stretch`. A pose that leaves the point `moving` in place comes last.
+    The size may change by a factor of up to `stretch`.
     """
     centre = part.points.mean(axis=0)
     turns, shifts = _starts(part.points[:4000] - centre, target.points[:4000], hands)
@@ -53,14 +53,15 @@ def poses(
             step = _step(arms, gaps, facing, agreement.clip(0.1) / (1 + (apart / typical) ** 2), stretch > 1)
             turns, shifts = Rotation.from_rotvec(step[:, :3]).as_matrix() @ turns, shifts + step[:, 3:6]
             sizes = (sizes * (1 + step[:, 6])).clip(1 / stretch, stretch)
-        if moving is not None:
-            travel = sizes[:, None] * (turns @ (moving - centre)) + shifts - moving
-            misfits = misfits + _WORST_MM * (np.linalg.norm(travel, axis=1) < 3 * _WORST_MM)
         order = np.argsort(misfits)
+        if each > 1:  # of starts that have come to one pose, the best stands for all
+            alike = np.einsum("aij,bij->ab", turns[order], turns[order]) > 2.9
+            order = order[~np.tril(alike, -1).any(axis=1)]
+        survivors = survivors or each
         kept = np.concatenate([order[np.linalg.det(turns[order]) * hand > 0][:survivors] for hand in hands])
         turns, shifts, sizes, misfits = turns[kept], shifts[kept], sizes[kept], misfits[kept]
     found = []
-    for best in range(0, len(turns), _ROUNDS[-1][-1]):
+    for best in range(len(turns)):
         forward = np.eye(4)
         forward[:3, :3] = sizes[best] * turns[best]
         forward[:3, 3] = shifts[best] - forward[:3, :3] @ centre

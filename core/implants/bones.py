@@ -11,12 +11,12 @@ from ..anatomy.identity import identity_of, is_bone
 from ..data.cloud import Cloud
 from ..data.labelling import Labelling
 from ..data.mesh import Mesh
-from ..data.regions import Sphere
 from ..data.source import tree_of
 from ..errors import MedPointsError
 from ..geometry.isosurfaces import Surface, joined
 from ..geometry.sampling import POINTS_FOR_ONE_STRUCTURE, sample_mesh
 from ..geometry.solids import Solid, solids_of
+from .marking import Marking
 
 _SIZES_MM = (8.0, 2500.0)
 _MOST_SEARCHED = 12
@@ -43,7 +43,7 @@ class Bones:
         solid = self.solid(label)
         return solid.vertices * self.unit, solid.triangles
 
-    def candidates(self, region: Sphere | None, structure: str | None) -> list[int]:
+    def candidates(self, marking: Marking | None, structure: str | None) -> list[int]:
         """The structures that may have the defect."""
         labelling = self.cloud.labelling
         labels = labelling.used
@@ -51,12 +51,14 @@ class Bones:
             labels = self._named(structure)
             if not labels:
                 raise MedPointsError(f"No structure is called {structure!r}.")
-        if region:
-            inside = set(np.unique(labelling.ids[region.contains(self.cloud.points)]).tolist())
-            labels = [label for label in labels if label in inside]
+        if marking:
+            shares = marking.claims(self.cloud.points * self.unit, labelling.ids)
+            labels = sorted((label for label in labels if label in shares), key=lambda label: -shares[label])
             if not labels:
-                raise MedPointsError("The sphere holds none of the bone. It must reach the cut faces.")
+                raise MedPointsError(f"The {marking.title} holds none of the bone. It must reach the cut faces.")
         labels = [label for label in labels if is_bone(labelling.name_of(label))] or labels
+        if marking and marking.names_one_bone:
+            return labels[:1]
         if len(labels) > _MOST_SEARCHED:
             raise MedPointsError(
                 f"Any of {len(labels)} structures could have the defect. Name one, or mark it with a small sphere."

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from ..data.volume import Grid
 from ..geometry.kriging import Spline
 from ..geometry.oriented import dot, unit
 from .defects import Defect
-from .fields import corners_of, grid_around, positions, step_of
+from .fields import interpolated, step_of
 
 _STUMP_MM = 30.0
 _SECTION = ((3.0, 25.0), (0.4, 7.0))
@@ -63,7 +61,7 @@ class Loft:
             places, radii = self._cylindrical(points)
             return self._radius(places) - radii
 
-        return _interpolated(at, grid, 2.0)
+        return interpolated(at, grid, max(2.0, 3.5 * step_of(grid)))
 
     def doubt(self, points: np.ndarray) -> np.ndarray:
         return self._radius.deviation(self._cylindrical(points)[0])
@@ -93,17 +91,7 @@ class Continuation:
         return np.concatenate([seat, seat + defect.seat.normals * np.linalg.norm(seat.std(axis=0))])
 
     def depth(self, grid: Grid) -> np.ndarray:
-        return _interpolated(self._depth, grid, 2.5)
+        return interpolated(self._depth, grid, 2.5)
 
     def doubt(self, points: np.ndarray) -> np.ndarray:
         return self._depth.deviation(points)
-
-
-def _interpolated(function: Callable[[np.ndarray], np.ndarray], grid: Grid, step: float) -> np.ndarray:
-    """A smooth function on the grid, from its values on a coarser one."""
-    coarse = grid_around(corners_of(grid), 0.0, max(step, 3.5 * step_of(grid)))
-    values = function(positions(coarse).reshape(-1, 3)).reshape(coarse.shape)
-    for axis, size in enumerate(grid.shape):
-        spline = make_interp_spline(np.arange(coarse.shape[axis]) * step_of(coarse), values, axis=axis)
-        values = spline(np.arange(size) * step_of(grid))
-    return values

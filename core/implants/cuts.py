@@ -102,6 +102,10 @@ def without_scan_edges(faces: np.ndarray, sample: Oriented) -> np.ndarray:
     return renumbered(faces)
 
 
+def overlaid(faces: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return renumbered(np.where(others > 0, others + faces.max(), faces))
+
+
 def renumbered(faces: np.ndarray) -> np.ndarray:
     return np.unique(np.r_[0, faces], return_inverse=True)[1][1:]
 

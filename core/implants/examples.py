@@ -67,10 +67,9 @@ def posed_guide(intact: Oriented, guide: Surface) -> tuple[Shape, bool]:
     return trial.shape, pose.mirrored
 
 
-def symmetry_of(intact: Oriented, defect: np.ndarray) -> np.ndarray | None:
-    """A reflection that takes the bone to itself and this point elsewhere, as one in a flat bone's plane does not."""
-    pose = poses(intact, intact, hands=(-1,), moving=defect)[0]
-    return pose.affine if pose.misfit < _SYMMETRIC_MM else None
+def symmetries_of(intact: Oriented) -> list[np.ndarray]:
+    """The reflections that take the bone to itself, the best first."""
+    return [pose.affine for pose in poses(intact, intact, hands=(-1,), each=4) if pose.misfit < _SYMMETRIC_MM]
 
 
 def mirror_image(surface: Surface, symmetry: np.ndarray, unknown: np.ndarray | None = None) -> Shape:

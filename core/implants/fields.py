@@ -1,19 +1,23 @@
 """Solids as depths on a grid: positive inside, in mm."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import ndimage
+from scipy.interpolate import make_interp_spline
 
 from ..data.frames import transformed
 from ..data.volume import Grid
 from ..geometry.isosurfaces import Surface, contour
 from ..geometry.voxelising import voxelised
 
-_FINEST_MM, _MOST_VOXELS = 0.5, 700_000
+_FINEST_MM = 0.5
 
 
-def grid_around(points: np.ndarray, margin: float, step: float | None = None) -> Grid:
+def grid_around(points: np.ndarray, margin: float, voxels: float = np.inf, step: float = _FINEST_MM) -> Grid:
+    """With this `step`, or a larger one if it would have more than so many `voxels`."""
     low, size = points.min(axis=0) - margin, np.ptp(points, axis=0) + 2 * margin
-    step = step or max(_FINEST_MM, float(size.prod() / _MOST_VOXELS) ** (1 / 3))
+    step = max(step, float(size.prod() / voxels) ** (1 / 3))
     affine = np.diag([step, step, step, 1.0])
     affine[:3, 3] = low
     return Grid(tuple((np.ceil(size / step).astype(int) + 1).tolist()), affine)
@@ -36,6 +40,16 @@ def values_at(field: np.ndarray, grid: Grid, points: np.ndarray) -> np.ndarray:
     return ndimage.map_coordinates(field, ((points - grid.affine[:3, 3]) / step_of(grid)).T, order=1, mode="nearest")
 
 
+def interpolated(function: Callable[[np.ndarray], np.ndarray], grid: Grid, step: float) -> np.ndarray:
+    """A smooth function on the grid, from its values on a coarser one."""
+    coarse = grid_around(corners_of(grid), 0.0, step=step)
+    values = function(positions(coarse).reshape(-1, 3)).reshape(coarse.shape)
+    for axis, size in enumerate(grid.shape):
+        spline = make_interp_spline(np.arange(coarse.shape[axis]) * step, values, axis=axis)
+        values = spline(np.arange(size) * step_of(grid))
+    return values
+
+
 def occupancy(surface: Surface, grid: Grid) -> np.ndarray:
     inside = np.zeros(grid.shape, bool)
     for box, voxels in voxelised(*surface, grid).boxes():
@@ -43,24 +57,27 @@ def occupancy(surface: Surface, grid: Grid) -> np.ndarray:
     return inside
 
 
-def distance_from(chosen: np.ndarray, grid: Grid) -> np.ndarray:
+def distance_from(chosen: np.ndarray, step: float) -> np.ndarray:
     if not chosen.any():
-        return np.full(grid.shape, float(np.ptp(corners_of(grid), axis=0).sum()))
-    return step_of(grid) * np.asarray(ndimage.distance_transform_edt(~chosen))
+        return np.full(chosen.shape, step * sum(chosen.shape))
+    return step * np.asarray(ndimage.distance_transform_edt(~chosen))
 
 
 def distance_from_points(points: np.ndarray, grid: Grid) -> np.ndarray:
     """To within half a voxel, and only from the points that lie on the grid."""
     cells, chosen = np.rint((points - grid.affine[:3, 3]) / step_of(grid)).astype(int), np.zeros(grid.shape, bool)
     chosen[*cells[((cells >= 0) & (cells < grid.shape)).all(axis=1)].T] = True
-    return distance_from(chosen, grid)
+    return distance_from(chosen, step_of(grid))
 
 
 def depth_in(surface: Surface, grid: Grid) -> np.ndarray:
-    inside, half = occupancy(surface, grid), step_of(grid) / 2
+    return signed_distance(occupancy(surface, grid), step_of(grid))
+
+
+def signed_distance(inside: np.ndarray, step: float) -> np.ndarray:
     # From the layer of voxels just inside, one transform serves both sides.
-    apart = distance_from(inside > ndimage.binary_erosion(inside, border_value=1), grid)
-    return ndimage.gaussian_filter(np.where(inside, apart, -apart) + 0.8 * half, 0.8)
+    apart = distance_from(inside > ndimage.binary_erosion(inside, border_value=1), step)
+    return ndimage.gaussian_filter(np.where(inside, apart, -apart) + 0.4 * step, 0.8)
 
 
 def traced(depth: np.ndarray, grid: Grid) -> Surface:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import ndimage
 
-from ..data.regions import Sphere
 from ..data.source import tree_of
 from ..data.volume import Grid
 from ..geometry.kriging import Spline
@@ -39,14 +39,19 @@ class Vault:
         apart = self._hole.query(radius * _cells()[0], distance_upper_bound=_RING_MM)[0]
         thickness = np.linalg.norm(outer, axis=1) - np.linalg.norm(inner, axis=1)
         plain = (thickness > 0.5) & (thickness < _THICKEST_MM)
-        self.plain_share = float(plain[(apart > 5) & (apart < 18)].mean())
+        self._plain_share = float(plain[(apart > 5) & (apart < 18)].mean())
         # The nearest cells are partly wall, and the far ones say less, so fewer of them do.
         chance = np.random.default_rng(0).random(_CELLS)
         self._ring = np.flatnonzero(plain & (apart > 3.5) & (chance * apart < 11))
         self._tables = outer[self._ring], inner[self._ring]
 
-    def fit(self) -> float:
-        """How rough the outer table around the hole is, in mm."""
+    def is_a_defect(self, marked: bool) -> bool:
+        """Whether it has plain, smooth vault all around it, as no orbit or foramen has. Ask before all else."""
+        return self._plain_share > (0.55 if marked else 0.7) and self._roughness < 0.3
+
+    @cached_property
+    def _roughness(self) -> float:
+        """Of the outer table around the hole, in mm. It is known once the splines are fitted."""
         (outer, inner), radius = self._tables, self._radius
         heights = np.linalg.norm(outer, axis=1)
         rough = np.abs(Spline(radius * unit(outer), heights, _OUTER, 0.3).misses)
@@ -106,14 +111,14 @@ class Vault:
         return [ndimage.map_coordinates(each, pixels, order=1, mode="nearest") for each in self._maps]
 
 
-def holed_vault(sample: Oriented, region: Sphere | None) -> Vault | None:
-    """For the largest hole in the `region` that has plain, smooth vault all around it, as no orbit or foramen has."""
+def holes_in_vault(sample: Oriented) -> Iterator[Vault]:
+    """The largest first, and none if the bone is no vault."""
     centre = _centre_of(sample[:3000])
     arms = sample.points - centre
     radii = np.sqrt(dot(arms, arms))
     facing, radius = dot(unit(arms), sample.normals), float(np.median(radii))
     if not _RADII_MM[0] < radius < _RADII_MM[1] or min((facing > 0.85).mean(), (facing < -0.85).mean()) < 0.13:
-        return None
+        return
     directions, tree, links = _cells()
     arms, facing, radii = (values[radii > radius / 2] for values in (arms, facing, radii))
     cells = tree.query(unit(arms))[1]
@@ -122,17 +127,8 @@ def holed_vault(sample: Oriented, region: Sphere | None) -> Vault | None:
     shares = np.bincount(holes, empty) / _CELLS
     tables = [_table(cells, arms, side * radii, side * facing) for side in (1, -1)]
     for hole in np.argsort(-shares)[: (shares * 4 * np.pi * radius**2 > _LEAST_HOLE_MM2).sum()]:
-        own = directions[holes == hole]
-        if shares[hole] > _MOST_HOLE_SHARE:
-            continue
-        vault = Vault(centre, radius, own, *tables)
-        if (
-            vault.plain_share > (0.55 if region else 0.7)
-            and vault.fit() < 0.3
-            and (not region or region.contains(vault.across_the_hole()).any())
-        ):
-            return vault
-    return None
+        if shares[hole] <= _MOST_HOLE_SHARE:
+            yield Vault(centre, radius, directions[holes == hole], *tables)
 
 
 def _centre_of(sample: Oriented) -> np.ndarray:

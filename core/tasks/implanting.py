@@ -1,31 +1,29 @@
-"""The solid that a bone lacks. It is made by geometry and small shape models, and needs no network."""
+"""The solid that a bone lacks."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from manifold3d import Manifold
 
 from ..conversion import as_cloud
 from ..data.cloud import Cloud
-from ..data.regions import Sphere
+from ..data.regions import Plane, Region
 from ..data.source import tree_of
 from ..errors import MedPointsError
-from ..geometry.alignment import to_frame
+from ..geometry.alignment import beside
 from ..geometry.isosurfaces import Surface
 from ..geometry.oriented import Oriented
 from ..geometry.solids import from_manifold, to_manifold
 from ..implants import MOST_CLEARANCE_MM, MOST_THICKNESS_MM
 from ..implants.bones import Bones
-from ..implants.carving import Carving, Limits, carved, without_slivers
+from ..implants.carving import Blank, Carving, Limits, blank_for, carved, without_slivers
 from ..implants.defects import Defect, Estimate
-from ..implants.examples import MisfitError
-from ..implants.planning import plans
+from ..implants.marking import Marking
+from ..implants.planning import Guide, Survey
 from ..progress import Progress, silent
 
 DOUBT = "doubt_mm"
@@ -37,7 +35,8 @@ _DOUBT_POINTS = 700
 class Implant:
     """`piece` has a closed mesh, all flagged as generated, or is None if nothing is missing.
 
-    `basis` says what gave it its shape, and `label` which structure of the cloud it belongs to.
+    `basis` says what gave it its shape, and `label` which structure of the cloud it belongs to. `is_removed` marks
+    the cloud's points that a resection took.
     """
 
     piece: Cloud | None
@@ -46,6 +45,7 @@ class Implant:
     label: int | None
     notices: tuple[str, ...]
     _repair: Callable[[], Cloud] = field(repr=False)
+    is_removed: np.ndarray | None = field(default=None, repr=False)
 
     @property
     def summary(self) -> str:
@@ -63,7 +63,7 @@ class Implant:
 
 def implant(
     bone: Any,
-    region: Sphere | None = None,
+    region: Region | None = None,
     guide: Any = None,
     *,
     clearance: float = 0.0,
@@ -75,105 +75,132 @@ def implant(
 ) -> Implant:
     """What a closed surface lacks inside `region` or, with none, wherever it has cut faces. For research only.
 
+    `region` is a `Sphere`, a `Plane`, or `Paint` on the cut faces. With `resect`, it is first cut out of the bone.
     `guide` is the other side, or any intact example, in any pose and not yet mirrored. The piece keeps `clearance` mm
     from the bone, from the cloud's other structures and from the clouds to `avoid`, and its plates are swollen to
     `least_thickness` mm. `structure` names the bone among several.
-    With `resect`, the region is first cut out of it.
     """
-    _check(region, clearance, least_thickness, resect)
-    bones = Bones(as_cloud(bone))
-    guides = None if guide is None else Bones(as_cloud(guide), "guide")
-    avoided = [Bones(_beside(as_cloud(each), bones.cloud), "cloud to avoid") for each in avoid]
-    labels = bones.candidates(region, structure)
-    if resect and region and len(labels) > 1:
-        inside = bones.cloud.labelling.ids[region.contains(bones.cloud.points)]
-        labels = [max(labels, key=lambda label: int((inside == label).sum()))]
-    in_mm = region and Sphere(np.multiply(region.centre, bones.unit), region.radius * bones.unit)
-    limits, found = Limits(in_mm, clearance, least_thickness), []
-    for done, label in enumerate(labels):
+    request = Request(region, clearance, least_thickness, structure, resect)
+    return Workshop(bone, guide, avoid).implant(request, progress)
 
-        def step(share: float, text: str, done: int = done) -> None:
-            progress((done + share) / len(labels), text)
 
-        if len(bones.solid(label).triangles) or len(labels) == 1:
-            found += filter(None, [_implant_for(bones, label, guides, avoided, limits, resect, step)])
-    progress(1.0, "Done")
-    if not found:
-        where = " in the sphere" if region else ""
+@dataclass(frozen=True)
+class Request:
+    """What a user tries out on one bone. See `implant`."""
+
+    region: Region | None = None
+    clearance: float = 0.0
+    least_thickness: float = 0.0
+    structure: str | None = None
+    resect: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.region, Region | None):
+            raise MedPointsError(f"The region is a Sphere, a Plane, Paint or None, not a {type(self.region).__name__}.")
+        if self.resect and self.region is None:
+            raise MedPointsError("A resection needs a sphere, a plane or paint to cut out.")
+        for name, value, most in (
+            ("clearance", self.clearance, MOST_CLEARANCE_MM),
+            ("least thickness", self.least_thickness, MOST_THICKNESS_MM),
+        ):
+            if not 0 <= value <= most:
+                raise MedPointsError(f"The {name} lies between 0 and {most:g} mm, and {value} does not.")
+
+
+class Draft(NamedTuple):
+    piece: Cloud
+    is_removed: np.ndarray | None
+
+
+class _Found(NamedTuple):
+    label: int
+    survey: Survey
+    defect: Defect
+    estimate: Estimate
+    blank: Blank
+
+
+class Workshop:
+    """A bone with its guide and its neighbours. What it learns of them for one request makes the next one quick."""
+
+    def __init__(self, bone: Any, guide: Any = None, avoid: Iterable[Any] = ()) -> None:
+        self._bones = bones = Bones(as_cloud(bone))
+        self._guides = None if guide is None else Bones(as_cloud(guide), "guide")
+        self._avoided = [Bones(beside(as_cloud(each), bones.cloud), "cloud to avoid") for each in avoid]
+        self._surveys = cache(self._survey)
+
+    def draft(self, request: Request, progress: Progress = silent) -> Draft | None:
+        """A coarse piece to look at while the true one is made. It does not seat exactly."""
+        if not (found := self._largest(request, True, progress)):
+            return None
+        surface = found.blank.draft()
+        piece = self._bones.as_cloud(surface, found.label, "draft", np.ones(len(surface[0]), bool))
+        return Draft(piece, self._removed(request, found))
+
+    def implant(self, request: Request, progress: Progress = silent) -> Implant:
+        bones, found = self._bones, self._largest(request, False, progress)
+        if found:
+            progress(0.8, "Trimming the piece")
+            carving = carved(found.blank, found.survey.solid, request.clearance)
+            return _result(bones, found, carving, self._removed(request, found))
+        where = " where it was marked" if request.region else ""
         notice = f"Nothing seems to be missing: no cut face was found{where} that bone would continue from."
-        if avoided or len(bones.cloud.labelling.used) > 1:
+        if self._avoided or len(bones.cloud.labelling.used) > 1:
             notice += " Or else another structure already fills the defect."
         return Implant(None, 0.0, "", None, (notice,), lambda: bones.cloud)
-    return max(found, key=lambda each: each.volume_ml)
+
+    def _largest(self, request: Request, draft: bool, progress: Progress) -> _Found | None:
+        bones = self._bones
+        marking = request.region and Marking(request.region.scaled(bones.unit), request.resect)
+        limits, found = Limits(marking, request.clearance, request.least_thickness), []
+        labels = bones.candidates(marking, request.structure)
+        for done, label in enumerate(labels):
+            progress(0.8 * done / len(labels), "Looking for cut faces")
+            if not len(bones.solid(label).triangles) and len(labels) > 1:
+                continue
+            whole = self._surveys(label)
+            survey = whole.resected(marking) if marking and marking.resect else whole
+            for defect, estimate in survey.plans(marking):
+                progress(0.8 * (done + 0.6) / len(labels), "Shaping the piece")
+                blank = blank_for(defect, estimate, partial(self._neighbours, label), limits, draft)
+                # More than the bone itself was more likely left out of the scan than lost.
+                if blank and (marking or blank.volume < survey.solid.volume()):
+                    found.append(_Found(label, survey, defect, estimate, blank))
+                    break
+        return max(found, key=lambda each: each.blank.volume, default=None)
+
+    def _survey(self, label: int) -> Survey:
+        bones, name = self._bones, self._bones.cloud.labelling.name_of(label)
+        surface, guide = bones.surface(label), None
+        solid = to_manifold(*surface)
+        if solid.is_empty() or solid.volume() <= 0:
+            raise MedPointsError(
+                "The bone's surface does not close into a solid. Repair its mesh, or open its label map."
+            )
+        if self._guides:
+            guide = Guide(self._guides.example_of(name), "the guide", chosen=True)
+        elif (other := bones.other_side(name)) is not None and len(bones.solid(other).triangles):
+            guide = Guide(bones.surface(other), bones.cloud.labelling.name_of(other), chosen=False)
+        return Survey(surface, solid, guide)
+
+    def _removed(self, request: Request, found: _Found) -> np.ndarray | None:
+        if not (request.resect and request.region):
+            return None
+        cloud = self._bones.cloud
+        removed = (cloud.labelling.ids == found.label) & (request.region.depths(cloud.points) > 0)
+        if isinstance(request.region, Plane):  # which leaves the pieces that lie elsewhere beyond it
+            left = found.defect.intact[request.region.scaled(self._bones.unit).depths(found.defect.intact.points) > 0]
+            if len(left):
+                removed[removed] = left.distances(cloud.points[removed] * self._bones.unit, 2.0) == 2.0
+        return removed
+
+    def _neighbours(self, label: int, low: np.ndarray, high: np.ndarray) -> list[Surface]:
+        others = (part for other in self._avoided for part in other.neighbours(None, low, high))
+        return [*self._bones.neighbours(label, low, high), *others]
 
 
-def _check(region: Any, clearance: float, least_thickness: float, resect: bool) -> None:
-    if not isinstance(region, Sphere | None):
-        raise MedPointsError(f"The region is a Sphere or None, not a {type(region).__name__}.")
-    if resect and region is None:
-        raise MedPointsError("A resection needs a sphere to cut out.")
-    for name, value, most in (
-        ("clearance", clearance, MOST_CLEARANCE_MM),
-        ("least thickness", least_thickness, MOST_THICKNESS_MM),
-    ):
-        if not 0 <= value <= most:
-            raise MedPointsError(f"The {name} lies between 0 and {most:g} mm, and {value} does not.")
-
-
-def _beside(other: Cloud, bone: Cloud) -> Cloud:
-    """In the bone's frame and unit. Where either file does not say, their coordinates are taken to agree."""
-    if other.declared_frame and bone.declared_frame:
-        other = to_frame(other, bone.declared_frame)
-    return other if other.declared_unit and bone.declared_unit else other.replace(mm_per_unit=bone.mm_per_unit)
-
-
-def _implant_for(
-    bones: Bones,
-    label: int,
-    guides: Bones | None,
-    avoided: list[Bones],
-    limits: Limits,
-    resect: bool,
-    progress: Progress,
-) -> Implant | None:
-    progress(0.0, "Looking for cut faces")
-    surface = bones.surface(label)
-    solid = to_manifold(*surface)
-    if solid.is_empty() or solid.volume() <= 0:
-        raise MedPointsError("The bone's surface does not close into a solid. Repair its mesh, or open its label map.")
-    if resect and limits.region:
-        solid -= Manifold.sphere(limits.region.radius, 96).translate(limits.region.centre)
-        if solid.volume() < 0.2 * to_manifold(*surface).volume():
-            raise MedPointsError("The sphere takes nearly all of the bone, which leaves too little to go by.")
-        surface = from_manifold(solid)
-
-    def neighbours(low: np.ndarray, high: np.ndarray) -> list[Surface]:
-        others = (part for other in avoided for part in other.neighbours(None, low, high))
-        return [*bones.neighbours(label, low, high), *others]
-
-    for defect, estimate in _plans(bones, label, surface, guides, limits.region):
-        progress(0.6, "Carving the piece")
-        if carving := carved(defect, estimate, solid, neighbours, limits):
-            progress(0.9, "Mapping the doubt")
-            return _result(bones, label, solid, defect, estimate, carving)
-    return None
-
-
-def _plans(
-    bones: Bones, label: int, surface: Surface, guides: Bones | None, region: Sphere | None
-) -> Iterator[tuple[Defect, Estimate]]:
-    name = bones.cloud.labelling.name_of(label)
-    if guides:
-        yield from plans(surface, region, guides.example_of(name))
-        return
-    if (other := bones.other_side(name)) is not None and len(bones.solid(other).triangles):
-        # Nobody chose this guide, so it is no fault if the scan cut it short or it has the same defect.
-        with suppress(MisfitError):
-            yield from plans(surface, region, bones.surface(other), bones.cloud.labelling.name_of(other))
-    yield from plans(surface, region, None)
-
-
-def _result(bones: Bones, label: int, solid: Any, defect: Defect, estimate: Estimate, carving: Carving) -> Implant:
+def _result(bones: Bones, found: _Found, carving: Carving, is_removed: np.ndarray | None) -> Implant:
+    label, survey, defect, estimate, _ = found
     surface, name, own = from_manifold(carving.piece), bones.cloud.name, bones.solid(label)
     notices = [*carving.notices, *estimate.cautions]
     if own.reconstructed:
@@ -184,10 +211,10 @@ def _result(bones: Bones, label: int, solid: Any, defect: Defect, estimate: Esti
     piece = bones.as_cloud(surface, label, f"{name} implant", np.ones(len(surface[0]), bool), fields=fields)
 
     def repaired() -> Cloud:
-        whole = from_manifold(without_slivers(solid + carving.blank))
+        whole = from_manifold(without_slivers(survey.solid + carving.blank))
         return bones.as_cloud(whole, label, f"{name} repaired", ~bones.measured_at(label, whole[0]))
 
-    return Implant(piece, carving.piece.volume() / 1000, estimate.basis, label, tuple(notices), repaired)
+    return Implant(piece, carving.piece.volume() / 1000, estimate.basis, label, tuple(notices), repaired, is_removed)
 
 
 def _doubt(surface: Surface, defect: Defect, estimate: Estimate) -> np.ndarray:

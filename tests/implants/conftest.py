@@ -7,7 +7,7 @@ from manifold3d import Manifold
 from medpoints import Cloud, Mesh
 from medpoints.core.formats.loading import opened
 from medpoints.core.geometry.solids import from_manifold, to_manifold
-from medpoints.core.implants import fields
+from medpoints.core.implants import carving
 
 
 def cloud_of(*shapes, names=(), **details):
@@ -35,7 +35,7 @@ def ball(centre, radius):
 
 @pytest.fixture(autouse=True)
 def _coarse(monkeypatch):
-    monkeypatch.setattr(fields, "_MOST_VOXELS", 150_000)
+    monkeypatch.setattr(carving, "_FINE_VOXELS", 150_000)
 
 
 @pytest.fixture(scope="session")

@@ -21,11 +21,19 @@ def test_it_writes_the_piece_and_the_repaired_bone(run, shapes):
     assert shapes.dice(load("mended.stl"), shapes.knobbly) > 0.99
 
 
+@pytest.mark.parametrize("marking", ["--center 8 0 66 --normal 1 0 0", "--paint dabs.xyz --radius 6"])
+def test_a_defect_is_marked_by_a_plane_or_by_paint(run, shapes, tmp_path, marking):
+    (tmp_path / "dabs.xyz").write_text("13 0 61\n13 2 63\n")
+    assert run(f"cut.stl -o piece.stl --guide whole.stl {marking}").exit_code == 0
+    assert shapes.dice(load("piece.stl"), shapes.knob) > 0.95
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
         ("whole.stl -o piece.stl", "Nothing seems to be missing"),
         ("cut.stl -o piece.stl --radius 20", "--center"),
+        ("cut.stl -o piece.stl --center 0 0 0 --normal 0 0 0", "must have a direction"),
         ("cut.stl -o piece.stl --repaired piece.stl", "different names"),
         ("cut.stl -o whole.stl --guide whole.stl --force", "never overwritten"),
         ("cut.stl -o cut.stl --force", "never overwritten"),

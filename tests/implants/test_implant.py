@@ -3,12 +3,13 @@ import pytest
 from manifold3d import Manifold
 from scipy.spatial.transform import Rotation
 
-from medpoints import Cloud, MedPointsError, Sphere, implant, load, mirror_and_register, save
+from medpoints import Cloud, MedPointsError, Paint, Plane, Sphere, implant, load, mirror_and_register, save
 from medpoints.core.geometry.isosurfaces import mask_surface
 from medpoints.core.geometry.solids import from_manifold, to_manifold
 from medpoints.core.geometry.voxelising import voxelised
 from medpoints.core.implants import atlas
 from medpoints.core.implants.fields import grid_around
+from medpoints.core.tasks.implanting import Request, Workshop
 
 
 def elsewhere(shape):
@@ -17,7 +18,7 @@ def elsewhere(shape):
 
 def in_voxels(shape):
     surface = from_manifold(shape)
-    return to_manifold(*mask_surface(voxelised(*surface, grid_around(surface[0], 3, 1.0))))
+    return to_manifold(*mask_surface(voxelised(*surface, grid_around(surface[0], 3, step=1.0))))
 
 
 def test_a_gap_in_a_shaft_gets_one_flagged_solid_that_survives_stl(shapes, tmp_path):
@@ -116,6 +117,42 @@ def test_the_edge_of_a_scan_is_no_defect_unless_it_is_marked(shapes):
 def test_a_plain_rod_is_not_taken_for_a_femur(shapes):
     rod = Manifold.batch_hull([shapes.ball((0, 0, z), 12) for z in (-45, 45)])
     assert "stumps" in implant(shapes.cloud_of(rod), Sphere((0, 0, 0), 20), resect=True).basis
+
+
+def test_a_plane_resects_only_the_piece_at_which_it_was_set(shapes):
+    plane, bone = (
+        Plane((19, 0, 62), (1, 0, 0)),
+        shapes.knobbly + Manifold.batch_hull([shapes.ball((x, 0, 0), 6) for x in (0, 30)]),
+    )
+    cloud = shapes.cloud_of(bone)
+    result = implant(cloud, plane, cloud, resect=True)
+    assert shapes.dice(result.piece, shapes.knobbly.trim_by_plane((1, 0, 0), 19)) > 0.97
+    assert len(shapes.solid_of(result.repaired).decompose()) == 1 and shapes.dice(result.repaired, bone) > 0.99
+    assert np.array_equal(result.is_removed, (cloud.points[:, 0] > 19) & (cloud.points[:, 2] > 30))
+
+
+def test_a_slab_marks_one_of_two_gaps(shapes):
+    bone = shapes.cloud_of(shapes.stumps - Manifold.cube((60, 60, 10), True).translate((0, 0, 38)))
+    piece = implant(bone, Plane((0, 0, 31), (0, 0, 1), 14)).piece
+    assert piece.points[:, 2].min() > 31 and piece.points[:, 2].max() > 42
+
+
+def test_paint_shows_a_break_that_has_no_edge_to_find_it_by(shapes):
+    broken = shapes.stumps.minkowski_difference(Manifold.sphere(3, 12)).minkowski_sum(Manifold.sphere(3, 12))
+    bone = shapes.cloud_of(broken)
+    on_the_faces = bone.points[(np.abs(bone.points[:, 2]) < 16) & (np.hypot(*bone.points[:, :2].T) < 9)]
+    assert shapes.dice(implant(bone, Paint(on_the_faces[:150], 4)).piece, shapes.rod - broken) > 0.85
+
+
+def test_paint_can_be_cut_out(shapes):
+    dabs, bone = [(13, 0, z) for z in range(-12, 13, 3)], shapes.cloud_of(shapes.rod)
+    taken = shapes.rod ^ sum((shapes.ball(dab, 8) for dab in dabs), Manifold())
+    assert shapes.dice(implant(bone, Paint(dabs, 8), resect=True).piece, taken) > 0.9
+
+
+def test_a_draft_lies_where_the_piece_will(shapes):
+    workshop, request = Workshop(shapes.cloud_of(shapes.stumps)), Request(Sphere((0, 0, 0), 25))
+    assert shapes.dice(workshop.draft(request).piece, shapes.solid_of(workshop.implant(request).piece)) > 0.93
 
 
 def test_mirror_and_register_shows_what_is_missing(shapes):

@@ -20,11 +20,11 @@ def test_a_planned_resection_is_previewed_exported_and_kept(user, tool, tmp_path
     assert "Nothing seems to be missing" in tool.outcome.text() and not tool.piece_button.isEnabled()
 
     tool.discard_button.click()
-    tool.radius.setValue(20)
+    tool.marker.radius.setValue(20)
     tool.resect.click()
     user.click(user.cloud.points[np.abs(user.cloud.points[:, 2]).argmin()])
-    assert tool.sphere.radius == 20 and abs(tool.sphere.centre[2]) < 15
-    for box, value in zip(tool.centre, (0, 0, 3), strict=True):
+    assert tool.region.radius == 20 and abs(tool.region.centre[2]) < 15
+    for box, value in zip(tool.marker.centre, (0, 0, 3), strict=True):
         box.setValue(value)
     user.wait()
     shown, bone = tool.preview.cloud, user.cloud
@@ -47,3 +47,27 @@ def test_a_changed_setting_takes_the_old_preview_away(user, tool):
     tool.clearance.setValue(0.5)
     assert tool.preview is None and not tool.accept_button.isEnabled()
     user.wait()
+
+
+def test_a_line_across_the_bone_sets_a_plane_and_a_draft_comes_first(user, tool):
+    user.stage.face("A")
+    user.choose(tool.marker.kind, "a plane")
+    tool.marker.length.setValue(20)
+    tool.resect.click()
+    seen = []
+    user.window.context.inference.changed.connect(lambda: seen.append((tool.preview, tool.accept_button.isEnabled())))
+    user.drag(*(user.document.active.placement.to_world(np.array([x, 0.0, 10])) for x in (-30, 0, 30)))
+    user.wait()
+    assert tool.region.normal == pytest.approx((0, 0, 1), abs=0.02)
+    heights = tool.preview.cloud.points[:, 2]
+    assert (heights.min(), heights.max()) == pytest.approx((10, 30), abs=1.5)
+    assert {keepable for preview, keepable in seen if preview and preview.is_draft} == {False}
+
+
+def test_a_painted_stroke_is_cut_out_and_replaced(user, tool):
+    user.stage.face("A")
+    user.choose(tool.marker.kind, "paint")
+    tool.resect.click()
+    user.drag(*(user.document.active.placement.to_world(np.array([0.0, 0, z])) for z in range(-10, 11, 2)))
+    user.wait()
+    assert len(tool.region.dabs) > 4 and 0.5 < tool.preview.implant.volume_ml < 1.5

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QDoubleSpinBox
 
 from ....core import formats
 from ....core.data.cloud import Cloud
-from ....core.data.regions import Sphere
+from ....core.data.regions import Region
 from ....core.errors import MedPointsError
 from ....core.implants import MOST_CLEARANCE_MM, MOST_THICKNESS_MM
 from ....core.progress import Progress
@@ -20,12 +21,15 @@ from ...document.picture import Mark, Picture
 from ...workers.worker import Job
 from .. import dialogs
 from ..context import Context
-from ..parts import Choice, Handler, button, check_box, form, label, row, set_quietly
+from ..parts import Choice, button, check_box, form, label, number_box, row
 from ..pointer import Pointer
 from ..stage import Stage
-from .fill import ball_of
+from .defect_marker import DefectMarker
 from .tool import Tool
 from .unit_prompt import UnitPrompt
+
+if TYPE_CHECKING:
+    from ....core.tasks.implanting import Workshop
 
 _JOB = "implant"
 _KINDS = {".stl": "STL solid", ".ply": "PLY mesh, with its doubt", ".vtp": "VTP mesh, with its doubt"}
@@ -33,7 +37,7 @@ _KINDS = {".stl": "STL solid", ".ply": "PLY mesh, with its doubt", ".vtp": "VTP 
 
 class ImplantTool(Tool):
     title = "Implant"
-    hint = "Click a cut face, or type a centre; [ and ] resize the sphere. Ctrl+click moves it into a gap."
+    hint = "Mark a defect or have it found, and get the solid that fills it."
     cursor_shape = Qt.CursorShape.CrossCursor
 
     def __init__(self, context: Context, stage: Stage) -> None:
@@ -42,13 +46,14 @@ class ImplantTool(Tool):
         self._layer: Layer | None = None
         """The bone, from when a piece is asked for until that is discarded."""
         self._clouds: list[Cloud] = []
-        self._marked, self._words = False, ""
-        self.centre = [_number(-1e7, 1e7, 0, "", self._mark) for _ in "xyz"]
-        self.radius = _number(1, 500, 45, " mm", self._resize)
-        self.clearance = _number(0, MOST_CLEARANCE_MM, 0, " mm", self._send, step=0.1)
-        self.thickness = _number(0, MOST_THICKNESS_MM, 0, " mm", self._send, step=0.5)
+        self._words = ""
+        self._workshop = lru_cache(1)(_workshop_for)
+        self.marker = DefectMarker()
+        self.marker.changed.connect(self._mark)
+        self.clearance = number_box(0, MOST_CLEARANCE_MM, 0, " mm", self._send, step=0.1)
+        self.thickness = number_box(0, MOST_THICKNESS_MM, 0, " mm", self._send, step=0.5)
         self.bone, self.guide = Choice(self._send), Choice(self._send)
-        self.resect = check_box("First cut the sphere out of the bone", self._send)
+        self.resect = check_box("First cut what is marked out of the bone", self._send)
         self.avoid = check_box("Keep out of the other visible clouds", self._send, checked=True)
         self.find_button = button("Find the defect", self.find_defect)
         self.overlay_button = button("Mirror and register", self.lay_guide)
@@ -58,11 +63,12 @@ class ImplantTool(Tool):
         self.discard_button = button("Discard", self.discard)
         self.piece_button = button("The piece…", lambda: self._export(repaired=False))
         self.repaired_button = button("The repaired bone…", lambda: self._export(repaired=True))
-        settings = form({"Centre": row(*self.centre), "Radius": self.radius, "Bone": self.bone, "Guide": self.guide})
+        settings = form({"Bone": self.bone, "Guide": self.guide})
         settings.addRow("Clearance", self.clearance)
         settings.addRow("Least thickness", self.thickness)
         self.lay_out(
             UnitPrompt(context),
+            self.marker,
             settings,
             *(self.resect, self.avoid, row(self.find_button, self.overlay_button), self.outcome, self.heat_map),
             *(row(self.accept_button, self.discard_button), label("Export", "heading")),
@@ -72,18 +78,20 @@ class ImplantTool(Tool):
         context.inference.interrupted.connect(lambda job: self.discard() if job.kind == _JOB else None)
 
     @property
-    def sphere(self) -> Sphere | None:
-        if not self._marked or self._layer is None:
-            return None
-        return Sphere([box.value() for box in self.centre], self._radius_in(self._layer))
+    def region(self) -> Region | None:
+        return self._layer and self.marker.region(self._layer)
+
+    @property
+    def drags(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.marker.drags
 
     @property
     def holds_cloud(self) -> bool:
         return self._layer is not None
 
     def leave(self) -> None:
-        self._layer, self.preview, self._marked, self._words = None, None, False, ""
-        self._clouds = []
+        self._layer, self.preview, self._words, self._clouds = None, None, "", []
+        self.marker.clear()
         self.context.inference.cancel(_JOB)
 
     def follow_document(self) -> None:
@@ -92,8 +100,8 @@ class ImplantTool(Tool):
         self.guide.offer({None: "automatic", **others}, self.guide.value)
         names = [layer.editable.name_of(each) for each in layer.editable.used if each] if layer else []
         self.bone.offer({None: "automatic", **{name: name for name in names}}, self.bone.value)
-        for box in self.centre:
-            box.setDecimals(4 if layer and (layer.cloud.mm_per_unit or 1) > 1 else 1)
+        if layer:
+            self.marker.follow(layer)
         if asked and (layer is None or layer.key != asked.key or layer.cloud.points is not asked.cloud.points):
             self.leave()
         elif asked and layer and self._clouds != self._open_clouds():
@@ -108,45 +116,58 @@ class ImplantTool(Tool):
         return [picture]
 
     def cursor_marks(self, pointer: Pointer | None) -> list[Mark]:
-        marks: list[Mark] = []
-        if self._layer and self.sphere:
-            marks.append(ball_of(self.sphere, self._layer, placed=True))
+        marks = self.marker.marks(self.document.active) if self.document.active else []
         if (layer := self.layer_under(pointer)) and pointer and pointer.hit:
-            hovering = Sphere(layer.cloud.points[pointer.hit.row], self._radius_in(layer))
-            marks.append(ball_of(hovering, layer, placed=False))
+            marks += self.marker.cursor(layer, layer.cloud.points[pointer.hit.row])
         return marks
 
     def click(self, pointer: Pointer) -> None:
-        if pointer.control and self._layer and self.sphere:
+        if pointer.control and self._layer and (region := self.region):
             placement, picker = self._layer.placement, pointer.picker
-            anchor = placement.to_world(np.array(self.sphere.centre))
-            centre = placement.to_own(picker.camera.unproject(pointer.x, pointer.y, picker.size, anchor))
-        elif (layer := self.layer_under(pointer)) and pointer.hit:
+            anchor = placement.to_world(np.array(region.centre))
+            self.marker.move_to(placement.to_own(picker.camera.unproject(pointer.x, pointer.y, picker.size, anchor)))
+        elif (layer := self.layer_under(pointer)) and pointer.hit and not self.drags:
             self.document.activate(layer.key)
-            centre = layer.cloud.points[pointer.hit.row]
-        else:
-            return
-        for box, value in zip(self.centre, centre, strict=True):
-            set_quietly(box, float(value))
-        self._mark()
+            self.marker.move_to(layer.cloud.points[pointer.hit.row])
+
+    def begin_drag(self, pointer: Pointer) -> bool:
+        if not self.drags or self.document.active is None:
+            return False
+        if layer := self.layer_under(pointer):
+            self.document.activate(layer.key)
+        self.drag(pointer)
+        return True
+
+    def drag(self, pointer: Pointer) -> None:
+        if layer := self.document.active:
+            self.marker.drag(pointer, layer)
+            self.stage.refresh_cursor()
+
+    def end_drag(self) -> None:
+        if layer := self.document.active:
+            self.marker.end_drag(layer)
+            self.stage.refresh_cursor()
 
     def find_defect(self) -> None:
-        self._layer, self._marked = self.document.active, False
+        self._layer = self.document.active
+        self.marker.clear()
         self.resect.setChecked(False)
         self._send()
 
     def lay_guide(self) -> None:
         if layer := self.document.active:
-            self._layer, self._marked = layer, False
+            self._layer = layer
+            self.marker.clear()
             guide, structure = self.document.layer(self.guide.value), self.bone.value
-            self._submit("Registering", lambda _: Preview.of_overlay(layer, guide, structure))
+            self._submit("Registering", lambda _: Preview.of_overlay(layer, guide, structure), self._show)
 
     def scale_by(self, factor: float) -> None:
-        self.radius.setValue(self.radius.value() * factor)
+        self.marker.scale_by(factor)
+        self.stage.refresh_cursor()
 
     def accept(self) -> None:
         """The piece becomes a cloud of its own, so that the bone stays as it was measured."""
-        if self.preview:
+        if self.preview and not self.preview.is_draft:
             title, layer = "Implant" if self.preview.implant else "Mirror and register", self.preview.accepted()
             self.leave()
             self.document.add(title, [layer], saved=False)
@@ -159,52 +180,45 @@ class ImplantTool(Tool):
         """A change to any of them may be one to the bone, its guide or its neighbours."""
         return [layer.cloud for layer in self.document.layers]
 
-    def _radius_in(self, layer: Layer) -> float:
-        return self.radius.value() / (layer.cloud.mm_per_unit or 1.0)
-
     def _mark(self) -> None:
-        self._layer, self._marked = self.document.active, True
-        self._send()
-
-    def _resize(self) -> None:
-        self.stage.refresh_cursor()
-        if self._marked:
-            self._send()
+        self._layer = self.document.active
+        self._send() if self.region else self.discard()
 
     def _send(self) -> None:
         if (layer := self._layer) is None:
             return
-        sphere, guide, resect = self.sphere, self.document.layer(self.guide.value), self.resect.isChecked()
-        options = {"clearance": self.clearance.value(), "least_thickness": self.thickness.value()}
-        structure = self.bone.value
+        guide = self.document.layer(self.guide.value)
+        settings = self.region, self.clearance.value(), self.thickness.value(), self.bone.value, self.resect.isChecked()
         others = [each for each in self.document.layers if each.look.visible and each.key != layer.key]
-        avoided = [each.cloud for each in others if each is not guide and self.avoid.isChecked()]
+        avoided = tuple(each.cloud for each in others if each is not guide and self.avoid.isChecked())
+        clouds = layer.as_listed, guide and guide.as_listed, avoided
 
-        def work(progress: Progress) -> Preview:
-            from ....core.tasks.implanting import implant
+        def make(draft: bool, progress: Progress) -> Preview | None:
+            from ....core.tasks.implanting import Request
 
-            example = guide and guide.as_listed
-            made = implant(
-                layer.as_listed,
-                sphere,
-                example,
-                structure=structure,
-                resect=resect,
-                avoid=avoided,
-                progress=progress,
-                **options,
-            )
-            if made.piece is None:
+            workshop, request = self._workshop(*clouds), Request(*settings)
+            if draft:
+                return (rough := workshop.draft(request, progress)) and Preview.of_draft(rough)
+            if (made := workshop.implant(request, progress)).piece is None:
                 raise MedPointsError(" ".join(made.notices))
-            return Preview.of_implant(layer, made, sphere if resect else None)
+            return Preview.of_implant(made)
 
-        self._submit("Making the implant", work)
+        def finish(draft: Preview | None) -> None:
+            self._submit("Making the implant", partial(make, False), self._show, draft)
 
-    def _submit(self, title: str, work: Callable[[Progress], Preview]) -> None:
+        self._submit("Making the implant", partial(make, True), finish)
+
+    def _submit(
+        self,
+        title: str,
+        work: Callable[[Progress], Preview | None],
+        done: Callable[[Preview | None], None],
+        meanwhile: Preview | None = None,
+    ) -> None:
         self._clouds = self._open_clouds()
-        self.context.inference.submit(Job(title, work, self._show, self._fail, kind=_JOB))
+        self.context.inference.submit(Job(title, work, done, self._fail, kind=_JOB))
         # The last piece goes at once, or it could be exported under settings that it was not made with.
-        self._show(None, f"{title}…")
+        self._show(meanwhile, f"{title}…")
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, MedPointsError):
@@ -221,7 +235,7 @@ class ImplantTool(Tool):
         self.outcome.setText(self.preview.summary if self.preview else self._words)
         for widget in (self.heat_map, self.piece_button, self.repaired_button):
             widget.setEnabled(bool(self.preview and self.preview.implant))
-        self.accept_button.setEnabled(self.preview is not None)
+        self.accept_button.setEnabled(bool(self.preview and not self.preview.is_draft))
         self.discard_button.setEnabled(self._layer is not None)
 
     def _export(self, repaired: bool) -> None:
@@ -240,16 +254,7 @@ class ImplantTool(Tool):
             self.context.writing.submit(Job(f"Saving {path.name}", write, written, cancellable=False))
 
 
-def _number(low: float, high: float, value: float, suffix: str, changed: Handler, step: float = 1) -> QDoubleSpinBox:
-    box = QDoubleSpinBox()
-    box.setKeyboardTracking(False)
-    box.setRange(low, high)
-    box.setDecimals(1)
-    box.setSingleStep(step)
-    box.setSuffix(suffix)
-    box.setValue(value)
-    if not suffix:  # three to a row, in a panel that their range would otherwise widen
-        box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
-        box.setMinimumWidth(box.fontMetrics().horizontalAdvance("-000.0"))
-    box.valueChanged.connect(lambda: changed())
-    return box
+def _workshop_for(bone: Cloud, guide: Cloud | None, avoided: tuple[Cloud, ...]) -> Workshop:
+    from ....core.tasks.implanting import Workshop
+
+    return Workshop(bone, guide, avoided)

@@ -1,0 +1,180 @@
+"""Marking a defect or a resection: by a sphere, by a plane, or by painting."""
+
+from __future__ import annotations
+
+import numpy as np
+from PyQt6.QtCore import pyqtSignal
+from PyQt6.QtWidgets import QDoubleSpinBox, QWidget
+
+from ....core.data.regions import Paint, Plane, Region, Sphere
+from ...document.layer import Layer
+from ...document.picture import Mark, Segments
+from ..parts import Choice, button, column, form, label, number_box, row, set_quietly
+from ..pointer import Pointer
+from .fill import MASK_COLOUR, ball_of
+
+_HINTS = {
+    Sphere: "Click a cut face, or type a centre; [ and ] resize the sphere. Ctrl+click moves it into a gap.",
+    Plane: "Drag a line across the bone. The arrow shows the marked side. Ctrl+drag rotates.",
+    Paint: "Paint the cut faces, or what is to be cut out; [ and ] resize the brush. Ctrl+drag rotates.",
+}
+_LEAST_DRAG = 8
+_RAYS = 24
+_PLANE_MM = 40.0
+
+
+class DefectMarker(QWidget):
+    """Positions are in the bone's own coordinates, and lengths in mm."""
+
+    changed = pyqtSignal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._is_placed = False
+        self._dabs: list[np.ndarray] = []
+        self._line: list[Pointer] = []
+        self.kind = Choice(self._switch, {Sphere: "a sphere", Plane: "a plane", Paint: "paint"})
+        self.centre = [number_box(-1e7, 1e7, 0, "", self._place) for _ in "xyz"]
+        self.normal = [number_box(-1, 1, axis == "z", "", self._place, step=0.05, decimals=2) for axis in "xyz"]
+        self.radius = number_box(1, 500, 45, " mm", self._resize)
+        self.brush = number_box(1, 50, 5, " mm", self._resize)
+        self.length = number_box(0, 500, 0, " mm", self._resize)
+        self.length.setSpecialValueText("to the end")
+        self.flip_button, self._hint = button("Flip", self._flip), label(kind="hint")
+        rows = {"Mark with": self.kind, "Centre": row(*self.centre), "Normal": row(*self.normal)}
+        rows |= {"Length": row(self.length, self.flip_button), "Radius": self.radius, "Brush": self.brush}
+        self._form = form(rows)
+        column(self, self._hint, self._form, margin=0)
+        self._show_rows()
+
+    @property
+    def drags(self) -> bool:
+        return self.kind.value is not Sphere
+
+    def region(self, layer: Layer) -> Region | None:
+        unit = _unit_of(layer)
+        if self.kind.value is Paint:
+            return Paint(self._dabs, self.brush.value() / unit) if self._dabs else None
+        centre, normal = _values(self.centre), _values(self.normal)
+        if self._is_placed and self.kind.value is Sphere:
+            return Sphere(centre, self.radius.value() / unit)
+        return Plane(centre, normal, self.length.value() / unit or None) if self._is_placed and normal.any() else None
+
+    def clear(self) -> None:
+        self._is_placed, self._dabs, self._line = False, [], []
+
+    def follow(self, layer: Layer) -> None:
+        for box in self.centre:
+            box.setDecimals(4 if _unit_of(layer) > 1 else 1)
+
+    def scale_by(self, factor: float) -> None:
+        box = {Sphere: self.radius, Plane: self.length, Paint: self.brush}[self.kind.value]
+        box.setValue(box.value() * factor)
+
+    def move_to(self, centre: np.ndarray) -> None:
+        _set(self.centre, centre)
+        self._place()
+
+    def drag(self, pointer: Pointer, layer: Layer) -> None:
+        if self.kind.value is Plane:
+            self._line = [*self._line[:1], pointer]
+        elif pointer.hit and pointer.hit.layer == layer.key:
+            dab, step = layer.placement.to_own(pointer.hit.world), 0.5 * self.brush.value() / _unit_of(layer)
+            if all(np.linalg.norm(dab - other) > step for other in self._dabs):
+                self._dabs.append(dab)
+
+    def end_drag(self, layer: Layer) -> None:
+        line, self._line = self._line, []
+        if self.kind.value is Paint:
+            self.changed.emit()
+        elif len(line) == 2 and (plane := _plane_across(*line, layer)):
+            _set(self.normal, np.array(plane.normal))
+            self.move_to(np.array(plane.centre))
+
+    def marks(self, layer: Layer) -> list[Mark]:
+        if len(self._line) == 2:
+            return [_segments(np.array([[_in_world(end, layer.placement.origin) for end in self._line]]))]
+        match self.region(layer):
+            case Sphere() as sphere:
+                return [ball_of(sphere, layer, placed=True)]
+            case Paint(dabs, radius):
+                return [ball_of(Sphere(dab, radius), layer, placed=True) for dab in dabs]
+            case Plane() as plane:
+                return [_segments(layer.placement.to_world(_outline(plane, _PLANE_MM / _unit_of(layer))))]
+        return []
+
+    def cursor(self, layer: Layer, point: np.ndarray) -> list[Mark]:
+        box = {Sphere: self.radius, Paint: self.brush}.get(self.kind.value)
+        return [ball_of(Sphere(point, box.value() / _unit_of(layer)), layer, placed=False)] if box else []
+
+    def _show_rows(self) -> None:
+        self._hint.setText(_HINTS[self.kind.value])
+        shown = {Sphere: (1, 4), Plane: (1, 2, 3), Paint: (5,)}[self.kind.value]
+        for place in range(1, self._form.rowCount()):
+            self._form.setRowVisible(place, place in shown)
+
+    def _switch(self) -> None:
+        self.clear()
+        self._show_rows()
+        self.changed.emit()
+
+    def _place(self) -> None:
+        self._is_placed = True
+        self.changed.emit()
+
+    def _resize(self) -> None:
+        if self._is_placed or self._dabs:
+            self.changed.emit()
+
+    def _flip(self) -> None:
+        _set(self.normal, -_values(self.normal))
+        self._resize()
+
+
+def _plane_across(start: Pointer, end: Pointer, layer: Layer) -> Plane | None:
+    """Through a line on the screen and along the line of sight, set where it first meets the bone."""
+    if np.hypot(end.x - start.x, end.y - start.y) < _LEAST_DRAG:
+        return None
+    pixels = np.linspace((start.x, start.y), (end.x, end.y), _RAYS)
+    hits = [hit for x, y in pixels if (hit := end.picker.pick(end.picture, x, y)) and hit.layer == layer.key]
+    if not hits:
+        return None
+    middle, own = hits[len(hits) // 2], layer.placement.to_own
+    first, last = (_in_world(pointer, middle.world) for pointer in (start, end))
+    centre = own(middle.world)
+    normal = np.cross(own(last) - own(first), own(middle.world + end.picker.camera.axes[2]) - centre)
+    # What is replaced is mostly the smaller part.
+    labels = layer.cloud.labelling.ids
+    beyond = Plane(centre, normal).depths(layer.cloud.points[labels == labels[middle.row]]) > 0
+    return Plane(centre, normal if beyond.mean() < 0.5 else -normal)
+
+
+def _outline(plane: Plane, size: float) -> np.ndarray:
+    """(n, 2, 3): a square on the plane and on any far face, and an arrow into what is marked."""
+    normal, (_, across, up) = np.array(plane.normal), size * np.linalg.svd([plane.normal])[2]
+    corners = np.array([across + up, across - up, -across - up, up - across])
+    square, tip = np.stack([corners, np.roll(corners, 1, axis=0)], axis=1), 0.5 * size * normal
+    arrow = [(tip, 0 * tip), *((tip, 0.7 * tip + 0.1 * side) for side in (across, -across, up, -up))]
+    far = [square + plane.thickness * normal] if plane.thickness else []
+    return np.concatenate([square, arrow, *far]) + plane.centre
+
+
+def _in_world(pointer: Pointer, level_with: np.ndarray) -> np.ndarray:
+    return pointer.picker.camera.unproject(pointer.x, pointer.y, pointer.picker.size, level_with)
+
+
+def _segments(ends: np.ndarray) -> Segments:
+    return Segments(ends, np.tile(MASK_COLOUR, (len(ends), 1)))
+
+
+def _unit_of(layer: Layer) -> float:
+    return layer.cloud.mm_per_unit or 1.0
+
+
+def _values(boxes: list[QDoubleSpinBox]) -> np.ndarray:
+    return np.array([box.value() for box in boxes])
+
+
+def _set(boxes: list[QDoubleSpinBox], values: np.ndarray) -> None:
+    for box, value in zip(boxes, values.tolist(), strict=True):
+        set_quietly(box, value)
