@@ -1,6 +1,5 @@
 """The list of commands."""
 
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -18,6 +17,8 @@ application = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"MedPoints {version('medpoints')}")
         raise typer.Exit
 

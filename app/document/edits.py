@@ -78,7 +78,7 @@ def label_for(layer: Layer, name: str) -> int:
         raise MedPointsError("Name the structure first.")
     own, cloud = layer.editable, layer.cloud
     known = {label: own.name_of(label) for label in (0, *own.names, *own.used)}
-    listed = cloud.source.mesh.listed_names if cloud.source else {}
+    listed = cloud.source.outline.listed_names if cloud.source else {}
     known |= {k: v for k, v in (listed | cloud.labelling.names | cloud.reference.names).items() if k not in known}
     exact = [label for label, other in known.items() if other == name.strip()]
     alike = [label for label, other in known.items() if standard_name(other) == standard_name(name)]

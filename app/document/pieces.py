@@ -44,7 +44,7 @@ def without_islands(layer: Layer) -> tuple[np.ndarray, int]:
     inside, outside = links[:, ~small[links[1]]]
     if source := layer.cloud.source:
         # A neighbour on the island's own part of the source counts for more than one that merely lies beside it.
-        parts = source.mesh.triangle_labels[source.faces[source.rows]]
+        parts = source.part_of[source.rows]
         inside, outside = (np.repeat(each, 1 + 9 * (parts[inside] == parts[outside])) for each in (inside, outside))
     heirs = np.zeros(pieces.max() + 1, np.int64)
     for piece, own in rows_by_value(pieces[inside]).items():
@@ -91,7 +91,7 @@ def _found_links(layer: Layer) -> np.ndarray:
     edges = np.array([corners.ravel(), corners[:, [1, 2, 0]].ravel()], np.int32)
     edges = edges[:, (edges[0] != edges[1]) & (edges.min(axis=0) >= 0)]
     own, others, gaps = own[near], others[near], gaps[near]
-    parts = source.mesh.triangle_labels[source.faces[source.rows]]
+    parts = source.part_of[source.rows]
     unmeshed = np.bincount(corners[corners >= 0], minlength=len(points)) == 0
     kept = np.where(parts[own] == parts[others], unmeshed[own], gaps <= _TOUCH * spacing) | (source.rows[own] < 0)
     return np.concatenate([edges, np.array([own[kept], others[kept]], np.int32)], axis=1)

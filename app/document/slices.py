@@ -31,7 +31,7 @@ CONTRASTS = {Contrast(1800, 400): "Bone", Contrast(400, 40): "Soft tissue", Cont
 
 def lies_on(cloud: Cloud, image: Image | None) -> bool:
     """Whether the cloud came from voxels of this image's grid."""
-    masks = cloud.source.mesh.masks if cloud.source else {}
+    masks = cloud.source.outline.masks if cloud.source else {}
     return bool(image and masks and all(mask.grid.matches(image.grid) for mask in masks.values()))
 
 
@@ -56,7 +56,7 @@ def label_codes(layer: Layer, points: np.ndarray) -> np.ndarray:
         cells = cells[pixels].T.copy()
         flat = np.asarray(np.ravel_multi_index(tuple(cells), grid.shape, order="F"))
         low, high = cells.min(axis=1, initial=1 << 30), cells.max(axis=1, initial=-1)
-        for part, mask in source.mesh.masks.items():
+        for part, mask in source.outline.masks.items():
             if part < 0 or ((bounds := _bounds_of(mask))[0] > high).any() or (bounds[1] < low).any():
                 continue
             run = np.searchsorted(mask.starts, flat, "right") - 1

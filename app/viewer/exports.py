@@ -65,7 +65,7 @@ class Exports:
         if (layer := self._settled()) is None:
             return
         cloud, grid = layer.as_listed, None
-        masks = cloud.source.mesh.masks.values() if cloud.source else ()
+        masks = cloud.source.outline.masks.values() if cloud.source else ()
         if not any(mask.grid.header is not None for mask in masks):
             title, images = "Choose the image whose grid the label map should have", {"Images": formats.READ_SUFFIXES}
             if not (

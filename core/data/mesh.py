@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,8 @@ class Mesh:
     `contour_points` counts the points of a file that held contours, from which this surface was built.
     `masks` are the voxels of each label, if it was traced from them, and `listed_names` every name that their file
     numbers, whether or not it has voxels. A `reconstructed` surface was made from bare points.
+
+    With `trace`, this is only an *outline*: it has all else, but one empty triangle stands for each mask's surface.
     """
 
     vertices: Cloud
@@ -33,10 +36,20 @@ class Mesh:
     masks: dict[int, Mask] = field(default_factory=dict)
     listed_names: dict[int, str] = field(default_factory=dict)
     reconstructed: bool = False
+    trace: Callable[[Mesh], Mesh] | None = None
 
     @classmethod
     def of_triangles(cls, vertices: Cloud, triangles: np.ndarray, **details: Any) -> Mesh:
         return cls(vertices, triangles.ravel(), np.broadcast_to(np.int64(3), len(triangles)), **details)
+
+    @property
+    def in_full(self) -> Mesh:
+        return self._traced if self.trace else self
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether asking for it `in_full` would take time."""
+        return self.trace is not None and "_traced" not in vars(self)
 
     def replace(self, **changes: Any) -> Mesh:
         return replace(self, **changes)
@@ -84,6 +97,11 @@ class Mesh:
             corners = corners[np.repeat(2 * ends - self.face_sizes - 1, self.face_sizes) - np.arange(len(corners))]
         masks = {label: mask.moved(affine) for label, mask in self.masks.items()}
         return replace(self, vertices=self.vertices.moved(affine), corners=corners, masks=masks)
+
+    @cached_property
+    def _traced(self) -> Mesh:
+        assert self.trace
+        return self.trace(self)
 
     @cached_property
     def _triangles(self) -> np.ndarray:

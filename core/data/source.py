@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,14 +20,17 @@ _CROP_NEIGHBOURS = 16
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A `mesh`, with any voxels, and the whole `sample` drawn from it, each point with its triangle in `faces`.
+    """A mesh, with any voxels, and the whole `sample` drawn from it, each point with its triangle in `faces`.
+
+    `outline` is that mesh, or else stands for one that is traced when `mesh` is first asked for. A point that was drawn
+    from an outline has some triangle of its part, and not the one under it.
 
     `rows` gives each of the cloud's points its place in that sample, or -1 if it was generated. A *part* is what has
     one label in the mesh. A face or a voxel goes with the nearest point of its own part, and follows that one's label.
     Inside the `fills`, generated points have taken the source's place.
     """
 
-    mesh: Mesh
+    outline: Mesh
     sample: np.ndarray
     faces: np.ndarray
     rows: np.ndarray
@@ -49,18 +53,28 @@ class Source:
         rows = self.rows[chosen]
         return replace(self, rows=rows) if (rows >= 0).any() else None
 
-    def with_mesh(self, mesh: Mesh) -> Source:
-        """For a mesh of the same faces."""
-        return replace(self, mesh=mesh)
+    @property
+    def mesh(self) -> Mesh:
+        return self.outline.in_full
+
+    def in_full(self) -> Source:
+        if not self.outline.trace:
+            return self
+        return replace(self, outline=self.mesh, faces=np.searchsorted(self.mesh.triangle_labels, self.part_of))
+
+    def with_mesh(self, change: Callable[[Mesh], Mesh]) -> Source:
+        """For a change that keeps the faces. It neither causes tracing nor loses what has been traced."""
+        source = self if self.outline.is_pending else self.in_full()
+        return replace(source, outline=change(source.outline))
 
     def extended(self, count: int, region: Sphere | None) -> Source:
         fills = (*self.fills, region) if region and count else self.fills
         return replace(self, rows=np.pad(self.rows, (0, count), constant_values=-1), fills=fills)
 
     def moved(self, affine: np.ndarray) -> Source:
-        scale = float(np.linalg.norm(affine[:3, :3], 2))
+        scale, moved = float(np.linalg.norm(affine[:3, :3], 2)), self.with_mesh(lambda mesh: mesh.moved(affine))
         fills = tuple(Sphere(transformed(np.array([s.centre]), affine)[0], s.radius * scale) for s in self.fills)
-        return replace(self, mesh=self.mesh.moved(affine), sample=transformed(self.sample, affine), fills=fills)
+        return replace(moved, sample=transformed(self.sample, affine), fills=fills)
 
     def following(self, before: np.ndarray, after: np.ndarray) -> Source | None:
         """For the same points in other places. The source moves with them if one matrix says how."""
@@ -74,9 +88,14 @@ class Source:
         return self.moved(affine) if exact and rank == 4 == np.linalg.matrix_rank(affine) else self
 
     @cached_property
+    def part_of(self) -> np.ndarray:
+        """For each point of the sample."""
+        return self.outline.triangle_labels[self.faces]
+
+    @cached_property
     def parts(self) -> dict[int, np.ndarray]:
         """The places in the sample of each part's points."""
-        return rows_by_value(self.mesh.triangle_labels[self.faces])
+        return rows_by_value(self.part_of)
 
     @cached_property
     def owners(self) -> np.ndarray:

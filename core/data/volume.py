@@ -94,18 +94,15 @@ class Mask:
     @classmethod
     def each_in(cls, grid: Grid, values: np.ndarray, corner: Iterable[int] = (0, 0, 0)) -> dict[int, Mask]:
         """A mask for each value but 0 in a box of the grid that begins at `corner`. Fractions are rounded."""
-        flat, width = values.ravel("F"), len(values)
-        begins = np.empty(len(flat), bool)
-        np.not_equal(flat[1:], flat[:-1], out=begins[1:])
-        begins[::width] = True
-        starts = np.flatnonzero(begins)
-        lengths, found = np.diff(starts, append=len(flat)), flat[starts]
-        if found.dtype.kind == "f":
-            found = np.rint(np.nan_to_num(found, posinf=0, neginf=0))
-        order = np.flatnonzero(found)
-        order = order[np.argsort(found[order], kind="stable")]
-        indices = np.add(np.unravel_index(starts[order], values.shape, "F"), np.reshape(list(corner), (3, 1)))
-        starts, lengths = np.ravel_multi_index(tuple(indices), grid.shape, order="F"), lengths[order]
+        width = len(values)
+        # Slice by slice, so that nothing as large as the image is asked of the system.
+        runs = [_runs_in(values[:, :, depth].ravel("F"), width) for depth in range(values.shape[2])]
+        starts, lengths, found = map(np.concatenate, zip(*runs, strict=True))
+        x, y, z = corner
+        depths = z + np.repeat(np.arange(len(runs)), [len(each[0]) for each in runs])
+        starts = starts + x + starts // width * (grid.shape[0] - width) + grid.shape[0] * (y + grid.shape[1] * depths)
+        order = np.argsort(found, kind="stable")
+        starts, lengths = starts[order], lengths[order]
         labels, firsts = np.unique(found[order].astype(np.int64), return_index=True)
         runs = zip(np.split(starts, firsts[1:]), np.split(starts + lengths, firsts[1:]), strict=True)
         return {label: cls(grid, *run) for label, run in zip(labels.tolist(), runs, strict=False)}
@@ -179,6 +176,19 @@ class Image:
     name: str = "image"
     notices: tuple[str, ...] = ()
     given: dict[str, Any] = field(default_factory=dict)
+
+
+def _runs_in(flat: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The starts, lengths and values of the runs, within rows of this `width`, whose value does not round to 0."""
+    begins = np.empty(len(flat) + 1, bool)
+    np.not_equal(flat[1:], flat[:-1], out=begins[1:-1])
+    begins[::width] = True
+    edges = np.flatnonzero(begins)
+    found = flat[edges[:-1]]
+    if found.dtype.kind == "f":
+        found = np.rint(np.nan_to_num(found, posinf=0, neginf=0))
+    kept = np.flatnonzero(found)
+    return edges[kept], edges[kept + 1] - edges[kept], found[kept]
 
 
 def _overlapping(starts: np.ndarray, ends: np.ndarray, mask: Mask) -> tuple[np.ndarray, np.ndarray]:

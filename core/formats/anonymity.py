@@ -10,7 +10,7 @@ def anonymous(cloud: Cloud) -> Cloud:
     """Without its name, its notices, which may quote files, and any label's name that was its file's."""
     source = cloud.source
     if source is not None:
-        source = source.with_mesh(source.mesh.replace(vertices=anonymous(source.mesh.vertices)))
+        source = source.with_mesh(lambda mesh: mesh.replace(vertices=anonymous(mesh.vertices)))
     labelling, reference = _without_private_names(cloud.labelling), _without_private_names(cloud.reference)
     return cloud.replace(labelling=labelling, reference=reference, source=source, name="cloud", notices=())
 

@@ -78,7 +78,7 @@ def _read_part(path: Path) -> Cloud | Mesh | None:
     part = read_file(path)
     is_image = isinstance(part, Volume)
     if isinstance(part, Volume):
-        part = image_surfaces(path, part, None, silent)
+        part = (surfaces := image_surfaces(path, part, None, silent)) and surfaces.in_full
     if part is None or not len(cloud := _cloud_of(part)):
         return None
     used = [label for label in cloud.labelling.used if label]

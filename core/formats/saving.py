@@ -49,7 +49,7 @@ def save(cloud: Any, path: PathLike, *, mesh: bool = False, grid: PathLike | Non
 
         surface, source = surface_of(cloud), cloud.source
         if kind.name == "NPZ" and source and surface.corners is source.mesh.corners:  # it holds the points too
-            kind.write(cloud.replace(source=source.with_mesh(surface)), temporary)
+            kind.write(cloud.replace(source=source.with_mesh(lambda _: surface)), temporary)
             return notices
         return notices + write_mesh(kind, surface, temporary)
 

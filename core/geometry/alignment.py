@@ -23,8 +23,7 @@ def with_space(cloud: Cloud, **changes: object) -> Cloud:
     """The cloud and its mesh's vertices, both with these changes to what their coordinates mean."""
     if cloud.source is None:
         return cloud.replace(**changes)
-    mesh = cloud.source.mesh
-    return cloud.replace(source=cloud.source.with_mesh(mesh.with_vertices(**changes)), **changes)
+    return cloud.replace(source=cloud.source.with_mesh(lambda mesh: mesh.with_vertices(**changes)), **changes)
 
 
 def beside(other: Cloud, cloud: Cloud) -> Cloud:

@@ -9,7 +9,7 @@ Surface = tuple[np.ndarray, np.ndarray]
 
 _MARGIN = 2
 # The blur's weights, 1 4 1 along each axis, sum to 216. No voxel has the value of the level, so no triangle is flat.
-_LEVEL, _LEAST_INSIDE, _MOST_OUTSIDE = 108.5, 130, 100
+LEVEL, _LEAST_INSIDE, _MOST_OUTSIDE = 108.5, 130, 100
 _MOST_TO_SWELL = 200_000
 """In a structure of more voxels than this, the blur takes too little volume to matter."""
 
@@ -23,18 +23,24 @@ def isosurface(mask: Voxels) -> Surface:
     mask = _in_world_order(mask)
     inside = np.zeros(np.add(mask.values.shape, 2 * _MARGIN), np.uint8, order="F")
     inside[(slice(_MARGIN, -_MARGIN),) * 3] = mask.values
-    flat = field = inside.ravel("F")
-    for stride in inside.strides:  # the margin keeps the end of a row from the beginning of the next
-        blurred = field * np.uint8(4)
-        blurred[stride:] += field[:-stride]
-        blurred[:-stride] += field[stride:]
-        field = blurred
-    np.maximum(field, flat * np.uint8(_LEAST_INSIDE), out=field)  # many times as fast as `clip` with arrays
-    np.minimum(field, flat * np.uint8(255 - _MOST_OUTSIDE) + _MOST_OUTSIDE, out=field)
-    vertices, triangles = contour(field.reshape(inside.shape, order="F"), _LEVEL)
+    flat = inside.ravel("F")
+    # The margin keeps the end of a row from the beginning of the next.
+    vertices, triangles = contour(blurred(flat, inside.strides).reshape(inside.shape, order="F"), LEVEL)
     if (count := int(np.count_nonzero(flat))) < _MOST_TO_SWELL:
         vertices = _swollen(vertices, triangles, count)
     return mask.positions(vertices - _MARGIN), triangles[:, ::-1] if np.linalg.det(mask.affine) < 0 else triangles
+
+
+def blurred(flat: np.ndarray, strides: tuple[int, ...]) -> np.ndarray:
+    """Of zeros and ones in uint8: the field whose `LEVEL` is the surface."""
+    field = flat
+    for stride in strides:
+        wider = field * np.uint8(4)
+        wider[stride:] += field[:-stride]
+        wider[:-stride] += field[stride:]
+        field = wider
+    np.maximum(field, flat * np.uint8(_LEAST_INSIDE), out=field)  # many times as fast as `clip` with arrays
+    return np.minimum(field, flat * np.uint8(255 - _MOST_OUTSIDE) + _MOST_OUTSIDE, out=field)
 
 
 def contour(field: np.ndarray, level: float) -> Surface:

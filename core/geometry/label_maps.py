@@ -49,7 +49,7 @@ class LabelMap:
 
 def label_map_of(cloud: Cloud, image: Grid | None) -> LabelMap:
     """On the grid of `image`, or else on the one that the cloud came from. A cloud with no labels is one mask."""
-    labelling, own = cloud.labelling, cloud.source.mesh.masks if cloud.source else {}
+    labelling, own = cloud.labelling, cloud.source.outline.masks if cloud.source else {}
     grid = _own_grid(own) if image is None else _placed(image, cloud)
     labels = [label for label in labelling.used if label] if labelling else [0]
     filled = (

@@ -5,12 +5,12 @@ import numpy as np
 from ..data.cloud import Cloud
 from ..data.mesh import Mesh
 from ..data.source import Source
+from .mask_sampling import sample_masks
 
 POINTS_FOR_MANY_STRUCTURES = 65_536
 POINTS_FOR_ONE_STRUCTURE = 16_384
 
 _TRIANGLES_AT_ONCE = 1 << 16
-_CANDIDATES_PER_POINT = 6
 
 
 def triangle_areas(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
@@ -38,17 +38,17 @@ def sample_mesh(mesh: Mesh, count: int) -> Cloud:
     """
     rng = np.random.default_rng(0)
     vertices, triangles, labels = mesh.vertices, mesh.triangles(), mesh.triangle_labels
-    candidates = np.arange(len(triangles))
-    if mesh.masks and len(triangles) > _CANDIDATES_PER_POINT * count:
-        # No traced triangle is much larger than a voxel, so a random few of them stand for all.
-        candidates = np.sort(rng.integers(len(triangles), size=_CANDIDATES_PER_POINT * count))
-    areas = triangle_areas(vertices.points, triangles[candidates] if len(candidates) < len(triangles) else triangles)
-    if not 0 < areas.sum() < np.inf:
-        return vertices.with_notice("The faces enclose no area, so the vertices are used as points.")
-    chosen = candidates[_choose(areas, count, rng)]
-    _include_every_label(chosen, labels)
-    corners = triangles[chosen]
-    points, weights = _scatter(vertices.points[corners], rng)
+    if mesh.trace:
+        points, chosen = sample_masks([mesh.masks[label] for label in labels.tolist()], count, rng)
+        corners, weights = triangles[chosen], np.ones((count, 3))
+    else:
+        areas = triangle_areas(vertices.points, triangles)
+        if not 0 < areas.sum() < np.inf:
+            return vertices.with_notice("The faces enclose no area, so the vertices are used as points.")
+        chosen = _choose(areas, count, rng)
+        _include_every_label(chosen, labels)
+        corners = triangles[chosen]
+        points, weights = _scatter(vertices.points[corners], rng)
     sample = vertices.subset(corners[np.arange(count), weights.argmax(axis=1)])
     return sample.replace(
         points=points,

@@ -69,7 +69,7 @@ def solids_of(cloud: Cloud, labels: Collection[int] | None = None) -> Iterator[S
 
 def masks_of(cloud: Cloud) -> dict[int, tuple[Mask, ...]]:
     """The voxels of each label, without the cost of its surface. Empty unless the source has voxels."""
-    if cloud.source is None or not cloud.source.mesh.masks:
+    if cloud.source is None or not cloud.source.outline.masks:
         return {}
     carried, used = carried_masks(cloud.source, cloud.labelling.places), cloud.labelling.used
     return {used[code]: _united([mask for _, mask in pieces]) for code, pieces in carried.items()}
@@ -127,7 +127,7 @@ def from_manifold(shape: Any) -> Surface:
 
 
 def _of_source(source: Source | None, codes: np.ndarray, wanted: dict[int, int]) -> Iterator[Solid]:
-    if source is None:
+    if source is None or not wanted:
         return
     mesh, codes = source.mesh, np.where(np.isin(codes, list(wanted)), codes, CROPPED)
     if not mesh.masks:

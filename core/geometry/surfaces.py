@@ -20,7 +20,7 @@ def _relabelled(cloud: Cloud, source: Source) -> Mesh:
     """Each vertex takes the values of the nearest point of its own part, unless no label has changed."""
     mesh, own, now = source.mesh, source.mesh.vertices, cloud.labelling
     space = {name: getattr(cloud, name) for name in ("frame", "mm_per_unit", "inferred", "tagged")}
-    same = np.array_equal(now.ids, mesh.triangle_labels[source.faces[source.rows]]) and bool(now) == bool(own.labelling)
+    same = np.array_equal(now.ids, source.part_of[source.rows]) and bool(now) == bool(own.labelling)
     if same and now.predicted == own.labelling.predicted and bool(cloud.reference) == bool(own.reference):
         return mesh.with_vertices(labelling=own.labelling.replace(names=now.names, colours=now.colours), **space)
     nearest = np.empty(len(own), np.int64)

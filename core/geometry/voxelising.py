@@ -50,8 +50,8 @@ def carried_masks(source: Source, codes: np.ndarray) -> dict[int, list[tuple[int
     Each mask comes with the label of its part if it is all of that part, and with None if it is a piece of it.
     """
     carried = defaultdict(list)
-    for part in source.mesh.triangles_by_label:
-        mask, (sample, own) = source.mesh.masks[part], source.codes_in(part, codes)
+    for part in source.outline.triangles_by_label:
+        mask, (sample, own) = source.outline.masks[part], source.codes_in(part, codes)
         if own.min() == own.max():
             carried[int(own[0])].append((part, mask))
             continue

@@ -18,7 +18,9 @@ def with_prediction(cloud: Cloud, predicted: Labelling) -> Cloud:
     if not earlier.predicted and earlier.ids.any() and not reference:
         reference = earlier.replace(ids=np.where(cloud.is_generated, 0, earlier.ids))
     listed = (
-        cloud.source.mesh.listed_names if cloud.source and not cloud.source.mesh.vertices.labelling.predicted else {}
+        cloud.source.outline.listed_names
+        if cloud.source and not cloud.source.outline.vertices.labelling.predicted
+        else {}
     )
     own = earlier.by_person if earlier else np.zeros(len(cloud), bool)
     kept = {label: earlier.name_of(label) for label in np.unique(earlier.ids[own]).tolist() if label}

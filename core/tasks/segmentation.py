@@ -195,11 +195,11 @@ def _numbered_names(outputs: Outputs, by: str | None, shipped: bool) -> tuple[np
 def _surfaces(cloud: Cloud) -> np.ndarray | None:
     """For each point, which of the source's separate surfaces it lies on, if there are several."""
     source = cloud.source
-    if source is None or (source.rows < 0).any() or source.mesh.vertices.labelling.predicted:
+    if source is None or (source.rows < 0).any() or source.outline.vertices.labelling.predicted:
         return None
-    mesh, faces = source.mesh, source.faces[source.rows]
     if len(source.parts) > 1:
-        return mesh.triangle_labels[faces]
+        return source.part_of[source.rows]
+    mesh, faces = source.mesh, source.faces[source.rows]
     pieces = piece_of_each_vertex(len(mesh.vertices), mesh.triangles())[mesh.triangles()[faces, 0]]
     return pieces if 0 < np.ptp(pieces) < len(cloud) / 16 else None
 

@@ -44,7 +44,7 @@ def to_arrays(cloud: Cloud) -> dict[str, np.ndarray]:
         arrays[f"{prefix}_origins"] = labelling.origins if labelling.origins.any() else None
     for index, values in enumerate(map(np.asarray, cloud.fields.values())):
         arrays[f"field_{index}"] = values.astype(str) if values.dtype.hasobject else values
-    if (source := cloud.source) is not None:
+    if source := cloud.source and cloud.source.in_full():
         mesh = source.mesh
         arrays |= {f"mesh_{name}": values for name, values in to_arrays(mesh.vertices).items()}
         arrays |= {f"mesh_{name}": getattr(mesh, name) for name in ("corners", "face_sizes", "face_labels")}

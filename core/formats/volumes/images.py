@@ -25,7 +25,7 @@ def image_surfaces(path: Path, volume: Volume, threshold: float | None, progress
         inside = thresholded(Voxels(image.values, image.grid.affine), threshold, volume.mm_per_unit or 1.0)
         mask = Mask.each_in(image.grid, inside.values).get(1)
         notice = f"This is the surface at {threshold:g}, without closed cavities, specks or the scanner's couch."
-        return mask and traced({0: mask}).with_vertices(notices=(*volume.notices, notice))
+        return mask and traced({0: mask}).in_full.with_vertices(notices=(*volume.notices, notice))
     if not volume.is_ct:
         volume.layers = list(volume.layers)
     suggestion = BONE_HOUNSFIELD if volume.is_ct else suggested_threshold(next(iter(volume.layers)).voxels)
@@ -60,6 +60,8 @@ def structure_surfaces(volume: Volume, progress: Progress) -> Mesh | None:
     if not labels:
         return None
     mesh = traced(masks, volume.origins, volume.generated, progress)
+    if len(labels) == 1:  # it may be a whole skeleton, whose separate bones only its triangles tell
+        mesh = mesh.in_full
     names = {label: name for label, name in volume.names.items() if label in labels or volume.is_segmentation}
     colours = {label: rgb for label, rgb in volume.colours.items() if label in labels or volume.is_segmentation}
     notices = list(volume.notices)

@@ -1,6 +1,5 @@
 """NIfTI label maps."""
 
-import gzip
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from xml.etree import ElementTree
 
 import nibabel
 import numpy as np
+from isal import igzip
 from nibabel.nifti1 import Nifti1Extension
 
 from ...data.frames import change_of_frame, transformed
@@ -25,7 +25,7 @@ _NO_ORIENTATION = "The header gives no orientation, so the axes are those of the
 
 def read(path: Path) -> Volume:
     compressed = path.suffix.lower() == ".gz"
-    with gzip.open(path) if compressed else path.open("rb") as file:
+    with igzip.open(path) if compressed else path.open("rb") as file:
         second_version = nibabel.Nifti2Header.may_contain_header(file.read(540))
         file.seek(0)
         # Unchecked, since nibabel would print its repairs; what matters here is checked below.
@@ -73,7 +73,7 @@ def write(label_map: LabelMap, path: Path) -> tuple[str, ...]:
     image.header.extensions.append(Nifti1Extension("caret", _label_table(label_map)))
     with path.open("wb") as file:
         # With no name and no time in its header, the same labels give the same bytes.
-        packed = gzip.GzipFile("", "wb", 1, file, 0) if path.suffix.lower() == ".gz" else nullcontext(file)
+        packed = igzip.GzipFile("", "wb", 1, file, 0) if path.suffix.lower() == ".gz" else nullcontext(file)
         with packed as stream:
             image.to_stream(stream)  # pyright: ignore[reportArgumentType]
     notice = f"Structures overlap in {shared:,} voxels, which went to the smaller. A .seg.nrrd keeps both."

@@ -1,6 +1,5 @@
 """NRRD label maps, and 3D Slicer's .seg.nrrd with its named segments and layers."""
 
-import gzip
 import re
 import sys
 from itertools import takewhile
@@ -9,6 +8,7 @@ from typing import Any
 
 import nrrd
 import numpy as np
+from isal import igzip
 
 from ...data.frames import change_of_frame
 from ...data.volume import Mask, shifted
@@ -108,7 +108,7 @@ def write(label_map: LabelMap, path: Path) -> tuple[str, ...]:
         lines += [f"Segment{number}_{key}:={value}" for key, value in details.items()]
     with path.open("wb") as file:
         file.write("\n".join([*lines, "\n"]).encode(errors="replace"))
-        with gzip.GzipFile("", "wb", 1, file, 0) as stream:
+        with igzip.GzipFile("", "wb", 1, file, 0) as stream:
             stream.write(voxels.ravel("F").data)
     return ()
 
