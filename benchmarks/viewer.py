@@ -40,7 +40,7 @@ from medpoints.app.viewer import launch
 finish = launch._run
 def watch(application, window, files):
     pane = window.stage.panes[0]
-    pane.canvas.frameSwapped.connect(lambda: pane.scene.triangles_drawn and report())
+    pane.canvas.frameSwapped.connect(lambda: getattr(pane.scene, DRAWN) and report())
     return finish(application, window, files)
 launch._run = watch
 launch.main([])
@@ -68,6 +68,11 @@ def watch(application, window, files):
 launch._run = watch
 launch.main([])
 """
+_LAUNCHES = {
+    "bare pyvistaqt window": BARE,
+    "the sample's points on screen": "DRAWN = 'points_drawn'" + VIEWER,
+    "its surfaces on screen": "DRAWN = 'triangles_drawn'" + VIEWER,
+}
 
 
 def output_of(code: str, home: str) -> bytes:
@@ -81,16 +86,15 @@ def stall(home: str) -> None:
 
 
 def launch(home: str) -> None:
-    times: dict[str, list[tuple[float, float]]] = {"bare pyvistaqt window": [], "sample on screen": []}
+    times: dict[str, list[tuple[float, float]]] = {name: [] for name in _LAUNCHES}
     for _ in range(RUNS):
-        for runs, code in zip(times.values(), (BARE, VIEWER), strict=True):
+        for runs, code in zip(times.values(), _LAUNCHES.values(), strict=True):
             start = time.time()
             end, processor = output_of(REPORT + code, home).split()
             runs.append((float(end) - start, float(processor)))
-    bare, ours = (np.min(runs, axis=0) for runs in times.values())
-    for name, (wall, processor) in zip(times, (bare, ours), strict=True):
+    for name, runs in times.items():
+        wall, processor = np.min(runs, axis=0)
         print(f"{name:<34}{wall:8.2f} s{processor:8.2f} s of processor")
-    print(f"{'ratio':<34}{ours[0] / bare[0]:8.2f}  {ours[1] / bare[1]:8.2f}")
 
 
 def large(home: str) -> None:

@@ -138,7 +138,7 @@ _PREPARE = (
     _option("task", _MainTask, "Which part of MedPointS' zip to take."),
     _option("forms", bool, "Also store fused bones, a skin, voxels and any CTs, as the shipped models learn from."),
 )
-_TRAIN = (Parameter("task", Literal[_MainTask, "frame", "holes", "bones"], "What the model is to do."), *_RUN)
+_TRAIN = (Parameter("task", Literal[_MainTask, "frame", "holes", "bones", "solid"], "What the model is to do."), *_RUN)
 _EVALUATE = (
     Parameter("model", str, f"A weights file, or a shipped model: {', '.join(_MAIN_TASKS)}."),
     Parameter("data", Path, "A prepared data set."),

@@ -140,6 +140,7 @@ _TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "classify": {"batch_size": 32},
     "frame": {"batch_size": 24, "validation_samples": 192},
     "bones": {"batch_size": 2, "validation_samples": 48},
+    "solid": {"batch_size": 8, "validation_samples": 192},
     "holes": {"batch_size": 2, "validation_samples": 96},
 }
 _PAPER_RECIPE = {"optimiser": "adam", "learning_rate": 1e-4, "weight_decay": 0.0, "augment": False}

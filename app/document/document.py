@@ -144,8 +144,12 @@ class Document:
         target.append(self._now(step.title, step.restyled))
         looks = {layer.key: layer.look for layer in self.layers if layer.key not in step.restyled}
         images = {layer.key: layer.image for layer in self.layers}
+        skins = {layer.key: layer.skin for layer in self.layers}  # one may have come after the step
         layers = (
-            replace(old, look=looks.get(old.key, old.look), image=images.get(old.key, old.image)) for old in step.layers
+            replace(old, look=looks.get(old.key, old.look), image=images.get(old.key, old.image)).with_skin(
+                old.skin or skins.get(old.key)
+            )
+            for old in step.layers
         )
         self._show(tuple(layers), step.active_key)
 

@@ -19,6 +19,8 @@ from .placement import WorldPoints
 from .skin import Skin, Surface
 from .structures import file_labelling_of, prediction_of
 
+_QUICK_FACES = 300_000
+
 
 @dataclass(frozen=True)
 class Look:
@@ -52,14 +54,24 @@ class Layer:
     @classmethod
     def of(cls, cloud: Cloud, source: str = "", look: Look | None = None) -> Layer:
         """Takes seconds for millions of points or triangles, so workers call it."""
-        layer = cls(cloud, WorldPoints.of(cloud), source=source)
-        _ = layer.placement.preview
-        return replace(layer, look=look or Look(colouring=first_colouring(cloud)), skin=Skin.of(cloud, layer.placement))
+        layer = cls.at_first(cloud, source, look)
+        return replace(layer, skin=layer.skin or Skin.of(cloud, layer.placement))
+
+    @classmethod
+    def at_first(cls, cloud: Cloud, source: str = "", look: Look | None = None) -> Layer:
+        """Without its skin, if that is slow to make."""
+        layer = cls(cloud, WorldPoints.of(cloud), look or Look(colouring=first_colouring(cloud)), source)
+        _, mesh = layer.placement.preview, cloud.source and cloud.source.outline
+        is_slow = mesh and (mesh.trace or len(mesh.face_sizes) > _QUICK_FACES)
+        return layer if is_slow else replace(layer, skin=Skin.of(cloud, layer.placement))
 
     def with_cloud(self, cloud: Cloud) -> Layer:
         """For a cloud of the same points."""
-        skin = self.skin and self.skin.moved_for(cloud)
-        return replace(self, cloud=cloud, placement=self.placement.moved_for(cloud), skin=skin)
+        return replace(self, cloud=cloud, placement=self.placement.moved_for(cloud)).with_skin(self.skin)
+
+    def with_skin(self, skin: Skin | None) -> Layer:
+        """The skin may have been made before the cloud was given its frame."""
+        return replace(self, skin=skin and skin.moved_for(self.cloud))
 
     def with_look(self, **changes: Any) -> Layer:
         return replace(self, look=replace(self.look, **changes))

@@ -12,6 +12,7 @@ from ...core.data.mesh import rows_by_value
 from ...core.data.source import Source, tree_of
 from ...core.geometry.closing import piece_of_each_vertex
 from ...core.geometry.remeshing import Remesh
+from ...core.threads import threaded
 from .placement import WorldPoints
 
 TRIANGLES_AT_REST, TRIANGLES_IN_MOTION = 900_000, 150_000
@@ -104,13 +105,15 @@ def _traced(source: Source, kept: dict[int, np.ndarray]) -> tuple[Remesh, Remesh
     """A small structure keeps more of its triangles than a large one, since it is looked at from nearer."""
     mesh, sizes = source.mesh, np.array([len(chosen) for chosen in kept.values()])
     shares = sizes**0.7 / (sizes**0.7).sum()
-    fine, coarse = [], []
-    for chosen, share in zip(kept.values(), shares, strict=True):
+
+    def thinned(chosen: np.ndarray, share: float) -> tuple[Remesh, Remesh]:
         whole = Remesh.of(mesh.vertices.points, mesh.triangles(), chosen)
         fewer = whole.clustered(max(TRIANGLES_AT_REST * share, 200))
         # The more voxels a triangle spans, the less is left of their terraces.
-        fine.append(fewer.smoothed(int(np.clip(10 * len(fewer.triangles) / len(chosen), 3, 8))))
-        coarse.append(fine[-1].clustered(max(TRIANGLES_IN_MOTION * share, 60)))
+        fine = fewer.smoothed(int(np.clip(10 * len(fewer.triangles) / len(chosen), 3, 8)))
+        return fine, fine.clustered(max(TRIANGLES_IN_MOTION * share, 60))
+
+    fine, coarse = map(list, zip(*threaded(thinned, kept.values(), shares), strict=True))
     return Remesh.joined(fine), Remesh.joined(coarse), mesh.triangle_labels
 
 
@@ -128,15 +131,16 @@ def _modelled(source: Source, kept: dict[int, np.ndarray]) -> tuple[Remesh, Reme
 
 def _shell(source: Source, remesh: Remesh, bodies: np.ndarray, placement: WorldPoints) -> Shell:
     """Only points of a vertex's own part vote on it, so the borders between parts are the source's own."""
-    parts, near, weights = [], [], []
-    for label, chosen in rows_by_value(source.mesh.triangle_labels[remesh.triangle_origins]).items():
-        parts.append(remesh.part(chosen))
-        places = source.parts[label]
+
+    def with_voters(label: int, chosen: np.ndarray) -> tuple[Remesh, np.ndarray, np.ndarray]:
+        part, places = remesh.part(chosen), source.parts[label]
         ranks = np.minimum(np.arange(1, _VOTERS + 1), len(places)).tolist()
-        gaps, found = tree_of(source.sample[places]).query(parts[-1].vertices, ranks, eps=0.2)
+        gaps, found = tree_of(source.sample[places]).query(part.vertices, ranks, eps=0.2)
         votes = 1 / (np.square(gaps / placement.own_spacing) + 0.3)
-        near.append(places[found].astype(np.int32))
-        weights.append((votes / votes.sum(axis=1, keepdims=True)).astype(np.float32))
+        return part, places[found].astype(np.int32), (votes / votes.sum(axis=1, keepdims=True)).astype(np.float32)
+
+    groups = rows_by_value(source.mesh.triangle_labels[remesh.triangle_origins])
+    parts, near, weights = map(list, zip(*threaded(with_voters, groups, groups.values()), strict=True))
     whole = Remesh.joined(parts)
     return Shell(
         WorldPoints(whole.vertices, placement.matrix, placement.own_spacing, whole.normals.astype(np.float32)),

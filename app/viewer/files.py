@@ -23,6 +23,7 @@ from ...core.progress import Progress
 from ...resources import SAMPLE_LABEL_MAP
 from ..document.layer import Layer, Look
 from ..document.placement import WorldPoints
+from ..document.skin import Skin
 from ..document.slices import lies_on
 from ..document.workspace import SUFFIX, Workspace, load_workspace, save_workspace
 from ..scene.camera import Camera
@@ -100,7 +101,7 @@ class Files(QObject):
 
     def open_sample(self) -> None:
         def work(progress: Progress) -> Layer:
-            return Layer.of(formats.load(SAMPLE_LABEL_MAP, progress=progress), _SAMPLE_SOURCE, Look())
+            return Layer.at_first(formats.load(SAMPLE_LABEL_MAP, progress=progress), _SAMPLE_SOURCE, Look())
 
         self._context.reading.submit(Job("Opening the sample", work, self._add))
 
@@ -119,7 +120,7 @@ class Files(QObject):
         self.replacing.emit()
         self._document.reset(workspace.layers, workspace.active, saved=saved or path is not None)
         for layer in self._document.layers:
-            self._light(layer)
+            self._finish(layer)
         self._clip_bar.restore(workspace.view.get("clip"))
         self.replaced.emit()
         if camera := workspace.view.get("camera"):
@@ -190,7 +191,7 @@ class Files(QObject):
     def _open_cloud(self, path: Path, threshold: float | None = None) -> None:
         def work(progress: Progress) -> Layer:
             cloud = formats.load(path, threshold=threshold, progress=progress)
-            return Layer.of(cloud, str(path))
+            return Layer.at_first(cloud, str(path))
 
         def loaded(layer: Layer) -> None:
             self._remember(path)
@@ -251,22 +252,31 @@ class Files(QObject):
         if alone:
             stage.face("A")
         stage.fit()
-        self._light(document.layers[-1])
+        self._finish(document.layers[-1])
         self._context.tell(*(f"{layer.cloud.name}: {notice}" for notice in layer.cloud.notices))
         frames = {each.cloud.frame is None for each in document.layers if each.look.visible}
         if len(frames) > 1:
             self._context.tell("Not every cloud says what its frame is. If they do not line up, set Frame and Unit.")
 
-    def _light(self, layer: Layer) -> None:
-        """Find the normals once the cloud is on screen, so that it need not wait for them."""
+    def _finish(self, layer: Layer) -> None:
+        """Find the normals, and any skin that it lacks, once the points are on screen, which need neither."""
 
         def found(placement: WorldPoints) -> None:
             now = self._document.layer(layer.key)
             if now and now.placement.points is placement.points:
                 self._document.restyle(replace(now, placement=placement.moved_for(now.cloud)))
 
-        job = Job("", lambda _: layer.placement.with_normals(layer.cloud), found)
-        self._stage.after_next_frame(lambda: self._context.reading.submit(job))
+        def covered(skin: Skin | None) -> None:
+            now = self._document.layer(layer.key)
+            if skin and now and now.cloud.source and now.cloud.source.sample is skin.sample:
+                self._document.restyle(now.with_skin(skin))
+
+        def submit() -> None:
+            self._context.reading.submit(Job("", lambda _: layer.placement.with_normals(layer.cloud), found))
+            if layer.skin is None:
+                self._context.reading.submit(Job("", lambda _: Skin.of(layer.cloud, layer.placement), covered))
+
+        self._stage.after_next_frame(submit)
 
     def _remember(self, path: Path) -> None:
         paths = [path, *(other for other in self.recent if other != path)]

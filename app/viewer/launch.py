@@ -20,6 +20,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from ...resources import ROOT
+from .. import garbage
 from .folders import Folders
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ def _run(application: QApplication, window: Window, files: Sequence[Path]) -> in
 
 
 def prepare_process() -> None:
+    garbage.search_less_often()
     # A windowed build has no streams, and libraries that print would fail on None.
     for stream in ("stdout", "stderr"):
         if getattr(sys, stream) is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PyQt6.QtCore import QByteArray, pyqtSignal
@@ -40,8 +40,12 @@ class Window(Workbench):
             self.files.open(paths)
         elif not recovering:
             self.files.open_sample()
-        # An empty job ends after those that open the files.
-        self.context.reading.submit(Job("", lambda _: None, lambda _: self.stage.after_next_frame(self.models.start)))
+        # Loading torch would hold up the points, and then the skins.
+        self._when_shown(lambda: self._when_shown(self.models.start))
+
+    def _when_shown(self, action: Callable[[], object]) -> None:
+        """After a frame that shows what the files that are being read have given."""
+        self.context.reading.submit(Job("", lambda _: None, lambda _: self.stage.after_next_frame(action)))
 
     def run(self, command: str) -> None:
         self.menus.actions[command].trigger()

@@ -23,7 +23,7 @@ class IdentifyPanel(QWidget):
         self.rows = [(label(wrap=False), QProgressBar(), label(wrap=False)) for _ in range(TOP)]
         grid = QGridLayout()
         for place, (name, bar, share) in enumerate(self.rows):
-            name.setMaximumWidth(150)
+            name.setMaximumWidth(170)
             bar.setTextVisible(False)
             bar.setFixedHeight(10)
             share.setAlignment(RIGHT)
@@ -58,7 +58,7 @@ class IdentifyPanel(QWidget):
             for widget in (name, bar, share):
                 widget.setVisible(place < len(ranking))
             if place < len(ranking):
-                name.setText(ranking[place].name)
+                name.setText(ranking[place].name + f" ({ranking.detail})" * bool(ranking.detail and not place))
                 bar.setValue(round(100 * ranking[place].probability))
                 share.setText(f"{ranking[place].probability:.1%}")
         self.note.setText(" ".join((*ranking.notices, *advice)))

@@ -11,6 +11,7 @@ from ...core.data.regions import Sphere
 from ...core.data.results import Completion, LevelView, Ranking
 from ...core.data.volume import Image
 from ...core.progress import Progress
+from .. import garbage
 
 TASKS = {"segment": "Segmentation", "classify": "Identification", "complete": "Completion"}
 
@@ -73,6 +74,7 @@ class Engine:
         from ...core.tasks.warm_up import warm_up
 
         warm_up(self.device)
+        garbage.leave_out_what_is_loaded()
 
     @property
     def _options(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 from ..anatomy.identity import class_of
 from ..data.frames import transformed
 from ..data.volume import Mask
+from .distances import most_central
 from .findings import Finding, Problem
 
 _SMALLEST_PIECE_MM3 = 150
@@ -16,8 +17,8 @@ _SEVERAL_PIECES = {"costal_cartilage", "small_bowel", "skull", "sternum", "thyro
 
 def broken(name: str, label: int, mask: Mask, unit: float, looks_right: Callable[[np.ndarray], bool]) -> Finding | None:
     """`looks_right` says whether the model takes what lies at a position for this structure too."""
-    piece_of, lengths = mask.piece_of_each_run(), mask.ends - mask.starts
-    mm3 = np.bincount(piece_of, lengths) * mask.grid.voxel_volume * unit**3
+    (piece_of, volumes), lengths = mask.pieces(), mask.ends - mask.starts
+    mm3 = volumes * unit**3
     pieces = [piece for piece in np.argsort(-mm3).tolist() if mm3[piece] >= _SMALLEST_PIECE_MM3]
     if len(pieces) < 2:
         return None
@@ -38,8 +39,7 @@ def broken(name: str, label: int, mask: Mask, unit: float, looks_right: Callable
 
     kind, main = class_of(name), sides_reached(pieces[0])
     for piece in pieces[1:]:
-        own = middles[piece_of == piece]
-        position = own[np.square(own - own.mean(0)).sum(1).argmin()]
+        position = most_central(middles[piece_of == piece])
         # A rib or the aorta may leave the scan and come back.
         explained = kind in _SEVERAL_PIECES or (sides_reached(piece) & main).any()
         if kind and not (explained and looks_right(position)):

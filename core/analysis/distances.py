@@ -28,3 +28,8 @@ def spacing_of(points: np.ndarray, share: float = 0.5) -> float:
         return float(np.ptp(sample, axis=0).max()) / 100 or 0.01
     # On a surface, each neighbour has an equal share of the disc that holds them.
     return float(reach * np.sqrt(np.pi / _NEIGHBOURS * len(sample) / len(points)))
+
+
+def most_central(points: np.ndarray) -> np.ndarray:
+    """The one nearest to their mean, which itself may lie outside a curved shape."""
+    return points[np.square(points - points.mean(0)).sum(1).argmin()]

@@ -11,7 +11,6 @@ from ..conversion import as_cloud
 from ..data.cloud import Cloud
 from ..data.frames import to_ras
 from ..data.results import Rows
-from ..data.volume import Mask
 from ..geometry.closing import piece_of_each_vertex, signed_volumes
 from ..geometry.sampling import triangle_areas
 from ..geometry.solids import Solid, solids_of
@@ -75,7 +74,7 @@ def measured(cloud: Cloud, solid: Solid) -> Measurement:
         extent = np.abs(to_ras(cloud.frame or "RAS")) @ [np.ptp(column) for column in vertices.T]
         if solid.basis == "voxels":
             volume = sum(mask.count * mask.grid.voxel_volume for mask in solid.masks)
-            pieces = sum(len(piece_sizes(mask)) for mask in solid.masks)
+            pieces = sum(len(mask.pieces()[1]) for mask in solid.masks)
         else:
             piece_of = piece_of_each_vertex(len(vertices), triangles)[triangles[:, 0]]
             shells = np.bincount(piece_of, signed_volumes(vertices, triangles))
@@ -84,8 +83,3 @@ def measured(cloud: Cloud, solid: Solid) -> Measurement:
     x, y, z = (extent * unit).tolist()
     figures = float(volume) * unit**3 / 1000, float(area) * unit**2, pieces, (x, y, z)
     return Measurement(name, solid.label, *figures, solid.basis, solid.generated is not None)
-
-
-def piece_sizes(mask: Mask) -> np.ndarray:
-    """The voxels in each piece. Voxels that touch at a corner are one piece."""
-    return np.bincount(mask.piece_of_each_run(), mask.ends - mask.starts).astype(np.int64)

@@ -84,3 +84,9 @@ CLASSES = (
 CLASS_NAMES = tuple(kind.name for kind in CLASSES)
 STRUCTURE_NAMES = tuple(name for kind in CLASSES for name in kind.structures)
 BONES = frozenset(kind.name for kind in CLASSES if kind.bone)
+
+
+def spinal_levels(kind: str) -> dict[str, int]:
+    """The levels that a class has, each with its place along the spine. A rib's is that of its vertebra."""
+    places = {level: place for place, level in enumerate(VERTEBRAL_LEVELS)}
+    return {"vertebrae": places, "rib": {level: places[f"T{level}"] for level in RIB_LEVELS}}.get(kind, {})

@@ -26,10 +26,18 @@ class Rows(list[T]):
 
 
 class Ranking(Rows[Prediction]):
-    """Predictions, the likeliest first."""
+    """Predictions, the likeliest first. Where its shape shows them: the first one's `side`, and its likely `levels`."""
+
+    side: str = ""
+    levels: tuple[str, ...] = ()
 
     def __init__(self, predictions: Iterable[Prediction], notices: tuple[str, ...] = ()) -> None:
         super().__init__(sorted(predictions, key=lambda prediction: -prediction.probability), notices)
+
+    @property
+    def detail(self) -> str:
+        """The side and the levels in words, such as "left, 6 to 8"."""
+        return ", ".join(filter(None, (self.side, " to ".join(dict.fromkeys(self.levels[:1] + self.levels[-1:])))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -132,8 +132,8 @@ class Mask:
         starts, ends = np.r_[0, other.ends], np.r_[other.starts, np.prod(self.grid.shape)]
         return self.intersection(Mask(self.grid, starts[starts < ends], ends[starts < ends]))
 
-    def piece_of_each_run(self) -> np.ndarray:
-        """Numbered from 0. Voxels that touch at a corner are one piece."""
+    def pieces(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each run's piece, numbered from 0, and each piece's volume. Voxels that touch at a corner are one piece."""
         width, height, _ = self.grid.shape
         row, links = self.starts // width, []
         starts, ends = np.maximum(self.starts - 1, row * width), np.minimum(self.ends + 1, (row + 1) * width)
@@ -142,7 +142,8 @@ class Mask:
             ours, theirs = _overlapping(starts + shift, ends + shift, self)
             on_the_grid = (row[ours] % height + down) // height == 0
             links.append(np.stack([ours, theirs])[:, on_the_grid])
-        return connected(len(row), *np.concatenate(links, axis=1))
+        piece_of = connected(len(row), *np.concatenate(links, axis=1))
+        return piece_of, np.bincount(piece_of, self.ends - self.starts) * self.grid.voxel_volume
 
     def moved(self, affine: np.ndarray) -> Mask:
         return replace(self, grid=replace(self.grid, affine=affine @ self.grid.affine))

@@ -1,12 +1,10 @@
 """Even points on the surfaces of masks, at a tenth of the cost of tracing them."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from ..data.frames import transformed
 from ..data.volume import Mask
+from ..threads import threaded
 from .isosurfaces import LEVEL, blurred
 
 _MARGIN = 3
@@ -15,12 +13,11 @@ _ROWS = np.indices((4, 4)).reshape(2, -1).T
 
 def sample_masks(masks: list[Mask], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """`count` points, even by area and in no order, and which mask each lies on. Every mask gets one."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        borders = list(pool.map(_Border, masks))
-        areas = np.array([border.areas.sum() for border in borders])
-        # Voxel faces overstate an oblique surface by up to √3, so more are drawn, and the oblique ones are thinned.
-        counts = 1 + rng.multinomial(int(3**0.5 * count), areas / areas.sum())
-        points, slants = zip(*pool.map(_Border.sample, borders, counts, rng.spawn(len(masks))), strict=True)
+    borders = list(threaded(_Border, masks))
+    areas = np.array([border.areas.sum() for border in borders])
+    # Voxel faces overstate an oblique surface by up to √3, so more are drawn, and the oblique ones are thinned.
+    counts = 1 + rng.multinomial(int(3**0.5 * count), areas / areas.sum())
+    points, slants = zip(*threaded(_Border.sample, borders, counts, rng.spawn(len(masks))), strict=True)
     turns = rng.random(counts.sum()) * np.concatenate(slants)
     turns[np.cumsum(counts) - 1 - rng.integers(counts)] = 0
     chosen = rng.permutation(np.argpartition(turns, count)[:count])

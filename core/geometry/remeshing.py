@@ -117,13 +117,13 @@ class Remesh:
         vertices, normals, origins = self.vertices, self.normals, self.vertex_origins
         waiting, done, count = np.column_stack([self.triangles, self.triangle_origins]), [], len(self.triangles)
         while len(waiting):
-            corners = vertices[waiting[:, :3]]
-            lengths = np.square(corners - corners[:, [1, 2, 0]]).sum(axis=2)
-            long = lengths.max(axis=1) > longest**2
+            a, b, c = (vertices.take(corners, axis=0) for corners in waiting.T[:3])
+            lengths = np.array([np.einsum("nd,nd->n", edge, edge) for edge in (a - b, b - c, c - a)])
+            long = lengths.max(axis=0) > longest**2
             if count + long.sum() > most:
                 break
             done.append(waiting[~long])
-            order = (lengths[long].argmax(axis=1)[:, None] + np.arange(3)) % 3
+            order = (lengths[:, long].argmax(axis=0)[:, None] + np.arange(3)) % 3
             (a, b, c), own = np.take_along_axis(waiting[long], order, axis=1).T, waiting[long, 3]
             middles, count = len(vertices) + np.arange(len(a)), count + len(a)
             vertices, normals = (np.concatenate([each, (each[a] + each[b]) / 2]) for each in (vertices, normals))

@@ -1,8 +1,6 @@
 """Masks made into one labelled mesh that keeps them."""
 
-import os
 from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -11,10 +9,9 @@ from ..data.labelling import Labelling, Origin
 from ..data.mesh import Mesh
 from ..data.volume import Mask
 from ..progress import Progress, silent
+from ..threads import threaded
 from .isosurfaces import joined, mask_surface
 
-_MOST_THREADS = 4
-"""Each holds a few copies of a structure's box."""
 _FEW_RUNS = 100_000
 
 
@@ -39,13 +36,9 @@ def traced(
 
 def _in_full(outline: Mesh, progress: Progress = silent) -> Mesh:
     masks, surfaces = [outline.masks[label] for label in outline.triangle_labels.tolist()], []
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
-    try:
-        for surface in pool.map(mask_surface, masks):
-            surfaces.append(surface)
-            progress(len(surfaces) / len(masks), "Tracing surfaces")
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for surface in threaded(mask_surface, masks):
+        surfaces.append(surface)
+        progress(len(surfaces) / len(masks), "Tracing surfaces")
     own, (vertices, triangles) = outline.vertices, joined(surfaces)
     parts = np.repeat(np.arange(len(masks)), [len(part) for part, _ in surfaces])
     flags = None if own.generated is None else own.generated[parts]

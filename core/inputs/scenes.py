@@ -9,7 +9,7 @@ FEATURES = 3 + DESCRIPTOR_SIZE
 DENSE_POINTS = 65536
 UNIT_MM = 100.0
 OFFSET_MM = 10.0
-"""The unit of a predicted offset from a point to its vertebra's centre."""
+"""The unit of a predicted offset from a point to its vertebra's centre, or to its rib's centreline."""
 BACKGROUND = "background"
 """The segmenter's own class for what is none of the others, such as skin or a couch."""
 

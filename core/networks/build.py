@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from ..inputs import frame, holes, masks, scenes, shapes
+from ..inputs import defects, frame, holes, masks, scenes, shapes
 from .baselines import BaselineEncoder
 from .bone_finder import BoneFinder
 from .classifier import Classifier
@@ -10,6 +10,7 @@ from .completers import FoldingCompleter, PatchCompleter
 from .config import ModelConfig
 from .encoder import PointSSMEncoder
 from .segmenter import Segmenter
+from .unet import UNet
 
 _FEATURES = {
     "classify": shapes.FEATURES,
@@ -23,11 +24,13 @@ _FEATURES = {
 def build_network(config: ModelConfig, classes: int) -> nn.Module:
     if config.task == "bones":
         return BoneFinder(config)
+    if config.task == "solid":
+        return UNet(config, defects.FEATURES, classes)
     kind = PointSSMEncoder if config.encoder.name == "pssm" else BaselineEncoder
     encoder = kind(config.encoder, _FEATURES[config.task] if config.compact else 3)
     match config.task:
         case "classify":
-            return Classifier(encoder, config, classes)
+            return Classifier(encoder, config, classes + config.regressions)
         case "frame":
             return Classifier(encoder, config, frame.OUTPUTS + config.regressions)
         case "segment" | "holes":

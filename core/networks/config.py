@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-TaskName = Literal["classify", "segment", "complete", "frame", "holes", "bones"]
+TaskName = Literal["classify", "segment", "complete", "frame", "holes", "bones", "solid"]
 EncoderName = Literal["pssm", "pointnet", "pointnet++", "dgcnn", "pct", "pointmamba"]
 Mixer = Literal["pssm", "attention"]
 Grouping = Literal["features", "ball"]
@@ -67,7 +67,8 @@ class ModelConfig:
 
     The paper's shows bare coordinates, centred on the bounding box and scaled to [-1, 1]; the compact one shows the
     task's own view of a cloud (see `inputs`). `regressions` counts the values that are predicted beside the logits: a
-    segmenter's offset from a point to its vertebra's centre, or how far the frame model finds each axis stretched.
+    segmenter's offsets from a point to its vertebra's centre and to its rib's centreline, a classifier's directions and
+    levels, or how far the frame model finds each axis stretched.
     """
 
     task: TaskName

@@ -4,6 +4,7 @@
 """
 
 from ..errors import MedPointsError
+from ..inputs import shapes
 from .config import EncoderConfig, LevelConfig, ModelConfig, TaskName
 
 BALL_RADII = (0.1, 0.2, 0.4, 0.6, 0.8)
@@ -39,6 +40,10 @@ def _scanned(points: int, channels: int, radius: float, blocks: int, tokens: int
     return LevelConfig(points, channels, radius, 1, 1, edge_blocks=blocks, token_channels=tokens)
 
 
+def _on_voxels(task: TaskName, *widths: int) -> ModelConfig:
+    return ModelConfig(task, 0, EncoderConfig(tuple(LevelConfig(0, width, 0) for width in widths)), pipeline="compact")
+
+
 # A vanilla block reads 48 tokens a point, so compact keeps the PSSM blocks for the levels with few points.
 PRESETS: dict[str, dict[str, ModelConfig]] = {
     "paper": {
@@ -55,6 +60,7 @@ PRESETS: dict[str, dict[str, ModelConfig]] = {
             pipeline="compact",
             latent_channels=256,
             head_channels=(256,),
+            regressions=shapes.DIRECTIONS + shapes.LEVELS,
         ),
         "segment": ModelConfig(
             "segment",
@@ -67,8 +73,8 @@ PRESETS: dict[str, dict[str, ModelConfig]] = {
                 states=8,
             ),
             pipeline="compact",
-            detail_blocks=3,
-            regressions=3,
+            detail_blocks=4,
+            regressions=6,
         ),
         "complete": ModelConfig(
             "complete",
@@ -87,9 +93,8 @@ PRESETS: dict[str, dict[str, ModelConfig]] = {
             head_channels=(256,),
             regressions=3,
         ),
-        "bones": ModelConfig(
-            "bones", 0, EncoderConfig(tuple(LevelConfig(0, width, 0) for width in (32, 48, 64))), pipeline="compact"
-        ),
+        "bones": _on_voxels("bones", 32, 48, 64),
+        "solid": _on_voxels("solid", 32, 64, 96),
         "holes": ModelConfig(
             "holes",
             32768,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..analysis.continuity import broken
+from ..analysis.distances import most_central
 from ..analysis.findings import Finding, Findings, Problem
 from ..anatomy.classes import VERTEBRAL_LEVELS
 from ..anatomy.identity import Identity, identity_of
@@ -76,8 +77,7 @@ def _misnamed(opinion: Cloud, groups: dict[int, np.ndarray], names: dict[int, st
     usual = counted.most_common(1)[0][0] if counted else 0
 
     def finding(label: int, problem: Problem, message: str) -> Finding:
-        points = opinion.points[groups[label]]
-        middle = points[np.square(points - points.mean(0)).sum(1).argmin()]
+        middle = most_central(opinion.points[groups[label]])
         return Finding(names[label], label, problem, message, tuple(middle.tolist()))
 
     for label, shift in shifts.items():

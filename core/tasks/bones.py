@@ -21,7 +21,8 @@ from ..geometry.sampling import POINTS_FOR_MANY_STRUCTURES, sample_mesh
 from ..geometry.thresholds import closed
 from ..geometry.tracing import traced
 from ..models import load_model
-from ..networks.bone_finder import STEP_MM, STRIDE
+from ..networks.bone_finder import STEP_MM
+from ..networks.unet import STRIDE
 from ..progress import Progress
 from .deciding import by_surfaces
 from .sampling import nearest_of
@@ -150,7 +151,6 @@ def _join_islands(labels: np.ndarray, solid: np.ndarray) -> None:
 
 
 def _without_specks(mask: Mask) -> Mask:
-    piece_of = mask.piece_of_each_run()
-    mm3 = np.bincount(piece_of, mask.ends - mask.starts) * mask.grid.voxel_volume
+    piece_of, mm3 = mask.pieces()
     kept = (mm3 >= min(_SMALLEST_MM3, mm3.max() / 20))[piece_of]
     return Mask(mask.grid, mask.starts[kept], mask.ends[kept])

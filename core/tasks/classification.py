@@ -11,11 +11,12 @@ from ..geometry.solids import with_enough_points
 from ..inputs.shapes import SEVERAL
 from ..models import ModelChoice, load_model
 from ..progress import Progress, silent
-from .naming import shape_probabilities
+from .naming import reading_of
 from .segmentation import segment
 
 _NOT_ANATOMY = "This does not look like any structure that the model knows."
 _SHARES = "This cloud holds several structures. The figures are each one's share of the points."
+_IF_NOT_MIRRORED = "The side holds unless the coordinates are a mirror image, as columns in z, y, x order are."
 
 
 def classify(
@@ -24,10 +25,9 @@ def classify(
     """Every class with its probability, the likeliest first. For a cloud of several structures: their shares of it."""
     progress(0, "Identifying")
     cloud = with_enough_points(as_cloud(cloud))
-    probabilities, notices = run_on(
-        device, lambda place: shape_probabilities(load_model("classify", model, place), cloud)
-    )
-    if max(probabilities, key=probabilities.__getitem__) == SEVERAL:
+    reading, notices = run_on(device, lambda place: reading_of(load_model("classify", model, place), cloud))
+    probabilities = dict(reading.chances)
+    if reading.name == SEVERAL:
         if model is not None:
             return _ranking(probabilities, notices)
         probabilities = _shares(
@@ -35,7 +35,10 @@ def classify(
         )
         notices += (_SHARES,) * (probabilities[UNKNOWN] < 1)
     probabilities.pop(SEVERAL, None)
-    return _ranking(probabilities, notices)
+    notices += (_IF_NOT_MIRRORED,) * bool(reading.side and not cloud.declared_frame)
+    ranking = _ranking(probabilities, notices)
+    ranking.side, ranking.levels = reading.side, reading.likely_levels
+    return ranking
 
 
 def _shares(segmented: Cloud, class_names: list[str]) -> dict[str, float]:

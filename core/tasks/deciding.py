@@ -11,7 +11,7 @@ from ..data.mesh import rows_by_value
 from ..graphs import connected
 from ..inputs.scenes import BACKGROUND
 from ..kernels.cpu.neighbours import nearest
-from .numbering import number
+from .numbering import Votes, number
 from .prediction import Beliefs
 
 NUMBERING_GUESSED = (
@@ -21,7 +21,7 @@ NUMBERING_GUESSED = (
 _VERTEBRAE = [f"vertebrae_{level}" for level in VERTEBRAL_LEVELS]
 _RIBS = [[f"rib_{side}_{level}" for level in RIB_LEVELS] for side in ("left", "right")]
 _NEIGHBOURS = 8
-_STRAY_MM = 30.0
+_STRAY_MM, _DISC_MM = 30.0, 16.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,16 +105,26 @@ def _number(
 ) -> tuple[str, ...]:
     """Number the spine and the ribs in `codes` and `confidence`, and return any doubt."""
     groups = [outputs.columns(names) for names in (_VERTEBRAE, *_RIBS)]
-    if beliefs.centres is None or not all(groups):
+    if not beliefs.offsets.size or not all(groups):
         return ()
     rows = [np.flatnonzero(np.isin(codes, columns)) for columns in groups]
     chances = [beliefs.probabilities[own][:, columns] + 1e-9 for own, columns in zip(rows, groups, strict=True)]
-    spine, *sides = ((beliefs.xyz[own], p / p.sum(1, keepdims=True)) for own, p in zip(rows, chances, strict=True))
-    on_sacrum = bool(np.isin(codes, outputs.columns(["sacrum"])).sum() > len(rows[0]) / 50)
-    vertebrae, ribs, sure = number((spine[0], beliefs.centres[rows[0]], spine[1]), sides, on_sacrum)
+    to_centre, to_centreline, *_ = (*beliefs.offsets.swapaxes(0, 1), np.zeros_like(beliefs.xyz))
+    spine, *sides = (
+        Votes(beliefs.xyz[own], beliefs.xyz[own] + offsets[own], p / p.sum(1, keepdims=True))
+        for own, p, offsets in zip(rows, chances, (to_centre, to_centreline, to_centreline), strict=True)
+    )
+    sacrum = beliefs.xyz[np.isin(codes, outputs.columns(["sacrum"]))]
+    on_sacrum = bool(len(sacrum) > len(spine.xyz) / 50 > 0) and _gap(sacrum, spine.xyz) < _DISC_MM
+    vertebrae, ribs, sure = number(spine, sides, on_sacrum)
     for own, columns, found in zip(rows, groups, (vertebrae, *ribs), strict=True):
         codes[own], confidence[own] = np.array(columns)[found.levels], class_confidence[own] * found.confidence
     return () if sure or len(rows[0]) < len(codes) / 500 else (NUMBERING_GUESSED,)
+
+
+def _gap(points: np.ndarray, others: np.ndarray) -> float:
+    """Between two structures, whatever a few stray points say."""
+    return float(np.quantile(np.linalg.norm(others[nearest(others, points, 1)[:, 0]] - points, axis=1), 0.03))
 
 
 def by_surfaces(codes: np.ndarray, pieces: np.ndarray, each_is_a_structure: bool) -> np.ndarray:

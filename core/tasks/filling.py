@@ -10,8 +10,9 @@ from ..inputs.views import batched, plain_view
 from ..models import Model
 from ..networks.completers import QUERIES, Patches, patch_places
 from .sampling import nearest_of
+from .sheets import as_one_sheet
 
-_VIEWS = 4
+_VIEWS = 6
 _MOST_NEARBY = 2500
 """A denser cloud is thinned to this many points near the gap, about the most that training showed the model."""
 _OVERLAP = 1.12  # patches drawn a little larger than they were trained leave fewer slivers between them
@@ -39,14 +40,15 @@ def _from_patches(model: Model, kept: np.ndarray, gap: Gap, rng: np.random.Gener
     views, placements = zip(*(gap_view(kept, gap, clearance, count, rng) for _ in range(_VIEWS)), strict=True)
 
     # Enough for the largest gap that the model can expect, since how many are wanted is known only afterwards.
-    per_patch = max(8, int(np.ceil(4 * len(around) / (_VIEWS * QUERIES))))
+    per_patch = max(8, int(np.ceil(6 * len(around) / (_VIEWS * QUERIES))))
     places = _OVERLAP * patch_places(_VIEWS, per_patch, torch.Generator().manual_seed(0)).to(model.device)
     patches: Patches = model.network(*batched(views, model.device), places)
     wanted = round(len(around) * patches.log_share.mean().exp().item())
     drawn = [placement.undo(points) for placement, points in zip(placements, patches.points.cpu().numpy(), strict=True)]
 
     candidates = rng.permutation(np.concatenate(drawn))
-    return candidates[_is_missing(candidates, around, gap, 0.25)][:wanted]
+    points = as_one_sheet(candidates[_is_missing(candidates, around, gap, 0.25)], wanted, around)
+    return points[gap.clearance(points) == 0] if gap.rim is None else points
 
 
 def _from_whole(model: Model, kept: np.ndarray, gap: Gap, rng: np.random.Generator) -> np.ndarray:

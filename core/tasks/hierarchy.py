@@ -32,7 +32,7 @@ def _levels(cloud: Cloud, choice: ModelChoice, device: torch.device) -> list[Lev
     if task == "segment":
         view = scene_input(model, points, pose_for(model, cloud, points), model.config.input_points)
     else:
-        view = shape_inputs(model, cloud, points, 1)[0]
+        view = shape_inputs(model, cloud, points, 1)[0][0]
 
     network: Any = model.network
     before, levels = index[: len(view.xyz)], []

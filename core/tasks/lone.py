@@ -1,15 +1,18 @@
 """A structure on its own, as a mesh file holds it. The segmenter knows one by its neighbours, and here it has none."""
 
+from itertools import compress
+
 import numpy as np
 import torch
 
+from ..anatomy.identity import identity_of
 from ..data.cloud import Cloud
 from ..data.mesh import rows_by_value
 from ..graphs import connected
 from ..kernels.cpu.neighbours import nearest
 from ..models import load_model
 from .deciding import Outputs
-from .naming import shape_probabilities
+from .naming import Reading, reading_of
 from .prediction import Beliefs
 
 GUESSED_ALONE = "With nothing around it, a structure's side and number are a guess from its shape. Check them."
@@ -23,15 +26,15 @@ def as_one_class(beliefs: Beliefs, cloud: Cloud, outputs: Outputs, device: torch
     sample = beliefs.probabilities[:2048]
     if sample.max(1).mean() > _SURE_OF_A_BODY and (np.bincount(outputs.class_codes, sample.mean(0)) > 0.01).sum() > 3:
         return None
-    chances = shape_probabilities(load_model("classify", None, device), cloud)
-    name = max(chances, key=chances.__getitem__)
+    reading = reading_of(load_model("classify", None, device), cloud)
+    chances, name = reading.chances, reading.name
     own = np.array(outputs.classes) == name
     if not own.any() or chances[name] < _SURE_OF_A_SHAPE:
         return None
     # To the classifier, a spine with the stumps of its ribs and sacrum is a spine.
     if name in _TOUCHING_THEIR_LIKE and sample[:, own].sum(1).mean() > 0.6:
         return None
-    within = beliefs.probabilities[:, own] + 1e-6
+    within = (beliefs.probabilities[:, own] + 1e-6) * [_allowed(each, reading) for each in compress(outputs.names, own)]
     within /= within.sum(1, keepdims=True)
     if name not in _TOUCHING_THEIR_LIKE:
         others = nearest(beliefs.xyz, beliefs.xyz, min(12, len(within)))
@@ -41,3 +44,10 @@ def as_one_class(beliefs: Beliefs, cloud: Cloud, outputs: Outputs, device: torch
     probabilities = np.zeros_like(beliefs.probabilities)
     probabilities[:, own] = within * chances[name]
     return beliefs._replace(probabilities=probabilities)
+
+
+def _allowed(name: str, reading: Reading) -> float:
+    """Next to nothing for a structure of another side or level than the shape shows."""
+    identity, levels = identity_of(name), reading.likely_levels
+    fits = identity and reading.side in ("", identity.side) and (not levels or identity.level in levels)
+    return 1.0 if fits else 1e-9

@@ -1,13 +1,15 @@
 """What the classifier makes of a cloud. Identifying asks it, and so does segmenting, when in doubt."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from ..anatomy.classes import UNKNOWN
+from ..anatomy.classes import BONES, UNKNOWN, spinal_levels
 from ..anatomy.identity import class_of
 from ..data.cloud import Cloud
 from ..data.frames import to_ras
 from ..inputs.geometry import Placement
-from ..inputs.shapes import DENSE_POINTS, SEVERAL, shape_view
+from ..inputs.shapes import DENSE_POINTS, DIRECTIONS, SEVERAL, shape_view
 from ..inputs.views import View, batched, plain_view
 from ..models import Model
 from .sampling import sample_of
@@ -20,22 +22,67 @@ _LEAST_TO_NAME = 0.65
 _LIKE_A_STUMP = ("adrenal_gland", "bladder", "gallbladder", "prostate", "stomach")
 """What the scrap of a bowel or of a muscle is taken for."""
 _MOST_CUT = 0.12
+_SIDED_BY_SHAPE = {*BONES, "lung", "gluteus", "kidney", "iliopsoas"} - {
+    "mandible",
+    "sacrum",
+    "skull",
+    "sternum",
+    "vertebrae",
+}
+_LEAST_HANDEDNESS = 0.3
+_SURE_OF_LEVELS, _MOST_LEVELS = 0.9, 5
 
 
-def shape_probabilities(model: Model, cloud: Cloud, wary: bool = True) -> dict[str, float]:
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """`handedness` runs from -1 for a left structure to 1 for a right one. `levels` are probabilities: see `LEVELS`."""
+
+    chances: dict[str, float]
+    handedness: float = 0.0
+    levels: np.ndarray | None = None
+
+    @property
+    def name(self) -> str:
+        return max(self.chances, key=self.chances.__getitem__)
+
+    @property
+    def side(self) -> str:
+        shown = self.name in _SIDED_BY_SHAPE and abs(self.handedness) > _LEAST_HANDEDNESS
+        return ("left", "right")[self.handedness > 0] * shown
+
+    @property
+    def likely_levels(self) -> tuple[str, ...]:
+        """The shortest run of levels that the shape allows, if that is a short one."""
+        places = spinal_levels(self.name)
+        if self.levels is None or not places or self.levels[-1] > 0.5:
+            return ()
+        chances = self.levels[list(places.values())]
+        for length in range(1, _MOST_LEVELS + 1):
+            runs = np.convolve(chances / chances.sum(), np.ones(length), "valid")
+            if runs.max() > _SURE_OF_LEVELS:
+                return tuple(places)[runs.argmax() :][:length]
+        return ()
+
+
+def reading_of(model: Model, cloud: Cloud, wary: bool = True) -> Reading:
     """Unless `wary`, a stump or a shape that lies between two classes is not called unknown: it is anatomy."""
     points = cloud.points[sample_of(cloud, 2 * DENSE_POINTS)]
-    views = shape_inputs(model, cloud, points, _VIEWS if model.config.compact else 1)
-    probabilities = (model.network(*batched(views, model.device)) / model.temperature).softmax(-1).mean(0).cpu()
-    chances = dict(zip(model.class_names, probabilities.tolist(), strict=True))
-    best = max(chances, key=chances.__getitem__)
+    views, axes = zip(*shape_inputs(model, cloud, points, _VIEWS if model.config.compact else 1), strict=True)
+    outputs = model.network(*batched(views, model.device)).cpu()
+    logits, more = outputs.split([len(model.class_names), model.config.regressions], dim=1)
+    probabilities = (logits / model.temperature).softmax(-1).mean(0)
+    reading = Reading(dict(zip(model.class_names, probabilities.tolist(), strict=True)))
+    best = reading.name
     # A shape unlike all that the model has met, made-up objects included, spreads its votes thinly.
-    strange = chances[best] < (_LEAST_TO_NAME if wary and best != SEVERAL else _LEAST_CREDIBLE)
-    if UNKNOWN in chances and (
+    strange = reading.chances[best] < (_LEAST_TO_NAME if wary and best != SEVERAL else _LEAST_CREDIBLE)
+    if UNKNOWN in reading.chances and (
         strange or (wary and class_of(best) in _LIKE_A_STUMP and _cut_share(points) > _MOST_CUT)
     ):
-        return {name: chance * 0.45 + 0.55 * (name == UNKNOWN) for name, chance in chances.items()}
-    return chances
+        return Reading({name: chance * 0.45 + 0.55 * (name == UNKNOWN) for name, chance in reading.chances.items()})
+    if not model.config.regressions:
+        return reading
+    directions = (more[:, :DIRECTIONS].view(-1, 3, 3).numpy() @ np.array(axes)).mean(0)
+    return Reading(reading.chances, float(np.linalg.det(directions)), more[:, DIRECTIONS:].softmax(-1).mean(0).numpy())
 
 
 def _cut_share(points: np.ndarray) -> float:
@@ -47,14 +94,17 @@ def _cut_share(points: np.ndarray) -> float:
     return float((points @ hull.equations[:, :3].T + hull.equations[:, 3] > -0.02).mean(0).max())
 
 
-def shape_inputs(model: Model, cloud: Cloud, points: np.ndarray, count: int) -> list[View]:
-    """`count` views of the cloud's shuffled sample `points`, each of other points. The first begins the sample."""
+def shape_inputs(model: Model, cloud: Cloud, points: np.ndarray, count: int) -> list[tuple[View, np.ndarray]]:
+    """`count` views of the cloud's shuffled sample `points`, each of other points, and their axes.
+
+    The first begins the sample.
+    """
     rng, size = np.random.default_rng(0), model.config.input_points
     placement = Placement.by_spread(points).turned(to_ras(cloud.frame or "RAS"))
     upright = placement.apply(points)
     rolled = [np.roll(upright, -size * number, axis=0)[:DENSE_POINTS] for number in range(count)]
     if not model.config.compact:
-        return [plain_view(dense[:size], Placement.in_box(upright)) for dense in rolled]
+        return [(plain_view(dense[:size], Placement.in_box(upright)), np.eye(3)) for dense in rolled]
     # An undeclared unit is taken for the millimetre. The size goes to only some views, in case that is wrong.
     radius = placement.size * (cloud.mm_per_unit or 1)
     telling = _RADII_IN_MM[0] < radius < _RADII_IN_MM[1]

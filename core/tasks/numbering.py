@@ -1,19 +1,22 @@
 """Numbering vertebrae and ribs as one sequence. A point alone can hardly tell the seventh from the eighth."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..anatomy.classes import RIB_LEVELS, VERTEBRAL_LEVELS
 from ..data.mesh import rows_by_value
-from ..graphs import connected
 from ..kernels.cpu.neighbours import nearest
+from .ribs import rib_pieces
 
 FIRST_THORACIC = VERTEBRAL_LEVELS.index("T1")
 _HEIGHTS_MM = np.interp(np.arange(len(VERTEBRAL_LEVELS)), [0, 2, 6, 12, 18, 20], [15, 16, 17, 23, 29, 34])
 """From each level's centre to the next one's, in an adult."""
 _BLUR_MM = 4.0
 _JOINT_MM, _FARTHEST_JOINT_MM = 9.0, 22.0
+_LAST_ON_THE_SACRUM, _LUMBAR_RIB = 4.0, 2.0
+"""In log-odds: for L5 as the vertebra on the sacrum, and against a last rib on L1."""
 _SURE_MARGIN = 2.5
 _SURE_OF_A_GUESS = 0.7
 
@@ -26,35 +29,45 @@ class Levels:
     confidence: np.ndarray
 
 
-def number(
-    spine: tuple[np.ndarray, np.ndarray, np.ndarray], sides: list[tuple[np.ndarray, np.ndarray]], on_sacrum: bool
-) -> tuple[Levels, list[Levels], bool]:
-    """The levels of the spine's points and of each side's ribs', and whether they rest on more than a guess.
+class Votes(NamedTuple):
+    """Points, where each puts its vertebra's centre or its rib's centreline, and their probabilities by level."""
 
-    `spine` is the vertebrae's points, their centres and their (n, 24) probabilities; a side is its points and (n, 12).
-    """
+    xyz: np.ndarray
+    centres: np.ndarray
+    chances: np.ndarray
+
+    @property
+    def expected(self) -> np.ndarray:
+        return np.einsum("nk,k->n", self.chances, np.arange(self.chances.shape[1]))
+
+
+def number(spine: Votes, sides: list[Votes], on_sacrum: bool) -> tuple[Levels, list[Levels], bool]:
+    """The levels of the spine's points and of each side's ribs', and whether they rest on more than a guess."""
     points, centres, chances = spine
     vertebra_of, middles = _vertebrae(centres)
     evidence, sizes = _evidence(chances, vertebra_of, len(middles)), np.bincount(vertebra_of)
-    pieces = [_rib_pieces(xyz, own) for xyz, own in sides]
-    for (xyz, own), piece_of in zip(sides, pieces, strict=True):
+    pieces = [rib_pieces(side.centres, side.expected) for side in sides]
+    for (xyz, _, own), piece_of in zip(sides, pieces, strict=True):
         votes = _evidence(own, piece_of, piece_of.max(initial=-1) + 1)
         for piece, vertebra in _joints(xyz, piece_of, points, vertebra_of, _JOINT_MM).items():
             extra = np.full(len(VERTEBRAL_LEVELS), votes[piece].min())
             extra[FIRST_THORACIC : FIRST_THORACIC + len(RIB_LEVELS)] = votes[piece]
+            extra[FIRST_THORACIC + len(RIB_LEVELS)] = votes[piece, -1] - _LUMBAR_RIB
             evidence[vertebra] += 0.7 * extra
+    if on_sacrum and len(evidence):
+        evidence[-1, -1] += _LAST_ON_THE_SACRUM
     sequence, margin = _sequence(evidence, middles, sizes)
     levels = _with_scraps_at_the_ends(sequence[vertebra_of], centres)
     anchors = [
         _joints(xyz, piece_of, points, levels, _FARTHEST_JOINT_MM)
-        for (xyz, _), piece_of in zip(sides, pieces, strict=True)
+        for (xyz, _, _), piece_of in zip(sides, pieces, strict=True)
     ]
-    anchors = _agreeing(anchors, [own for _, own in sides], pieces)
+    anchors = _agreeing(anchors, [side.chances for side in sides], pieces)
     counted = margin > _SURE_MARGIN and _has_a_landmark(set(levels.tolist()), anchors, on_sacrum)
     sure = min(1 / (1 + np.exp(-margin)), 1.0 if counted else _SURE_OF_A_GUESS)
     ribs = [
-        _rib_levels(own, piece_of, {piece: level - FIRST_THORACIC for piece, level in joints.items()}, sure)
-        for (_, own), piece_of, joints in zip(sides, pieces, anchors, strict=True)
+        _rib_levels(side, piece_of, {piece: level - FIRST_THORACIC for piece, level in joints.items()}, sure)
+        for side, piece_of, joints in zip(sides, pieces, anchors, strict=True)
     ]
     return Levels(levels, np.full(len(points), sure)), ribs, counted
 
@@ -142,31 +155,6 @@ def _evidence(chances: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray
     return evidence
 
 
-def _rib_pieces(xyz: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Connected points of like number. Even where the model miscounts, it counts on by one from a rib to the next."""
-    if len(xyz) < 2:
-        return np.zeros(len(xyz), int)
-    expected = np.einsum("nk,k->n", chances, np.arange(chances.shape[1]))
-    others = nearest(xyz, xyz, min(9, len(xyz)))[:, 1:]
-    gaps = np.linalg.norm(xyz[others] - xyz[:, None], axis=-1)
-    near, jumps = gaps < 1.3 * np.median(gaps[:, -1]), np.abs(expected[others] - expected[:, None])
-
-    def pieces_within(jump: float) -> np.ndarray:
-        linked = near & (jumps < jump)
-        return connected(len(xyz), np.nonzero(linked)[0], others[linked])
-
-    # A few points between two ribs can join them. The count leaps there, whereas along a rib it only drifts.
-    piece_of, strict = pieces_within(0.3), pieces_within(0.1)
-    is_crumb = np.bincount(strict)[strict] < 15
-    for rows in rows_by_value(piece_of).values():
-        if expected[rows].std() > 0.36 and len(large := rows[~is_crumb[rows]]):
-            piece_of[rows] = len(xyz) + strict[large[nearest(xyz[large], xyz[rows], 1)[:, 0]]]
-    for rows in rows_by_value(piece_of).values():
-        if expected[rows].std() > 0.65:
-            piece_of[rows] += 2 * len(xyz) * (1 + chances[rows].argmax(1))
-    return np.unique(piece_of, return_inverse=True)[1]
-
-
 def _joints(
     xyz: np.ndarray, piece_of: np.ndarray, spine: np.ndarray, vertebra_of: np.ndarray, farthest: float
 ) -> dict[int, int]:
@@ -211,16 +199,16 @@ def _sequence(evidence: np.ndarray, middles: np.ndarray, sizes: np.ndarray) -> t
     return totals.argmax(1), float(best - second)
 
 
-def _rib_levels(chances: np.ndarray, piece_of: np.ndarray, anchors: dict[int, int], sure: float) -> Levels:
-    """A piece that meets the spine takes its vertebra's number. The others are miscounted as their neighbours were."""
-    groups = rows_by_value(piece_of)
-    anchors = {piece: level for piece, level in anchors.items() if 0 <= level < chances.shape[1]}
-    beliefs = np.array([chances[rows].mean(0) for rows in groups.values()]).reshape(-1, chances.shape[1])
-    expected, known = beliefs @ np.arange(chances.shape[1]), list(anchors)
-    levels, confidence = beliefs.argmax(1), beliefs.max(1)
-    if known:
-        errors = np.array(list(anchors.values())) - expected[known]
-        weights = np.exp(-np.abs(expected[:, None] - expected[known]))
-        levels = np.rint(expected + weights @ errors / weights.sum(1)).clip(0, chances.shape[1] - 1).astype(int)
-        levels[known], confidence[known] = list(anchors.values()), sure
-    return Levels(levels[piece_of], confidence[piece_of])
+def _rib_levels(side: Votes, piece_of: np.ndarray, anchors: dict[int, int], sure: float) -> Levels:
+    """A piece that meets the spine takes its vertebra's number. The others are miscounted as the ribs by them are."""
+    count, known = side.chances.shape[1], np.full(piece_of.max(initial=-1) + 1, -1)
+    for piece, level in anchors.items():
+        known[piece] = level if 0 <= level < count else -1
+    beliefs = np.array([side.chances[rows].mean(0) for rows in rows_by_value(piece_of).values()]).reshape(-1, count)
+    levels, anchored = beliefs.argmax(1), np.flatnonzero(known[piece_of] >= 0)
+    if len(anchored):
+        errors = known[piece_of[anchored]] - side.expected[anchored]
+        beside = nearest(side.xyz[anchored], side.xyz, min(16, len(anchored)))
+        mended = np.bincount(piece_of, side.expected + errors[beside].mean(1)) / np.bincount(piece_of)
+        levels = np.where(known >= 0, known, np.rint(mended).clip(0, count - 1).astype(int))
+    return Levels(levels[piece_of], np.where(known >= 0, sure, beliefs.max(1))[piece_of])

@@ -13,7 +13,7 @@ from ..inputs.frame import DENSE_POINTS, frame_view, read_guess
 from ..inputs.geometry import Placement, mean
 from ..inputs.views import batched
 from ..models import load_model
-from .naming import shape_probabilities
+from .naming import reading_of
 
 _UNITS = {1.0: 1.8, 10.0: 1.5, 1000.0: 1.6}
 """Millimetres, centimetres and metres, each with the factor by which the estimated size may be off."""
@@ -208,5 +208,5 @@ def _guess(sample: np.ndarray, matrix: np.ndarray, device: torch.device) -> _Gue
 
 
 def _is_named(cloud: Cloud, device: torch.device) -> bool:
-    probabilities = shape_probabilities(load_model("classify", None, device), cloud, wary=False)
+    probabilities = reading_of(load_model("classify", None, device), cloud, wary=False).chances
     return probabilities[UNKNOWN] < max(probabilities.values())

@@ -23,12 +23,13 @@ _TO_ONE_SIDE |= {"inferior_vena_cava"}
 class Beliefs(NamedTuple):
     """For n points: where they lie in RAS millimetres, and (n, classes) probabilities.
 
-    `centres` are where each point puts the middle of its vertebra, if the model has learnt that.
+    `offsets` (n, k, 3) lead to the centre of a point's vertebra and to the centreline of its rib, as far as the model
+    has learnt those.
     """
 
     xyz: np.ndarray
     probabilities: np.ndarray
-    centres: np.ndarray | None
+    offsets: np.ndarray
 
 
 def beliefs_of(model: Model, points: np.ndarray, pose: Pose, progress: Progress = silent) -> Beliefs:
@@ -49,9 +50,8 @@ def beliefs_of(model: Model, points: np.ndarray, pose: Pose, progress: Progress 
             outputs[subset] = network(*(tensor[:, subset] for tensor in dense))[0][0]
     outputs[:, :classes] = (outputs[:, :classes] / model.temperature).softmax(-1)
     values, xyz = outputs.cpu().numpy(), pose.placement(points, 1).apply(points)
-    return Beliefs(
-        xyz, values[:, :classes], xyz + OFFSET_MM * values[:, classes:] if model.config.regressions else None
-    )
+    offsets = OFFSET_MM * values[:, classes:].reshape(len(xyz), model.config.regressions // 3, 3)
+    return Beliefs(xyz, values[:, :classes], offsets)
 
 
 def scene_input(model: Model, points: np.ndarray, pose: Pose, count: int | None = None) -> View:

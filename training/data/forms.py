@@ -53,8 +53,8 @@ def other_forms(structures: list[Structure], ct: Voxels | None) -> Iterator[Stru
 
 
 def voxel_arrays(surfaces: list[Surface], structures: list[Structure], ct: Voxels | None) -> dict[str, np.ndarray]:
-    """What the bone finder learns from: see `Subject.voxels`. A CT counts only if all its bones are labelled."""
-    if sum(is_bone(part.name) for part in structures) < 2:
+    """What the models on voxels learn from: see `Subject.voxels`. A CT counts only if all its bones are labelled."""
+    if not any(is_bone(part.name) for part in structures):
         return {}
     low, high = np.min([part.low for part in structures], axis=0), np.max([part.high for part in structures], axis=0)
     affine = np.diag([STEP_MM] * 3 + [1.0])

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ...core.anatomy.classes import BONES
-from ...core.anatomy.identity import class_of, identity_of
+from ...core.anatomy.identity import Identity, class_of, identity_of
 from ...core.inputs.geometry import Placement
 from .cuts import Cut, cut
 from .prepared import NO_CLASS, SKIN, Dataset, Structure, Subject
@@ -17,6 +17,14 @@ from .warps import deformed, roughened
 
 T = TypeVar("T")
 _LEG_BONES = ("femur", "patella", "tibia", "fibula", "talus", "calcaneus")
+
+
+class Shape(NamedTuple):
+    """`identity` is that of the structure as it now lies, mirrored or not, if the points are of only one."""
+
+    points: np.ndarray
+    kind: int
+    identity: Identity | None = None
 
 
 def pick(items: Sequence[T], rng: np.random.Generator, weights: np.ndarray | None = None) -> T:
@@ -104,15 +112,23 @@ class Sampler:
         return (roughened(points, rng.uniform(0.1, 1.3), rng) if rng.random() < 0.22 else points), kinds
 
     def shape(
-        self, count: int, rng: np.random.Generator, whole_class: float, cut_off: float, mirror: bool = True
-    ) -> tuple[np.ndarray, int]:
-        """Points and class of one structure or, with the chance `whole_class`, of all a subject's of that class."""
-        kind = pick(self.kinds, rng, self.kind_weights)
+        self,
+        count: int,
+        rng: np.random.Generator,
+        whole_class: float,
+        cut_off: float,
+        mirror: bool = True,
+        kind: int | None = None,
+    ) -> Shape:
+        """One structure or, with the chance `whole_class`, all a subject's of its class, which `kind` may choose."""
+        favour_large = 1.5 if kind is None else 0.3
+        kind = pick(self.kinds, rng, self.kind_weights) if kind is None else kind
         structures = [part for part in pick(self.owners[kind], rng).structures() if part.kind == kind]
+        if self.augment and rng.random() >= whole_class:
+            structures = [pick(structures, rng, np.array([part.area for part in structures]) ** favour_large)]
+        identity = identity_of(structures[0].name) if len(structures) == 1 else None
         if not self.augment:
-            return merged(structures, count, rng)[0], kind
-        if rng.random() >= whole_class:
-            structures = [pick(structures, rng, np.array([part.area for part in structures]) ** 1.5)]
+            return Shape(merged(structures, count, rng)[0], kind, identity)
         if rng.random() < cut_off:
             low, high = min(part.low[2] for part in structures), max(part.high[2] for part in structures)
             side, share = pick((-1, 1), rng), rng.uniform(0.05, 0.8)
@@ -122,8 +138,10 @@ class Sampler:
         points = merged(structures, count, rng)[0]
         size = Placement.by_spread(points).size
         points = deformed(points, (5 * size, 2 * size), rng, strain=0.13, level=rng.random() < 0.3)
-        points[:, 0] *= pick((-1, 1), rng) if mirror else 1
-        return points, kind
+        if mirror and rng.random() < 0.5:
+            points[:, 0] *= -1
+            identity = identity and identity.mirrored()
+        return Shape(points, kind, identity)
 
     def _subset(self, structures: list[Structure], rng: np.random.Generator) -> list[Structure]:
         classes, chance = sorted({self.class_of[part.kind] for part in structures}), rng.random()

@@ -14,7 +14,7 @@ from ...core.inputs.masks import Gap
 from ...core.inputs.scenes import DENSE_POINTS
 from ...core.models import Model
 from ...core.tasks.filling import fill, whole_shape
-from ...core.tasks.naming import shape_probabilities
+from ...core.tasks.naming import reading_of
 from ...core.tasks.pose import Pose
 from ...core.tasks.prediction import beliefs_of
 from ...core.tasks.sampling import FEWEST_POINTS
@@ -48,7 +48,7 @@ def evaluate(model: Model, data: Dataset) -> Scores:
 def _classification(model: Model, data: Dataset, scores: Scores, rng: np.random.Generator) -> None:
     for truth, structures in _classes(data, scores):
         cloud = Cloud(_sample(structures, 4096, rng)[0], frame="RAS", mm_per_unit=1.0 if data.measured else None)
-        predicted = int(np.argmax(list(shape_probabilities(model, cloud).values())))
+        predicted = int(np.argmax(list(reading_of(model, cloud).chances.values())))
         scores.confusion[truth, predicted] += 1
         scores.add("authors", {"ACC": predicted == truth})
         scores.add_class(truth, {"ACC": predicted == truth})

@@ -7,6 +7,7 @@ from .completion import Completion
 from .frame import FrameFinding
 from .holes import RimFinding
 from .segmentation import Segmentation
+from .solids import SolidDrawing
 
 TASKS: dict[str, type[Task]] = {
     "classify": Classification,
@@ -15,4 +16,5 @@ TASKS: dict[str, type[Task]] = {
     "frame": FrameFinding,
     "holes": RimFinding,
     "bones": BoneFinding,
+    "solid": SolidDrawing,
 }

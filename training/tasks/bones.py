@@ -10,7 +10,7 @@ from ...core.anatomy.classes import BONES
 from ...core.anatomy.identity import class_of
 from ...core.errors import MedPointsError
 from ...core.networks.bone_finder import OUTPUTS
-from ..data.phantoms import borders, phantom, scanned
+from ..data.phantoms import VESSELS, borders, phantom, scanned, with_contrast
 from ..data.prepared import Subject
 from ..data.sampler import pick
 from .base import Batch, Sample, Task, Verdict
@@ -38,12 +38,15 @@ class BoneFinding(Task):
         assert whole is not None
         # Most cubes are near a bone. The others show what only looks like one.
         spots = rng.integers(whole.shape, size=(4096, 3))
-        wanted = is_bone[whole[*spots.T]] if rng.random() < 0.85 else whole[*spots.T] > 0
+        kinds = pick((BONES, VESSELS, set(classes[1:])), rng, np.array([0.75, 0.17, 0.08]))
+        found = np.array([name in kinds for name in classes])[whole[*spots.T]]
+        wanted = 2 * found + is_bone[whole[*spots.T]]
         corner = spots[wanted.argmax()] + rng.integers(-size + 8, -8, 3)
         labels = _cube(whole, corner, size)
         if (ct := subject.voxels("ct")) is not None and real:
             image = _cube(ct, corner, size).astype(np.float32)
-            image = scanned(image + np.float32(rng.uniform(-0.35, 0.45)) * np.maximum(image - 60, 0), rng)
+            image += np.float32(rng.uniform(-0.35, 0.45)) * np.maximum(image - 60, 0)
+            image = scanned(with_contrast(image, labels, classes, rng) if rng.random() < 0.35 else image, rng)
         else:
             image = phantom(labels, classes, rng)
         # The sacrum's first vertebra may have a label of its own, but has no joint.

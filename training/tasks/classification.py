@@ -4,12 +4,13 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from ...core.anatomy.classes import UNKNOWN
+from ...core.anatomy.classes import UNKNOWN, spinal_levels
 from ...core.inputs.geometry import Placement, some
-from ...core.inputs.shapes import DENSE_POINTS, SEVERAL, shape_view
+from ...core.inputs.shapes import DENSE_POINTS, DIRECTIONS, LEVELS, SEVERAL, shape_view
 from ...core.inputs.views import plain_view
 from ..data.damage import hole
 from ..data.objects import not_anatomy
+from ..data.sampler import Shape, pick
 from ..data.warps import roughened, sliced, turned
 from .base import Batch, Sample, Task, Verdict
 
@@ -27,36 +28,53 @@ class Classification(Task):
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
         if not self.config.compact:
-            points, kind = self.sampler.shape(size, rng, whole_class=1, cut_off=0)
+            points, kind, _ = self.sampler.shape(size, rng, whole_class=1, cut_off=0)
             return plain_view(points, Placement.in_box(points)).arrays() | {"label": kind}
-        points, kind = self._anything(size, rng)
+        points, kind, identity = self._anything(size, rng)
+        lateral = {"left": -1, "right": 1}.get(identity.side, 0) if identity else 0
+        directions = np.diag(np.array([lateral, 1, 1], np.float32)) * (kind < len(self.data.class_names))
         measured = (rng.random() < 0.6 or not self.sampler.augment) and self.data.measured
         if self.sampler.augment and rng.random() < (0.15 if measured else 0.7):
-            points = turned(points, rng)
-        return shape_view(points, self.config.input_points, 1.0 if measured else None, rng).arrays() | {"label": kind}
+            directions, points = np.split(turned(np.vstack([directions, points]), rng), [3])
+        view, axes = shape_view(points, self.config.input_points, 1.0 if measured else None, rng)
+        return view.arrays() | {
+            "label": kind,
+            "directions": (directions @ axes.T).astype(np.float32),
+            "level": spinal_levels(identity.kind).get(identity.level, LEVELS - 1) if identity else LEVELS - 1,
+        }
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        smoothing = 0.05 if self.config.compact else 0.0
-        return cross_entropy(network(batch["xyz"], batch["features"]), batch["label"], label_smoothing=smoothing)
+        logits, more = self._outputs(network, batch)
+        loss = cross_entropy(logits, batch["label"], label_smoothing=0.05 * self.config.compact)
+        if not self.config.regressions:
+            return loss
+        errors = (more[:, :DIRECTIONS].view(-1, 3, 3) - batch["directions"]).square().sum(-1)
+        return loss + 0.6 * errors.sum(1).mean() + cross_entropy(more[:, DIRECTIONS:], batch["level"])
 
     def judge(self, network: nn.Module, batch: Batch) -> Verdict:
-        logits = network(batch["xyz"], batch["features"])
+        logits = self._outputs(network, batch)[0]
         return Verdict((logits.argmax(1) == batch["label"]).float().mean(), (logits, batch["label"]))
 
-    def _anything(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-        chance = rng.random() if self.sampler.augment else 1
-        if chance < 0.14:
-            return not_anatomy(size, rng) * np.float32(np.exp(rng.uniform(1.5, 5))), self.class_names.index(UNKNOWN)
-        if chance < 0.18:
+    def _outputs(self, network: nn.Module, batch: Batch) -> tuple[Tensor, ...]:
+        return network(batch["xyz"], batch["features"]).split([len(self.class_names), self.config.regressions], dim=1)
+
+    def _anything(self, size: int, rng: np.random.Generator) -> Shape:
+        chance, unknown = rng.random() if self.sampler.augment else 1, self.class_names.index(UNKNOWN)
+        if chance < 0.12:
+            return Shape(not_anatomy(size, rng) * np.float32(np.exp(rng.uniform(1.5, 5))), unknown)
+        if chance < 0.15:
             points, kinds = self.sampler.scene(size, rng, closed=False)
             counts = np.bincount(kinds)
-            return points, self.class_names.index(SEVERAL) if counts.max() < 0.9 * size else int(counts.argmax())
-        damaged = chance < 0.25
-        points, kind = self.sampler.shape(2 * size if damaged else size, rng, whole_class=0.6, cut_off=0.3)
+            return Shape(points, self.class_names.index(SEVERAL) if counts.max() < 0.9 * size else int(counts.argmax()))
+        numbered = [kind for kind in self.sampler.kinds if spinal_levels(self.sampler.class_of[kind])]
+        if numbered and 0.4 < chance < 0.5:  # each level is a lesson of its own
+            return self.sampler.shape(size, rng, whole_class=0, cut_off=0.05, kind=pick(numbered, rng))
+        damaged = chance < 0.22
+        points, kind, identity = self.sampler.shape(2 * size if damaged else size, rng, whole_class=0.55, cut_off=0.35)
         if self.sampler.augment and Placement.by_spread(points).size < _SPECK_MM:
-            return points[:size], self.class_names.index(UNKNOWN)
+            return Shape(points[:size], unknown)
         if damaged:
             points = some(points[~hole(points, rng.uniform(0.02, 0.35), rng)], size, rng)
         if 0.32 < chance < 0.36:
             points = sliced(points, 2, rng.uniform(1, 5))
-        return (roughened(points, rng.uniform(0, 0.6), rng) if 0.23 < chance < 0.32 else points), kind
+        return Shape(roughened(points, rng.uniform(0, 0.6), rng) if 0.2 < chance < 0.32 else points, kind, identity)

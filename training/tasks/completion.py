@@ -28,7 +28,7 @@ class Completion(Task):
     sizes = (*[8192] * 8, 4096, 2048)
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
-        points = self.sampler.shape(size, rng, whole_class=0.08, cut_off=0.15)[0]
+        points = self.sampler.shape(size, rng, whole_class=0.08, cut_off=0.15).points
         if not self.config.compact:
             kept = some(points[~mask(points, PAPER_SHARE, rng).contains(points)], size, rng)
             placement = Placement.in_box(kept)
@@ -52,7 +52,8 @@ class Completion(Task):
         patches, target = _patches(network, batch), batch["target"]
         distances = chamfer(patches.points, target)
         guidance = sum(chamfer(centres, target[:, :192]).mean(1) for centres in patches.centres[:-1])
-        errors = distances.mean(1) + 0.3 * distances.amax(1) + 0.12 * guidance
+        # Missing surface that is left bare counts for more, or the patches huddle where they are safe.
+        errors = 0.38 * distances[:, 0] + 0.62 * distances[:, 1] + 0.3 * distances.amax(1) + 0.12 * guidance
         return 10 * (errors * batch["weight"]).mean() + 0.5 * smooth_l1_loss(
             patches.log_share, batch["log_share"], beta=0.2
         )
@@ -65,7 +66,7 @@ class Completion(Task):
 
 def _patches(network: Any, batch: Batch) -> Patches:
     places = patch_places(len(batch["xyz"]), _POINTS_PER_PATCH, None if network.training else torch.Generator())
-    return network(batch["xyz"], batch["features"], places.to(batch["xyz"].device))
+    return network(batch["xyz"], batch["features"], places.to(batch["xyz"].device, non_blocking=True))
 
 
 def _gap(points: np.ndarray, rng: np.random.Generator) -> tuple[Gap, np.ndarray]:

@@ -30,7 +30,7 @@ class FrameFinding(Task):
         if chance < _NOT_ANATOMY:
             points = not_anatomy(size, rng)
         elif chance < 0.24:
-            points = self.sampler.shape(size, rng, whole_class=0.4, cut_off=0.1, mirror=False)[0]
+            points = self.sampler.shape(size, rng, whole_class=0.4, cut_off=0.1, mirror=False).points
         else:
             points = self.sampler.scene(size, rng, closed=False, clutter=True)[0]
         if 0.22 < chance < 0.28:
@@ -68,5 +68,5 @@ class FrameFinding(Task):
 
 def _frame_logits(axes: Tensor, turn: Tensor) -> Tensor:
     """(B, 48) for the true `turn`, which comes first, and the others that differ from it by a change of frame."""
-    changes = torch.as_tensor(TURNS, dtype=axes.dtype, device=axes.device)
+    changes = torch.as_tensor(TURNS, dtype=axes.dtype).to(axes.device, non_blocking=True)
     return ((axes[:, :, None] * turn[:, None]).sum(-1)[:, None] * changes).sum((2, 3))

@@ -36,8 +36,8 @@ class RimFinding(Task):
     def _surface(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Some are the border voxels of a mask, whose slices leave gaps that are not holes."""
         if not (self.sampler.augment and rng.random() < 0.3):
-            return self.sampler.shape(count, rng, whole_class=0.1, cut_off=0.2)[0]
-        dense = self.sampler.shape(5 * count, rng, whole_class=0, cut_off=0.2)[0]
+            return self.sampler.shape(count, rng, whole_class=0.1, cut_off=0.2).points
+        dense = self.sampler.shape(5 * count, rng, whole_class=0, cut_off=0.2).points
         # Scaled so that a pixel is about as wide as `count` points would lie apart.
         dense *= np.float32(rng.uniform(0.8, 1.5) / neighbourhood_radius(dense[: 2 * count]) * 3)
         voxels = voxelised(dense, rng)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ...core.analysis.overlap import mean_dice
 from ...core.anatomy.identity import class_of
+from ...core.data.mesh import rows_by_value
 from ...core.inputs.geometry import Placement, mean
 from ...core.inputs.scenes import BACKGROUND, DENSE_POINTS, OFFSET_MM, UNIT_MM, scene_surface, scene_view
 from ...core.inputs.views import plain_view
@@ -18,8 +19,10 @@ from ..data.warps import voxelised
 from ..losses import cross_entropy_and_dice
 from .base import Batch, Sample, Task, Verdict
 
-_PATCHES = 6
+_PATCHES = 9
 _PATCH_POINTS = 640
+_NUMBERED = ("vertebrae", "rib")
+_CENTRELINE_MM = 11.0
 
 
 class Segmentation(Task):
@@ -45,27 +48,26 @@ class Segmentation(Task):
         count = min(self.config.input_points, size)
         patches = _patches(dense, kinds, rng) if self.sampler.augment else np.arange(size)[None]
         descriptors = scene_surface(dense, np.concatenate([dense[:count], dense[patches.ravel()]])).descriptors()
-        sizes = np.bincount(kinds).clip(1)
-        centres = np.stack([np.bincount(kinds, column) / sizes for column in dense.T], axis=1).astype(np.float32)
+        offsets = self._offsets(dense, kinds, np.r_[:count, patches.ravel()])
         return scene_view(dense[:count], descriptors[:count]).arrays() | {
             "labels": kinds[:count],
-            "offsets": (centres[kinds[:count]] - dense[:count]) * (UNIT_MM / OFFSET_MM),
+            "offsets": offsets[:count],
             "patches": dense[patches],
             "patch_descriptors": descriptors[count:].reshape(*patches.shape, -1),
             "patch_labels": kinds[patches].ravel(),
-            "patch_offsets": (centres[kinds[patches]] - dense[patches]).reshape(-1, 3) * (UNIT_MM / OFFSET_MM),
+            "patch_offsets": offsets[count:],
         }
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         dice_weight, losses, device = 2.0 if self.config.compact else 1.0, [], batch["xyz"].device
-        groups = None if self._groups is None else self._groups.to(device)
+        groups = None if self._groups is None else self._groups.to(device, non_blocking=True)
+        numbered = self._is_numbered[: self.config.regressions // 3].to(device, non_blocking=True)
         for prefix, outputs in _predict(network, batch).items():
             logits, offsets = outputs.split([len(self.class_names), self.config.regressions], dim=-1)
             labels = batch[f"{prefix}labels"]
             losses.append(cross_entropy_and_dice(logits, labels, dice_weight, groups))
-            if self.config.regressions:
-                counted = self._is_one_vertebra.to(device)[labels]
-                errors = (offsets - batch[f"{prefix}offsets"]).norm(dim=-1)
+            for is_counted, predicted in zip(numbered, offsets.split(3, dim=-1), strict=False):
+                counted, errors = is_counted[labels], (predicted - batch[f"{prefix}offsets"]).norm(dim=-1)
                 losses.append(0.3 * (errors * counted).sum() / (counted.sum() + 100))
         return torch.stack(losses).sum()
 
@@ -83,8 +85,20 @@ class Segmentation(Task):
         return torch.eye(len(classes))[members] if self.config.compact and len(classes) < len(members) else None
 
     @cached_property
-    def _is_one_vertebra(self) -> Tensor:
-        return torch.tensor([name != "vertebrae" == class_of(name) for name in self.class_names])
+    def _is_numbered(self) -> Tensor:
+        """(2, outputs): which are one vertebra, and which are one rib."""
+        return torch.tensor([[name != kind == class_of(name) for name in self.class_names] for kind in _NUMBERED])
+
+    def _offsets(self, dense: np.ndarray, kinds: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """From the points at `rows` to their structure's centre or, on a rib, to its centreline."""
+        sizes, points, own = np.bincount(kinds).clip(1), dense[rows], kinds[rows]
+        centres = np.stack([np.bincount(kinds, column) / sizes for column in dense.T], axis=1).astype(np.float32)[own]
+        on_ribs = np.flatnonzero(self._is_numbered[1].numpy()[kinds])[:6000]
+        for rib, chosen in rows_by_value(kinds[on_ribs]).items():
+            here, some = own == rib, torch.from_numpy(dense[on_ribs[chosen]])
+            apart = torch.cdist(torch.from_numpy(points[here]), some) * (UNIT_MM / _CENTRELINE_MM)
+            centres[here] = ((-0.5 * apart.square()).softmax(1) @ some).numpy()
+        return (centres - points) * np.float32(UNIT_MM / OFFSET_MM)
 
 
 def _predict(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
