@@ -61,9 +61,9 @@ class RunConfig:
         config._check()
         return config
 
-    def model_config(self) -> ModelConfig:
-        config = preset(self.preset, self.task)
-        values = asdict(config)
+    def model_config(self, base: ModelConfig | None = None) -> ModelConfig:
+        """The preset, or `base`, with the `encoder` settings."""
+        values = asdict(base or preset(self.preset, self.task))
         try:
             return ModelConfig.from_dict(values | {"encoder": values["encoder"] | self.encoder})
         except (TypeError, ValueError) as error:

@@ -21,7 +21,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from ..core.atomic import atomic_path
 from ..core.errors import MedPointsError
 from ..core.models import Model, load_model
-from .checkpoints import Position, restore_checkpoint, save_checkpoint
+from .checkpoints import Position, design_in, restore_checkpoint, save_checkpoint
 from .config import SETTINGS, RunConfig
 from .data.prepared import Dataset
 from .devices import require_agreement, training_device
@@ -59,8 +59,11 @@ class Run:
 
         data, fold = Dataset.read(Path(config.data)), config.fold or None
         data = data.by_structure() if config.by == "structure" else data
-        start = _starting_model(config)
-        model_config = start.config if start and config.start_from else config.model_config()
+        start = None if resumes else _starting_model(config)
+        if resumes:
+            model_config = design_in(folder / CHECKPOINT, config)
+        else:
+            model_config = start.config if start and config.start_from else config.model_config()
         self.task = TASKS[config.task](model_config, data.split("train", fold), config.augment)
         self.judge = TASKS[config.task](model_config, data.split("val", fold), False)
         self.model = Model.untrained(model_config, self.task.class_names)
@@ -189,7 +192,7 @@ class Run:
 
     def _checkpoint(self) -> None:
         if self.accelerator.is_main_process:
-            save_checkpoint(self.folder / CHECKPOINT, self.networks, self.optimisers, self.position)
+            save_checkpoint(self.folder / CHECKPOINT, self.model.config, self.networks, self.optimisers, self.position)
 
 
 class _Batches(IterableDataset):

@@ -55,7 +55,7 @@ def classify(
     threshold: Threshold = None,
 ) -> None:
     """Name the structure that each file shows."""
-    table = Table("predictions", ("name", "probability", "side", "levels"), files, out, as_json, force, resume)
+    table = Table("predictions", ("name", "probability"), files, out, as_json, force, resume)
 
     def name(path: Path) -> Result:
         cloud = open_input(path, frame, mm_per_unit, threshold)
@@ -69,8 +69,8 @@ def classify(
             first, *rest = (f"{each.name} {each.probability:.1%}" for each in ranking[:top])
             say(f"{path}: " + ", ".join([first + f" ({ranking.detail})" * bool(ranking.detail), *rest]))
         predictions = [{"name": each.name, "probability": float(each.probability)} for each in ranking[:top]]
-        predictions[0] |= {"side": ranking.side, "levels": " ".join(ranking.levels)}
-        return {table.key: predictions, "notices": list(dict.fromkeys(cloud.notices + ranking.notices))}
+        notices = list(dict.fromkeys(cloud.notices + ranking.notices))
+        return {table.key: predictions, "side": ranking.side, "levels": list(ranking.levels), "notices": notices}
 
     table.finish(table.gather(name, jobs, dask), print_rows=False)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..anatomy.classes import VERTEBRAL_LEVELS
+from ..anatomy.classes import BONES, VERTEBRAL_LEVELS
 from ..kernels.reference import DESCRIPTOR_SIZE
 from .geometry import Placement, principal_axes
 from .views import LocalShape, View
@@ -17,6 +17,7 @@ DIRECTIONS, LEVELS = 9, len(VERTEBRAL_LEVELS) + 1
 The last level is none. Whether the three directions are right-handed tells the side. Each is far easier to
 learn than the side itself. Lateral is zero for a pair, and for what has no side.
 """
+SIDED_BY_SHAPE = BONES - {"mandible", "sacrum", "skull", "sternum", "vertebrae"} | {"kidney", "lung"}
 
 
 def shape_view(

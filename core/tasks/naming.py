@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..anatomy.classes import BONES, UNKNOWN, spinal_levels
+from ..anatomy.classes import UNKNOWN, spinal_levels
 from ..anatomy.identity import class_of
 from ..data.cloud import Cloud
 from ..data.frames import to_ras
 from ..inputs.geometry import Placement
-from ..inputs.shapes import DENSE_POINTS, DIRECTIONS, SEVERAL, shape_view
+from ..inputs.shapes import DENSE_POINTS, DIRECTIONS, SEVERAL, SIDED_BY_SHAPE, shape_view
 from ..inputs.views import View, batched, plain_view
 from ..models import Model
 from .sampling import sample_of
@@ -22,13 +22,6 @@ _LEAST_TO_NAME = 0.65
 _LIKE_A_STUMP = ("adrenal_gland", "bladder", "gallbladder", "prostate", "stomach")
 """What the scrap of a bowel or of a muscle is taken for."""
 _MOST_CUT = 0.12
-_SIDED_BY_SHAPE = {*BONES, "lung", "gluteus", "kidney", "iliopsoas"} - {
-    "mandible",
-    "sacrum",
-    "skull",
-    "sternum",
-    "vertebrae",
-}
 _LEAST_HANDEDNESS = 0.3
 _SURE_OF_LEVELS, _MOST_LEVELS = 0.9, 5
 
@@ -47,7 +40,7 @@ class Reading:
 
     @property
     def side(self) -> str:
-        shown = self.name in _SIDED_BY_SHAPE and abs(self.handedness) > _LEAST_HANDEDNESS
+        shown = self.name in SIDED_BY_SHAPE and abs(self.handedness) > _LEAST_HANDEDNESS
         return ("left", "right")[self.handedness > 0] * shown
 
     @property

@@ -8,10 +8,12 @@ import pytest
 import trimesh
 
 from medpoints.core import Cloud, save
+from medpoints.core.networks.presets import preset
 from medpoints.training.cli import main
 from medpoints.training.data.prepared import Dataset
 from medpoints.training.data.sampler import Sampler
 from medpoints.training.data.vocabulary import Vocabulary
+from medpoints.training.tasks import Classification
 
 
 def prepare(tmp_path, *options):
@@ -34,6 +36,23 @@ def test_a_mirrored_skeleton_has_its_sides_swapped(tmp_path, capsys):
     assert 0.25 < np.mean(large_on_the_left) < 0.75
 
 
+def test_a_mirrored_bone_is_the_other_side_and_its_directions_follow_it(tmp_path):
+    (folder := tmp_path / "in" / "one").mkdir(parents=True)
+    wedge = trimesh.convex.convex_hull([(0, 0, 0), (-90, 0, 0), (0, 40, 0), (0, 0, 20)])  # it points to the left
+    wedge.export(folder / "femur_left.stl")
+    task, rng, sides = (
+        Classification(preset("compact", "classify"), prepare(tmp_path), True),
+        np.random.default_rng(0),
+        [],
+    )
+    for _ in range(60):
+        sample = task.sample(4096, rng)
+        if (lateral := sample["directions"][0]).any():
+            tip = sample["xyz"][np.linalg.norm(sample["xyz"], axis=1).argmax()]
+            sides.append(tip @ lateral > 0)
+    assert len(sides) > 30 and np.mean(sides) > 0.85
+
+
 def test_generated_points_are_not_learnt_from(tmp_path):
     (tmp_path / "in").mkdir()
     points = np.random.default_rng(0).normal(size=(900, 3)) + (np.arange(900) >= 600)[:, None] * 50
@@ -48,7 +67,7 @@ def test_a_class_takes_only_what_it_names(tmp_path):
     assert [kind_of(name) for name in ("rib_1_left", "rib_left_12", "liver_tumor", "Left Kidney")] == [0, -1, -1, 2]
 
 
-def test_forms_and_a_ct_train_the_bone_finder(tmp_path):
+def test_forms_and_a_ct_train_the_models_on_voxels(tmp_path):
     (folder := tmp_path / "in").mkdir()
     labels = np.zeros((40, 40, 60), np.uint8)
     labels[8:32, 8:32, 6:28], labels[8:32, 8:32, 32:54] = 1, 2
@@ -62,5 +81,6 @@ def test_forms_and_a_ct_train_the_bone_finder(tmp_path):
     assert {"fused", "200 HU, 2 mm"} <= set(trained.forms) and not validating.forms
     assert np.bincount(trained.voxels("labels").ravel())[1:] == pytest.approx([24 * 24 * 22] * 2, rel=0.1)
     options = ["--steps", "2", "--validation-samples", "2"]
-    assert main(["train", "bones", str(tmp_path / "out"), "-o", str(tmp_path / "run"), *options]) == 0
-    assert (tmp_path / "run" / "model.safetensors").exists()
+    for task in ("bones", "solid"):
+        assert main(["train", task, str(tmp_path / "out"), "-o", str(tmp_path / task), *options]) == 0
+        assert (tmp_path / task / "model.safetensors").exists()

@@ -131,7 +131,7 @@ class Sampler:
             return Shape(merged(structures, count, rng)[0], kind, identity)
         if rng.random() < cut_off:
             low, high = min(part.low[2] for part in structures), max(part.high[2] for part in structures)
-            side, share = pick((-1, 1), rng), rng.uniform(0.05, 0.8)
+            side, share = pick((-1, 1), rng), rng.uniform(0.05, 0.92)
             plane = Cut(2, low + (high - low) * (share if side > 0 else 1 - share), side)
             spacing = 0.5 * (sum(part.area for part in structures) / count) ** 0.5
             structures = cut(structures, plane, True, spacing, rng) or structures

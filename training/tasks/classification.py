@@ -1,12 +1,14 @@
 """Naming one structure."""
 
+from functools import cached_property
+
 import numpy as np
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from ...core.anatomy.classes import UNKNOWN, spinal_levels
 from ...core.inputs.geometry import Placement, some
-from ...core.inputs.shapes import DENSE_POINTS, DIRECTIONS, LEVELS, SEVERAL, shape_view
+from ...core.inputs.shapes import DENSE_POINTS, DIRECTIONS, LEVELS, SEVERAL, SIDED_BY_SHAPE, shape_view
 from ...core.inputs.views import plain_view
 from ..data.damage import hole
 from ..data.objects import not_anatomy
@@ -49,7 +51,11 @@ class Classification(Task):
         if not self.config.regressions:
             return loss
         errors = (more[:, :DIRECTIONS].view(-1, 3, 3) - batch["directions"]).square().sum(-1)
-        return loss + 0.6 * errors.sum(1).mean() + cross_entropy(more[:, DIRECTIONS:], batch["level"])
+        return (
+            loss
+            + (2 * errors[:, 0] + errors[:, 1] + 0.3 * errors[:, 2]).mean()
+            + cross_entropy(more[:, DIRECTIONS:], batch["level"])
+        )
 
     def judge(self, network: nn.Module, batch: Batch) -> Verdict:
         logits = self._outputs(network, batch)[0]
@@ -57,6 +63,14 @@ class Classification(Task):
 
     def _outputs(self, network: nn.Module, batch: Batch) -> tuple[Tensor, ...]:
         return network(batch["xyz"], batch["features"]).split([len(self.class_names), self.config.regressions], dim=1)
+
+    @cached_property
+    def _detailed(self) -> list[int]:
+        """The classes whose shape shows a side or a level. One with levels is listed three times."""
+        names = {kind: self.sampler.class_of[kind] for kind in self.sampler.kinds}
+        return [
+            kind for kind, name in names.items() for _ in range(3 if spinal_levels(name) else name in SIDED_BY_SHAPE)
+        ]
 
     def _anything(self, size: int, rng: np.random.Generator) -> Shape:
         chance, unknown = rng.random() if self.sampler.augment else 1, self.class_names.index(UNKNOWN)
@@ -66,11 +80,10 @@ class Classification(Task):
             points, kinds = self.sampler.scene(size, rng, closed=False)
             counts = np.bincount(kinds)
             return Shape(points, self.class_names.index(SEVERAL) if counts.max() < 0.9 * size else int(counts.argmax()))
-        numbered = [kind for kind in self.sampler.kinds if spinal_levels(self.sampler.class_of[kind])]
-        if numbered and 0.4 < chance < 0.5:  # each level is a lesson of its own
-            return self.sampler.shape(size, rng, whole_class=0, cut_off=0.05, kind=pick(numbered, rng))
+        if self._detailed and 0.4 < chance < 0.7:  # each side and level is a lesson of its own
+            return self.sampler.shape(size, rng, whole_class=0, cut_off=0.1, kind=pick(self._detailed, rng))
         damaged = chance < 0.22
-        points, kind, identity = self.sampler.shape(2 * size if damaged else size, rng, whole_class=0.55, cut_off=0.35)
+        points, kind, identity = self.sampler.shape(2 * size if damaged else size, rng, whole_class=0.7, cut_off=0.4)
         if self.sampler.augment and Placement.by_spread(points).size < _SPECK_MM:
             return Shape(points[:size], unknown)
         if damaged:
