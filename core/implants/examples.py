@@ -18,6 +18,8 @@ from .fields import corners_of, depth_in, distance_from_points, values_at
 
 _BETWEEN_SIDES, _STRETCH = ((1.5, 60.0), (0.5, 16.0), (0.2, 5.0)), 0.01
 _SAME_PERSON_MM, _SYMMETRIC_MM, _WORST_GUIDE_MM = 1.5, 1.9, 3.2
+_GUIDE_DOUBT, _MODEL_DOUBT = 1.25, 1.7
+"""A fit is too sure of itself by about these factors."""
 _EVEN = 350
 _STEPS = ((_EVEN, 3.0), (_EVEN, 2.0), (_EVEN, 1.2), (600, 0.8), (600, 0.6), (1200, 0.4), (1200, 0.25))
 
@@ -41,7 +43,7 @@ class Example:
         return depth_in((self.bend.vertices(low - 15, high + 15), self.bend.shape.triangles), grid)
 
     def doubt(self, points: np.ndarray) -> np.ndarray:
-        return self.bend.deviation(points)
+        return (_GUIDE_DOUBT if self.bend.shape.modes is None else _MODEL_DOUBT) * self.bend.deviation(points)
 
 
 class MisfitError(MedPointsError):
@@ -91,12 +93,14 @@ class WithMirror:
 
     @classmethod
     def if_useful(cls, defect: Defect, symmetry: np.ndarray | None, other: Estimate, trust: float) -> Estimate:
+        return other if symmetry is None or not cls.is_useful(defect, symmetry) else cls(defect, symmetry, other, trust)
+
+    @staticmethod
+    def is_useful(defect: Defect, symmetry: np.ndarray | None) -> bool:
+        """A defect on the midline is its own mirror image, as is any defect in a plain tube."""
         if symmetry is None:
-            return other
-        seat = defect.seat[:500].points
-        # A defect on the midline is its own mirror image, as is any defect in a plain tube.
-        elsewhere = (defect.cut.distances(transformed(seat, symmetry), 6.0) == 6.0).mean() > 0.5
-        return cls(defect, symmetry, other, trust) if elsewhere else other
+            return False
+        return (defect.cut.distances(transformed(defect.seat[:500].points, symmetry), 6.0) == 6.0).mean() > 0.5
 
     def extent(self, defect: Defect) -> np.ndarray:
         return np.concatenate([self._mirror.extent(defect), self._other.extent(defect)])

@@ -16,7 +16,6 @@ from ..geometry.oriented import Oriented
 from ..geometry.solids import from_manifold
 from . import atlas
 from .burial import buried_faces
-from .continuations import Continuation, Loft
 from .cuts import bulge_of, overlaid, rounded_faces, sharp_faces, without_scan_edges
 from .defects import Defect, Estimate
 from .examples import Example, MisfitError, WithMirror, mirror_image, posed_guide, symmetries_of
@@ -25,7 +24,7 @@ from .vaults import Vault, holes_in_vault
 
 _SPACING_MM, _MOST_POINTS, _LEAST_POINTS = 0.55, 260_000, 30
 _MIRROR_BESIDE_MODEL = 0.6
-_MOVED_MM = 15.0
+_MOVED_MM, _ASYMMETRY_MM = 15.0, 3.0
 _PLANS_KEPT = 4
 
 Plan = tuple[Defect, Estimate]
@@ -149,12 +148,16 @@ class Survey:
             yield self._defect(marking, rounded_faces(self.sample), sure=False)
 
         def estimate_for(defect: Defect) -> Estimate:
-            return Loft.across(defect) or WithMirror.if_useful(defect, symmetry, Continuation(defect), 1.0)
+            from .drawing import Drawing  # the other estimates need not wait for torch
 
-        for defect, estimate in (self._planned(defect, estimate_for) for defect in filter(None, defects())):
+            drawing = Drawing(defect)
+            trust = 1 / (1 + (_ASYMMETRY_MM / drawing.doubt(drawing.extent(defect)).mean()) ** 2)
+            return WithMirror.if_useful(defect, symmetry, drawing, float(trust))
+
+        for defect in filter(None, defects()):
             # With nothing to say otherwise, a flat end may be how the bone ends.
-            if marking or not isinstance(estimate, Continuation) or bulge_of(defect.seat) < -0.1:
-                yield defect, estimate
+            if marking or bulge_of(defect.seat) < -0.1 or WithMirror.is_useful(defect, symmetry):
+                yield self._planned(defect, estimate_for)
 
     def _defects(self, marking: Marking | None, buried: np.ndarray | None) -> Iterator[Defect]:
         """That of the faces with sharp edges, and that of those `buried` in an example. The fuller comes first."""
@@ -176,7 +179,7 @@ class Survey:
             wanted = without_scan_edges(faces, self.sample) > 0
         if wanted.sum() < _LEAST_POINTS or (faces == 0).mean() < 0.2:
             return None
-        return Defect(self.surface, self.sample, faces, wanted, sure)
+        return Defect(self.surface, self.sample, faces, wanted, sure, sharp=faces is self.faces)
 
 
 class _Resected(Survey):

@@ -21,6 +21,7 @@ _RADII_MM, _THICKEST_MM = (40.0, 120.0), 18.0
 _LEAST_HOLE_MM2, _MOST_HOLE_SHARE = 200.0, 0.22
 _RING_MM, _WALL_MM = 35.0, 12.0
 _FACING = 0.75
+_OVERCONFIDENCE = 1.8
 _OUTER = ((14.0, 150.0), (0.3, 15.0))
 _THICKNESS = ((1.2, 70.0), (0.7, 14.0))
 
@@ -85,7 +86,7 @@ class Vault:
         arms = points - self._centre
         places, (outer, thickness) = self._radius * unit(arms), self._maps_at(unit(arms))
         inward = ((outer - np.linalg.norm(arms, axis=1)) / thickness).clip(0, 1)
-        return np.hypot(self._outer.deviation(places), inward * self._thickness.deviation(places))
+        return _OVERCONFIDENCE * np.hypot(self._outer.deviation(places), inward * self._thickness.deviation(places))
 
     def _depth_at(self, arms: np.ndarray) -> np.ndarray:
         outer, thickness = self._maps_at(unit(arms))

@@ -60,7 +60,7 @@ def test_a_model_for_another_task_is_refused(weights):
         load_model("segment", weights, CPU)
 
 
-@pytest.mark.parametrize("task", ["classify", "segment", "complete", "frame", "holes", "bones"])
+@pytest.mark.parametrize("task", ["classify", "segment", "complete", "frame", "holes", "bones", "solid"])
 def test_the_shipped_weights_open_and_are_small(task):
     path = WEIGHTS / f"{task}.safetensors"
     assert task_of(path) == task and path.stat().st_size < 12e6

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from medpoints.core import Cloud, Sphere, classify, complete, segment
+from medpoints.core.inputs.defects import Lattice
 from medpoints.core.models import load_model
 from medpoints.core.tasks.holes import find_gaps
 from medpoints.core.tasks.pose import _guess
@@ -28,6 +29,14 @@ def bones():
     return load_model("bones", None, CPU).network(torch.tensor(image[None]).float())[0, 16].sigmoid().numpy()
 
 
+def solid():
+    places = Lattice(np.zeros(3), np.eye(3), np.full(3, 10.0))
+    (x, y, z), features = places.positions.T, places.features
+    rod, gap = 10 - np.hypot(x, y), 12 - np.abs(z)
+    voxels = features(np.minimum(rod, -gap), np.hypot(rod.clip(None, 0), gap))
+    return load_model("solid", None, CPU).network(torch.tensor(voxels[None]))[0, 16].numpy()
+
+
 # Each with the difference that is allowed, and the share of the values that may exceed it.
 OUTPUTS = {
     "segment": (lambda: segment(Cloud(BODY, frame="RAS", mm_per_unit=1), by="structure").labels, 0, 0.01),
@@ -44,6 +53,7 @@ OUTPUTS = {
         0,
     ),
     "bones": (bones, 0.01, 0),
+    "solid": (solid, 0.02, 0),
 }
 
 

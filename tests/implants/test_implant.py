@@ -116,7 +116,7 @@ def test_the_edge_of_a_scan_is_no_defect_unless_it_is_marked(shapes):
 
 def test_a_plain_rod_is_not_taken_for_a_femur(shapes):
     rod = Manifold.batch_hull([shapes.ball((0, 0, z), 12) for z in (-45, 45)])
-    assert "stumps" in implant(shapes.cloud_of(rod), Sphere((0, 0, 0), 20), resect=True).basis
+    assert "solid model" in implant(shapes.cloud_of(rod), Sphere((0, 0, 0), 20), resect=True).basis
 
 
 def test_a_plane_resects_only_the_piece_at_which_it_was_set(shapes):
@@ -141,7 +141,7 @@ def test_paint_shows_a_break_that_has_no_edge_to_find_it_by(shapes):
     broken = shapes.stumps.minkowski_difference(Manifold.sphere(3, 12)).minkowski_sum(Manifold.sphere(3, 12))
     bone = shapes.cloud_of(broken)
     on_the_faces = bone.points[(np.abs(bone.points[:, 2]) < 16) & (np.hypot(*bone.points[:, :2].T) < 9)]
-    assert shapes.dice(implant(bone, Paint(on_the_faces[:150], 4)).piece, shapes.rod - broken) > 0.85
+    assert shapes.dice(implant(bone, Paint(on_the_faces[:150], 4)).piece, shapes.gap) > 0.85
 
 
 def test_paint_can_be_cut_out(shapes):
