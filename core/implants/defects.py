@@ -20,8 +20,8 @@ _NEIGHBOURHOOD_MM = 70.0
 class Defect:
     """`faces` numbers the cut face of each point of the `sample`, with 0 for none. `wanted` are the points to seat on.
 
-    `sure` is false if the faces may be natural ones, so that only a deep piece would prove them cut. `sharp` is false if
-    their edges may be rounded.
+    `sure` is false if the faces may be natural ones, so that only a deep piece would prove them cut. `sharp` is false
+    if their edges may be rounded.
     """
 
     surface: Surface

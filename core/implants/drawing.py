@@ -13,7 +13,7 @@ from ..models import load_model
 from .defects import Defect
 from .fields import depth_in, grid_around, interpolated, step_of, values_at
 
-_VIEWS = [tuple(np.flatnonzero(flips)) for flips in product((0, 1), repeat=3) if sum(flips) % 2 == 0]
+_VIEWS = [np.flatnonzero(flips).tolist() for flips in product((0, 1), repeat=3) if sum(flips) % 2 == 0]
 """For each, the axes along which it is flipped."""
 _BONE_VOXELS = 250_000
 _TRIM_MM = 2.5
@@ -41,9 +41,8 @@ class Drawing:
         network = load_model("solid", None, torch.device("cpu")).network
         with torch.inference_mode():
             outputs = network(torch.stack([voxels.flip(axes) for axes in _VIEWS]))
-            depths, errors = torch.stack([view.flip(axes) for view, axes in zip(outputs, _VIEWS, strict=True)]).unbind(
-                -1
-            )
+            unflipped = [view.flip(axes) for view, axes in zip(outputs, _VIEWS, strict=True)]
+            depths, errors = torch.stack(unflipped).unbind(-1)
         self._depth = cell * depths.mean(0).numpy()
         # The model's error is that of a Laplace distribution, whose variance is twice its square.
         self._doubt = _OVERCONFIDENCE * cell * (2 * (2 * errors).exp().mean(0) + depths.var(0)).sqrt().numpy()

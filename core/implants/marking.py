@@ -65,21 +65,17 @@ class Marking:
             case Sphere(centre, radius):
                 return solid - Manifold.sphere(radius, 96).translate(centre)
             case Paint(dabs, radius):
-                return solid - Manifold.batch_boolean(
-                    [Manifold.sphere(radius, 32).translate(d) for d in dabs], OpType.Add
-                )
+                ball = Manifold.sphere(radius, 32)
+                return solid - Manifold.batch_boolean([ball.translate(dab) for dab in dabs], OpType.Add)
             case Plane(centre, normal, thickness):
                 turn = np.linalg.svd([normal])[2][[1, 2, 0]].T
                 turn[:, 2] = normal
-                slab = Manifold.cube((_FAR_MM, _FAR_MM, thickness or _FAR_MM)).translate(
-                    (-_FAR_MM / 2, -_FAR_MM / 2, 0)
-                )
-                taken, left = solid.split(slab.transform(np.c_[turn, centre]))
+                slab = Manifold.cube((_FAR_MM, _FAR_MM, thickness or _FAR_MM))
+                taken, left = solid.split(slab.transform(np.c_[turn, centre - turn[:, :2].sum(axis=1) * _FAR_MM / 2]))
                 # A saw takes one piece, though its plane runs on through the other side of a jaw.
                 pieces = [piece for piece in taken.decompose() if piece.volume() > 0]
-                pieces.sort(
-                    key=lambda piece: Oriented.on(from_manifold(piece), 1.0, 5000).distances(np.array([centre]))[0]
-                )
+                aim = np.array([centre])
+                pieces.sort(key=lambda piece: Oriented.on(from_manifold(piece), 1.0, 5000).distances(aim)[0])
                 return sum(pieces[1:], left)
 
     def cut_faces(self, surface: Surface, sample: Oriented) -> np.ndarray:

@@ -85,7 +85,7 @@ class _WarpedBone:
 
     def __init__(self, subject: Subject, number: int, rng: np.random.Generator, strain: float) -> None:
         self._depths, surface = _depths_of(subject, number)
-        self._origin = pick(surface, rng) + rng.normal(0, 2, 3)
+        self._origin = surface[rng.integers(len(surface))] + rng.normal(0, 2, 3)
         self._apart = np.linalg.norm(surface - self._origin, axis=1) * STEP_MM
         self._linear = (np.eye(3) + rng.normal(0, 0.6 * strain, (3, 3))) * np.exp(rng.normal(0, strain))
         waves = rng.normal(0, 1 / np.median(self._apart), (3, 4))

@@ -87,7 +87,7 @@ class DefectMarker(QWidget):
         line, self._line = self._line, []
         if self.kind.value is Paint:
             self.changed.emit()
-        elif len(line) == 2 and (plane := _plane_across(*line, layer)):
+        elif len(line) == 2 and (plane := _plane_across(line[0], line[1], layer)):
             _set(self.normal, np.array(plane.normal))
             self.move_to(np.array(plane.centre))
 
@@ -103,7 +103,7 @@ class DefectMarker(QWidget):
                 return [_segments(layer.placement.to_world(_outline(plane, _PLANE_MM / _unit_of(layer))))]
         return []
 
-    def cursor(self, layer: Layer, point: np.ndarray) -> list[Mark]:
+    def marks_under_pointer(self, layer: Layer, point: np.ndarray) -> list[Mark]:
         box = {Sphere: self.radius, Paint: self.brush}.get(self.kind.value)
         return [ball_of(Sphere(point, box.value() / _unit_of(layer)), layer, placed=False)] if box else []
 

@@ -118,7 +118,7 @@ class ImplantTool(Tool):
     def cursor_marks(self, pointer: Pointer | None) -> list[Mark]:
         marks = self.marker.marks(self.document.active) if self.document.active else []
         if (layer := self.layer_under(pointer)) and pointer and pointer.hit:
-            marks += self.marker.cursor(layer, layer.cloud.points[pointer.hit.row])
+            marks += self.marker.marks_under_pointer(layer, layer.cloud.points[pointer.hit.row])
         return marks
 
     def click(self, pointer: Pointer) -> None:
