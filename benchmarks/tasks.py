@@ -18,13 +18,13 @@ from timing import seconds, side_by_side
 from torch.profiler import profile
 
 from medpoints.core import Cloud, Sphere, classify, complete, segment
+from medpoints.core.heap import keep_freed_memory
 from medpoints.core.kernels import backends, operations
 from medpoints.core.models import Model
 from medpoints.core.networks.presets import preset
 from medpoints.training.config import RunConfig
 from medpoints.training.data.prepared import Dataset
 from medpoints.training.data.sampler import merged
-from medpoints.training.memory import keep_freed_memory
 from medpoints.training.optimiser import has_fast_bfloat16, optimisers
 from medpoints.training.tasks import TASKS
 

@@ -20,12 +20,13 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from ..core.atomic import atomic_path
 from ..core.errors import MedPointsError
+from ..core.heap import keep_freed_memory
 from ..core.models import Model, load_model
 from .checkpoints import Position, design_in, restore_checkpoint, save_checkpoint
 from .config import SETTINGS, RunConfig
 from .data.prepared import Dataset
 from .devices import require_agreement, training_device
-from .memory import Fitter, explaining_lack_of_memory, keep_freed_memory, size_of
+from .memory import Fitter, explaining_lack_of_memory, size_of
 from .optimiser import has_fast_bfloat16, optimisers
 from .tasks import TASKS, Task
 from .tasks.base import Batch

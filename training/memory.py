@@ -1,7 +1,5 @@
 """Making a training step fit the memory there is."""
 
-import ctypes
-import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -11,7 +9,6 @@ from ..core.errors import MedPointsError
 from .tasks.base import Batch
 
 T = TypeVar("T")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Fitter:
@@ -52,11 +49,3 @@ def explaining_lack_of_memory() -> Iterator[None]:
             "the device, or choose --precision bf16, a smaller --preset or --device cpu. A run that has a checkpoint "
             "goes on from there."
         ) from error
-
-
-def keep_freed_memory() -> None:
-    """For the whole process. glibc would hand it back, and faulting it in again takes up to a fifth of a CPU step."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TRIM_THRESHOLD, 2**30)
-        mallopt(_M_MMAP_THRESHOLD, 2**25)  # the most that every version allows

@@ -33,7 +33,7 @@ class UNet(nn.Module):
             levels.append(block(down(levels[-1])))
         features = levels.pop()
         for up, block in reversed(list(zip(self.up, self.after, strict=True))):
-            features = block(levels.pop() + interpolate(up(features), scale_factor=2))
+            features = block(interpolate(up(features), scale_factor=2).add_(levels.pop()))
         outputs = self.head(features).permute(0, 2, 3, 4, 1).unflatten(-1, (2, 2, 2, -1))
         return outputs.permute(0, 1, 4, 2, 5, 3, 6, 7).reshape(batch, x, y, z, -1).float()
 
@@ -45,5 +45,5 @@ class _Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         for convolution in self.convolutions:
-            x = x + convolution(relu(x))
+            x = convolution(relu(x)).add_(x)
         return x

@@ -44,6 +44,8 @@ def complete(
 
     In a labelled cloud, each structure is completed alone: with a region, the one that is nearest to its centre.
     """
+    if not isinstance(region, Sphere | None):
+        raise MedPointsError(f"The region to complete is a Sphere or None, not a {type(region).__name__}.")
     cloud = as_cloud(cloud)
     require_enough(with_enough_points(cloud))
     labels, is_removed = cloud.labelling.ids, np.zeros(len(cloud), bool)
