@@ -13,6 +13,7 @@ from .oriented import Oriented, dot, face_normals
 from .sampling import sample_triangles
 
 _POINTS = 20_000
+_ANCHORS_APART_MM = 3.5
 _MM_PER_NORMAL = 3.0
 """Normals count in a match, or the two sides of a thin plate would be confused."""
 
@@ -75,7 +76,8 @@ class Bend:
         """The shape's vertices, which are fully bent only inside this box, to save time."""
         vertices = self._unbent_vertices()
         chosen = ((vertices > low) & (vertices < high)).all(axis=1)
-        vertices[chosen] = self._bent(vertices[chosen])
+        if chosen.any():
+            vertices[chosen] = self._bent(vertices[chosen])
         return vertices
 
     def surface_points(self, count: int) -> Oriented:
@@ -98,8 +100,14 @@ class Bend:
         return spread(at, self._places, self._pulls, self.shape.scales)
 
     def _bent(self, points: np.ndarray) -> np.ndarray:
+        """The bend is smooth, so a few points can carry the rest, however fine the mesh."""
+        cells = ((points - points.min(axis=0)) / _ANCHORS_APART_MM).astype(np.int64) @ np.array([1, 1 << 20, 1 << 40])
+        anchors = points[np.unique(cells, return_index=True)[1]]
+        apart, near = tree_of(anchors).query(points, range(1, min(5, len(anchors)) + 1))
+        weights = 1 / (apart**2 + 0.5)
         # The shift is a function of where a point lands, so it takes a second look.
-        return points + self._shifts(points + self._shifts(points))
+        shifts = np.einsum("nk,nkd->nd", weights, self._shifts(anchors + self._shifts(anchors))[near])
+        return points + shifts / weights.sum(axis=1, keepdims=True)
 
     def _unbent_vertices(self) -> np.ndarray:
         shape, affine = self.shape, self._amounts[:15]

@@ -43,9 +43,14 @@ class DefectMarker(QWidget):
         self.flip_button, self._hint = button("Flip", self._flip), label(kind="hint")
         rows = {"Mark with": self.kind, "Centre": row(*self.centre), "Normal": row(*self.normal)}
         rows |= {"Length": row(self.length, self.flip_button), "Radius": self.radius, "Brush": self.brush}
-        self._form = form(rows)
+        self._form, self._own_rows = form(rows), len(rows)
         column(self, self._hint, self._form, margin=0)
         self._show_rows()
+
+    def add_rows(self, rows: dict[str, QWidget]) -> None:
+        """Below its own, so that the titles of both line up."""
+        for title, widget in rows.items():
+            self._form.addRow(title, widget)
 
     @property
     def drags(self) -> bool:
@@ -110,7 +115,7 @@ class DefectMarker(QWidget):
     def _show_rows(self) -> None:
         self._hint.setText(_HINTS[self.kind.value])
         shown = {Sphere: (1, 4), Plane: (1, 2, 3), Paint: (5,)}[self.kind.value]
-        for place in range(1, self._form.rowCount()):
+        for place in range(1, self._own_rows):
             self._form.setRowVisible(place, place in shown)
 
     def _switch(self) -> None:

@@ -21,7 +21,7 @@ from ...document.picture import Mark, Picture
 from ...workers.worker import Job
 from .. import dialogs
 from ..context import Context
-from ..parts import Choice, button, check_box, form, label, number_box, row
+from ..parts import Choice, button, check_box, label, number_box, row
 from ..pointer import Pointer
 from ..stage import Stage
 from .defect_marker import DefectMarker
@@ -63,13 +63,11 @@ class ImplantTool(Tool):
         self.discard_button = button("Discard", self.discard)
         self.piece_button = button("The piece…", lambda: self._export(repaired=False))
         self.repaired_button = button("The repaired bone…", lambda: self._export(repaired=True))
-        settings = form({"Bone": self.bone, "Guide": self.guide})
-        settings.addRow("Clearance", self.clearance)
-        settings.addRow("Least thickness", self.thickness)
+        self.marker.add_rows({"Bone": self.bone, "Guide": self.guide})
+        self.marker.add_rows({"Clearance": self.clearance, "Least thickness": self.thickness})
         self.lay_out(
             UnitPrompt(context),
             self.marker,
-            settings,
             *(self.resect, self.avoid, row(self.find_button, self.overlay_button), self.outcome, self.heat_map),
             *(row(self.accept_button, self.discard_button), label("Export", "heading")),
             row(self.piece_button, self.repaired_button),
