@@ -16,7 +16,10 @@ from .segmentation import segment
 
 _NOT_ANATOMY = "This does not look like any structure that the model knows."
 _SHARES = "This cloud holds several structures. The figures are each one's share of the points."
-_IF_NOT_MIRRORED = "The side holds unless the coordinates are a mirror image, as columns in z, y, x order are."
+_IF_NOT_MIRRORED = (
+    "The side holds unless the cloud is upside down or a mirror image, as columns in z, y, x order are. Give its frame "
+    "if you know it."
+)
 
 
 def classify(

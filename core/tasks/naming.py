@@ -18,11 +18,11 @@ _VIEWS = 12
 _RADII_IN_MM = (9, 300)
 """The RMS radii, from an adrenal gland's to a spine's, of which the model has learnt what they mean."""
 _LEAST_CREDIBLE = 0.4
-_LEAST_TO_NAME = 0.65
+LEAST_TO_NAME = 0.65
 _LIKE_A_STUMP = ("adrenal_gland", "bladder", "gallbladder", "prostate", "stomach")
 """What the scrap of a bowel or of a muscle is taken for."""
 _MOST_CUT = 0.12
-_LEAST_HANDEDNESS = 0.3
+_LEAST_HANDEDNESS = 0.15
 _SURE_OF_LEVELS, _MOST_LEVELS = 0.9, 5
 
 
@@ -67,7 +67,7 @@ def reading_of(model: Model, cloud: Cloud, wary: bool = True) -> Reading:
     reading = Reading(dict(zip(model.class_names, probabilities.tolist(), strict=True)))
     best = reading.name
     # A shape unlike all that the model has met, made-up objects included, spreads its votes thinly.
-    strange = reading.chances[best] < (_LEAST_TO_NAME if wary and best != SEVERAL else _LEAST_CREDIBLE)
+    strange = reading.chances[best] < (LEAST_TO_NAME if wary and best != SEVERAL else _LEAST_CREDIBLE)
     if UNKNOWN in reading.chances and (
         strange or (wary and class_of(best) in _LIKE_A_STUMP and _cut_share(points) > _MOST_CUT)
     ):

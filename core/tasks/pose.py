@@ -11,9 +11,10 @@ from ..data.cloud import Cloud
 from ..data.frames import FRAMES, TURNS, to_ras
 from ..inputs.frame import DENSE_POINTS, frame_view, read_guess
 from ..inputs.geometry import Placement, mean
+from ..inputs.shapes import SEVERAL
 from ..inputs.views import batched
 from ..models import load_model
-from .naming import reading_of
+from .naming import LEAST_TO_NAME, reading_of
 
 _UNITS = {1.0: 1.8, 10.0: 1.5, 1000.0: 1.6}
 """Millimetres, centimetres and metres, each with the factor by which the estimated size may be off."""
@@ -208,5 +209,6 @@ def _guess(sample: np.ndarray, matrix: np.ndarray, device: torch.device) -> _Gue
 
 
 def _is_named(cloud: Cloud, device: torch.device) -> bool:
-    probabilities = reading_of(load_model("classify", None, device), cloud, wary=False).chances
-    return probabilities[UNKNOWN] < max(probabilities.values())
+    reading = reading_of(load_model("classify", None, device), cloud, wary=False)
+    # Two or three structures may be torn between the largest one's class and being several.
+    return reading.name != UNKNOWN and reading.chances[reading.name] + reading.chances[SEVERAL] > LEAST_TO_NAME

@@ -33,6 +33,15 @@ def test_classify_reports_each_file_even_when_one_is_bad(run, make):
     assert run("classify liver.ply").stdout.startswith(f"liver.ply: {good['predictions'][0]['name']} ")
 
 
+def test_classify_gives_a_bones_side_and_levels(run, tmp_path):
+    chest = load(files("medpoints.resources") / "sample/chest.ply")
+    label = next(label for label, name in chest.label_names.items() if name == "rib_left_7")
+    save(chest.subset(chest.labels == label), tmp_path / "bone.ply")
+    (result,) = json.loads(run("classify bone.ply --json").stdout)
+    assert result["side"] == "left" and "7" in result["levels"]
+    assert "(left, " in run("classify bone.ply").stdout
+
+
 def test_segment_keeps_the_points_and_the_file_s_own_labels(run, liver):
     run("segment liver.ply -o out.csv")
     result = load("out.csv")

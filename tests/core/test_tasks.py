@@ -7,7 +7,7 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from medpoints.core import Cloud, MedPointsError, Sphere, classify, complete, load, save, segment
+from medpoints.core import Cloud, MedPointsError, Plane, Sphere, classify, complete, load, save, segment
 from medpoints.core.anatomy.classes import CLASS_NAMES
 from medpoints.core.anatomy.identity import class_of
 from medpoints.core.data.frames import to_ras
@@ -112,6 +112,25 @@ def test_classify_ranks_every_class_in_any_pose(chest, truth, liver):
     assert classify(Cloud(turned))[0].name == "vertebrae"
 
 
+def structure(chest, name):
+    return chest.subset(names(chest) == name).replace(labelling=None)
+
+
+@pytest.mark.parametrize(("name", "side", "level"), [("rib_left_7", "left", "7"), ("scapula_right", "right", None)])
+def test_a_bone_shows_its_side_whichever_way_it_faces_and_the_other_in_a_mirror(chest, name, side, level):
+    points = Rotation.from_rotvec([0, 0.2, 2]).apply(structure(chest, name).points)
+    ranking = classify(points)
+    assert ranking.side == side and "mirror image" in ranking.notices[0]
+    assert level in ranking.levels if level else ranking.levels == ()
+    assert classify(points * [-1, 1, 1]).side not in (side, "")
+
+
+def test_a_vertebra_has_a_level_and_no_side_and_a_pair_has_neither(chest, truth):
+    ranking = classify(structure(chest, "vertebrae_T11"))
+    assert "T11" in ranking.levels and ranking.side == ""
+    assert classify(chest.points[truth == "scapula"]).detail == ""
+
+
 @pytest.mark.parametrize("kind", ["liver", "spleen", "scapula"])
 def test_a_structure_on_its_own_is_not_divided_among_others(chest, truth, kind):
     assert set(names(segment(chest.subset(truth == kind).replace(labelling=None)))) == {kind}
@@ -159,6 +178,8 @@ def test_the_gaps_between_slices_are_no_holes_and_a_real_one_among_them_is(chest
 def test_a_mask_that_misses_adds_nothing_and_one_that_swallows_all_is_refused(liver):
     result = complete(Cloud(liver), Sphere(liver[0] + 900, 20))
     assert len(result.generated) == 0 and len(result.cloud) == len(liver) and "No surface" in result.notices[0]
+    with pytest.raises(MedPointsError, match="not a Plane"):
+        complete(Cloud(liver), Plane(liver[0], (0, 0, 1)))
     with pytest.raises(MedPointsError, match="Make it smaller"):
         complete(Cloud(liver), Sphere(liver[0], 900))
 
