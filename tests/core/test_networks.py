@@ -67,7 +67,7 @@ def test_a_forward_pass_off_the_cpu_never_asks_for_a_value(monkeypatch):
     network = build_network(preset("compact", "segment"), 5).to("meta")
     xyz, features = torch.empty(1, 140, 3, device="meta"), torch.empty(1, 140, 37, device="meta")
     logits = network(xyz, features, xyz[None], features[None, ..., 3:])
-    assert [tuple(tensor.shape) for tensor in logits] == [(1, 140, 5 + 3), (1, 1, 140, 5 + 3)]
+    assert [tuple(tensor.shape) for tensor in logits] == [(1, 140, 5 + 6), (1, 1, 140, 5 + 6)]
     descriptors = operations.describe(xyz, xyz, 0.1)
     assert network.refine(xyz, network.decode(xyz, features), xyz[0], descriptors[0]).shape == (140, 5 + 3)
 
