@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +52,6 @@ class Survey:
     def __init__(self, surface: Surface, solid: Any, guide: Guide | None) -> None:
         self.surface, self.solid, self.guide = surface, solid, guide
         self.sample = Oriented.on(surface, _SPACING_MM, _MOST_POINTS)
-        self.resected = lru_cache(1)(lambda marking: _Resected(self, marking))
         self._plans: dict[bytes, Plan] = {}
 
     def plans(self, marking: Marking | None) -> Iterator[Plan]:
@@ -182,7 +181,7 @@ class Survey:
         return Defect(self.surface, self.sample, faces, wanted, sure, sharp=faces is self.faces)
 
 
-class _Resected(Survey):
+class Resected(Survey):
     """Its cut faces are known. An example is posed on the whole bone, and then bent only to what is left."""
 
     def __init__(self, whole: Survey, marking: Marking) -> None:

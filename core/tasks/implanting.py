@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from ..implants.bones import Bones
 from ..implants.carving import Blank, Carving, Limits, blank_for, carved, without_slivers
 from ..implants.defects import Defect, Estimate
 from ..implants.marking import Marking
-from ..implants.planning import Guide, Survey
+from ..implants.planning import Guide, Resected, Survey
 from ..progress import Progress, silent
 
 DOUBT = "doubt_mm"
@@ -127,7 +127,8 @@ class Workshop:
         self._bones = bones = Bones(as_cloud(bone))
         self._guides = None if guide is None else Bones(as_cloud(guide), "guide")
         self._avoided = [Bones(beside(as_cloud(each), bones.cloud), "cloud to avoid") for each in avoid]
-        self._surveys = cache(self._survey)
+        self._surveys: dict[int, Survey] = {}
+        self._resected = lru_cache(1)(Resected)
 
     def draft(self, request: Request, progress: Progress = silent) -> Draft | None:
         """A coarse piece to look at while the true one is made. It does not seat exactly."""
@@ -158,8 +159,8 @@ class Workshop:
             progress(0.8 * done / len(labels), "Looking for cut faces")
             if not len(bones.solid(label).triangles) and len(labels) > 1:
                 continue
-            whole = self._surveys(label)
-            survey = whole.resected(marking) if marking and marking.resect else whole
+            whole = self._surveys[label] = self._surveys.get(label) or self._survey(label)
+            survey = self._resected(whole, marking) if marking and marking.resect else whole
             for defect, estimate in survey.plans(marking):
                 progress(0.8 * (done + 0.6) / len(labels), "Shaping the piece")
                 blank = blank_for(defect, estimate, partial(self._neighbours, label), limits, draft)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from typer.testing import CliRunner
 
@@ -44,3 +47,9 @@ def test_it_writes_nothing_when_it_should_not(run, tmp_path, line, words):
     result = run(line)
     assert result.exit_code and words in result.output
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_process_ends_with_no_complaint_of_solids_that_were_never_freed(run):
+    line = "implant whole.stl -o piece.stl --center 26 0 66 --radius 15 --resect --guide whole.stl --repaired all.stl"
+    program = [sys.executable, "-c", "from medpoints.app.cli import main; main()"]
+    assert "leaked" not in subprocess.run([*program, *line.split()], capture_output=True, check=True, text=True).stderr
