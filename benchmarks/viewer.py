@@ -53,7 +53,7 @@ def watch(application, window, files):
     from medpoints.app.workers.worker import Job
     worker, ticks = window.context.inference, []
     window.start(files)
-    while not window.context.document.layers or worker.jobs or len(ticks) < 200:
+    while not window.stage.panes[0].scene.triangles_drawn or worker.jobs or len(ticks) < 200:
         application.processEvents()
         ticks.append(time.sleep(0.005))
     cloud, ticks = window.context.document.layers[0].cloud, []

@@ -9,7 +9,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -30,16 +31,20 @@ BUNDLE_OPTION = "--compile-kernels"
 _PATIENCE_SECONDS = 300
 
 
-def without_waiting() -> AbstractContextManager[None]:
-    """A block in which stand-ins run if the kernels are not compiled yet. Their compiling is then under way."""
+@contextmanager
+def without_waiting() -> Iterator[None]:
+    """A block in which stand-ins run if the kernels are not compiled yet. Their compiling begins when it ends."""
     when = os.environ.get(WHEN, "").lower() or "aside"
     if when not in ("aside", "first"):
         raise MedPointsError(f"{WHEN} is aside or first, not {when!r}.")
-    if not are_compiled():
-        if when == "aside" and _compiles_aside():
-            return using_stand_ins()
+    if not (compiled := are_compiled()) and when == "aside" and _can_compile_aside():
+        with using_stand_ins(), _apart_from_the_compiler():
+            yield
+        return
+    if not compiled:
         compile_kernels()
-    return using_stand_ins(False)
+    with using_stand_ins(False):
+        yield
 
 
 def are_compiled() -> bool:
@@ -75,19 +80,34 @@ def _is_bundle() -> bool:
     return getattr(sys, "frozen", False)
 
 
-def _compiles_aside() -> bool:
-    """Starts the other process, unless one was started. False if it cannot be, or should have finished long ago."""
+def _can_compile_aside() -> bool:
+    """Not if the other process cannot be started, or should have finished long ago."""
     # A program that embeds Python, or someone else's bundle, would only open a second window of its own.
     if not Path(sys.executable or "").name.lower().startswith(("python", "medpoints-viewer")):
         return False
     try:
-        with suppress(FileExistsError):
-            _mark("begun").touch(exist_ok=False)
-            _start()
-            return True
         return abs(time.time() - _mark("begun").stat().st_mtime) < _PATIENCE_SECONDS
     except OSError:
-        return False
+        return os.access(_mark("begun").parent, os.W_OK)
+
+
+@contextmanager
+def _apart_from_the_compiler() -> Iterator[None]:
+    """Torch's threads spin while they wait for one that shares its core, which makes a task ten times as slow."""
+    threads = torch.get_num_threads()
+    if _mark("begun").exists():
+        torch.set_num_threads(max(threads - 1, 1))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        with suppress(OSError):
+            if not are_compiled():
+                _mark("begun").touch(exist_ok=False)
+                try:
+                    _start()
+                except OSError:
+                    os.utime(_mark("begun"), (0, 0))  # so that the next task does not wait for it
 
 
 def _start() -> None:

@@ -99,18 +99,27 @@ def test_one_process_compiles_however_many_tasks_begin(fresh):
     assert not stands_in() and fresh == ["aside", "here"]
 
 
+def test_the_compiler_waits_for_the_first_task_and_later_ones_leave_it_a_core(fresh):
+    threads = torch.get_num_threads()
+    with compiling.without_waiting():
+        assert not fresh and torch.get_num_threads() == threads
+    with compiling.without_waiting():
+        assert fresh == ["aside"] and torch.get_num_threads() == max(threads - 1, 1)
+    assert torch.get_num_threads() == threads
+
+
 def test_if_the_other_process_never_finishes_a_task_compiles(fresh):
     assert stands_in()
     os.utime(compiling._mark("begun"), (0, 0))
     assert not stands_in() and not stands_in() and fresh == ["aside", "here"]
 
 
-def test_if_no_process_can_be_started_a_task_compiles(fresh, monkeypatch):
+def test_if_no_process_can_be_started_the_next_task_compiles(fresh, monkeypatch):
     def refuse():
         raise PermissionError
 
     monkeypatch.setattr(compiling, "_start", refuse)
-    assert not stands_in() and fresh == ["here"]
+    assert stands_in() and not stands_in() and fresh == ["here"]
 
 
 def test_a_program_that_embeds_python_is_not_started_again(fresh, monkeypatch):
