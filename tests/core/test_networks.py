@@ -69,7 +69,7 @@ def test_a_forward_pass_off_the_cpu_never_asks_for_a_value(monkeypatch):
     logits = network(xyz, features, xyz[None], features[None, ..., 3:])
     assert [tuple(tensor.shape) for tensor in logits] == [(1, 140, 5 + 6), (1, 1, 140, 5 + 6)]
     descriptors = operations.describe(xyz, xyz, 0.1)
-    assert network.refine(xyz, network.decode(xyz, features), xyz[0], descriptors[0]).shape == (140, 5 + 3)
+    assert network.refine(xyz, network.decode(xyz, features), xyz[0], descriptors[0]).shape == (140, 5 + 6)
 
 
 @pytest.mark.parametrize(("clouds", "size"), [(1, 50), (5, 7), (2, 17)])
