@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.frames import transformed
 from ..data.source import tree_of
+from .cells import cell_keys
 from .kriging import Scales, Solution, covariance, spread
 from .oriented import Oriented, dot, face_normals
 from .sampling import sample_triangles
@@ -101,7 +102,7 @@ class Bend:
 
     def _bent(self, points: np.ndarray) -> np.ndarray:
         """The bend is smooth, so a few points can carry the rest, however fine the mesh."""
-        cells = ((points - points.min(axis=0)) / _ANCHORS_APART_MM).astype(np.int64) @ np.array([1, 1 << 20, 1 << 40])
+        cells = cell_keys((points - points.min(axis=0)) / _ANCHORS_APART_MM)
         anchors = points[np.unique(cells, return_index=True)[1]]
         apart, near = tree_of(anchors).query(points, range(1, min(5, len(anchors)) + 1))
         weights = 1 / (apart**2 + 0.5)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..data.mesh import compacted
+from .cells import cell_keys
 from .isosurfaces import volume_gradient
 
 _CREASE_DEGREES = 55
@@ -52,8 +53,7 @@ class Remesh:
         """
         if len(self.triangles) <= most or not (cell := np.sqrt(2.6 * self.area() / most)):
             return self
-        cells = ((self.vertices - self.vertices[0]) / cell + (1 << 19)).astype(np.int64)
-        keys = cells @ np.array([1, 1 << 20, 1 << 40])
+        keys = cell_keys((self.vertices - self.vertices[0]) / cell + (1 << 19))
         if groups is not None:
             keys = np.unique(keys, return_inverse=True)[1] * (int(groups.max()) + 1) + groups
         _, first, merged = np.unique(keys, return_index=True, return_inverse=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..geometry.cells import cell_keys
 from ..kernels.cpu.neighbours import nearest
 
 _CELL_MM = 5.0
@@ -18,7 +19,7 @@ def rib_pieces(centres: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """
     if len(centres) < 2:
         return np.zeros(len(centres), int)
-    cells = np.rint(centres / _CELL_MM).astype(np.int64) @ np.array([1, 1 << 20, 1 << 40])
+    cells = cell_keys(np.rint(centres / _CELL_MM))
     _, node_of, masses = np.unique(cells, return_inverse=True, return_counts=True)
     *axes, levels = (np.bincount(node_of, values) / masses for values in (*centres.T, expected))
     nodes = np.stack(axes, axis=1, dtype=np.float32)
