@@ -57,6 +57,9 @@ def geometry_checks(device: torch.device) -> Iterator[tuple[str, Check]]:
     searcher = "triton" if backends.search_backend(device).name == "triton" else "numba"
     search = partial(operations.nearest, there, there, 24)
     yield f"{searcher}, 24 nearest of 65,536 points", partial(same, search, index)
+    pool, inputs = backends.pooling_backend(device), backends.random_pooling_inputs((1, 65536, 64), 12, device)
+    error, pooled = backends.pooling_disagreement(pool.run, inputs, gradients=True), partial(pool.run, *inputs)
+    yield f"{pool.name}, pooling at 65,536 points", lambda: (error < 1e-3, f"{milliseconds(pooled)}, error {error:.0e}")
     describe = partial(reference.describe, there, there, index.to(device), 5)
     yield "descriptors of 65,536 points", partial(same, describe, operations.describe(points, points, 5), 0.02)
 

@@ -105,7 +105,7 @@ def training(data: Dataset, name: str) -> None:
     steppers = optimisers(network, "muon", 1e-3, 0)
 
     def step() -> None:
-        batch = task.batch(clouds, np.random.default_rng(1))
+        batch = task.derived(task.batch(clouds, np.random.default_rng(1)))
         with torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bfloat16(torch.device("cpu"))):
             loss = task.loss(network, batch)
         loss.backward()

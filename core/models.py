@@ -17,6 +17,8 @@ from torch import nn
 from ..resources import WEIGHTS
 from .atomic import atomic_path
 from .errors import MedPointsError
+from .kernels.backends import can_replay
+from .kernels.replay import Replayed
 from .networks.build import build_network
 from .networks.config import ModelConfig
 
@@ -38,6 +40,7 @@ class Model:
     network: nn.Module
     temperature: float = 1.0
     about: dict[str, Any] = field(default_factory=dict)
+    _replays: dict[str, Replayed[Any]] | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def untrained(cls, config: ModelConfig, class_names: tuple[str, ...]) -> Model:
@@ -46,6 +49,13 @@ class Model:
     @property
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
+
+    def infer(self, xyz: torch.Tensor, features: torch.Tensor, method: str = "forward") -> Any:
+        """The network's result. Inputs of its usual size are replayed on a card, if the model will stay there."""
+        function = getattr(self.network, method)
+        if self._replays is not None and xyz.shape[1] == self.config.input_points:
+            function = self._replays.get(method) or self._replays.setdefault(method, Replayed(function, xyz.device))
+        return function(xyz, features)
 
     def save(self, path: Path) -> None:
         """In half precision, which halves the file and changes no score."""
@@ -113,6 +123,7 @@ def task_of(path: str | Path) -> str:
 def _cached(path: Path, changed: int, device: torch.device) -> Model:
     model = Model.read(path)
     model.network.to(device)
+    model._replays = {} if model.config.compact and can_replay(device) else None
     return model
 
 

@@ -57,7 +57,8 @@ def _loss_and_gradient(
     task: Task, network: nn.Module, batch: Batch, device: torch.device, bfloat16: bool
 ) -> tuple[float, Tensor]:
     network = copy.deepcopy(network).to(device).eval()  # in which nothing is drawn at random
-    with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
-        loss = task.loss(network, {name: tensor.to(device) for name, tensor in batch.items()})
-    gradients = torch.autograd.grad(loss, list(network.parameters()), materialize_grads=True)
-    return loss.item(), torch.cat([gradient.flatten() for gradient in gradients]).cpu()
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        batch = task.derived({name: tensor.to(device) for name, tensor in batch.items()})
+    loss, gradient = task.loss_and_gradient(network, batch, bfloat16)
+    return loss.item(), gradient.cpu()

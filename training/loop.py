@@ -21,6 +21,8 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from ..core.atomic import atomic_path
 from ..core.errors import MedPointsError
 from ..core.heap import keep_freed_memory
+from ..core.kernels.backends import can_replay
+from ..core.kernels.replay import Replayed
 from ..core.models import Model, load_model
 from .checkpoints import Position, design_in, restore_checkpoint, save_checkpoint
 from .config import SETTINGS, RunConfig
@@ -81,6 +83,9 @@ class Run:
 
         rng, size = np.random.default_rng(0), min(config.batch_size, config.validation_samples)
         self.validation = [self.judge.batch(size, rng) for _ in range(config.validation_samples // size)]
+        self.weights = list(self.model.network.parameters())
+        replays = model_config.compact and can_replay(self.accelerator.device)
+        self._gradients = Replayed(self._gradients_of, self.accelerator.device) if replays else self._gradients_of
 
     @explaining_lack_of_memory()
     def train(self) -> Path:
@@ -97,7 +102,9 @@ class Run:
         accelerator.init_trackers("curves")
         device, source = accelerator.device, _Batches(self.task, config, position.step)
         if device.type != "cpu":
-            require_agreement(self.task, self.model.network, self.validation[0], self.bfloat16)
+            require_agreement(
+                self.task, self.model.network, self.task.batch(1, np.random.default_rng(0)), self.bfloat16
+            )
         # Only from pinned memory does a copy to the card not wait for the work that is queued there.
         pinned = device.type == "cuda"
         batches = iter(DataLoader(source, None, num_workers=config.workers, pin_memory=pinned))
@@ -138,35 +145,39 @@ class Run:
 
     def _step(self, batch: Batch, done: float) -> torch.Tensor:
         """It asks the device for no value, so the host can queue the next step while a GPU works on this one."""
-        step, weights = self.position.step, list(self.model.network.parameters())
+        step, weights = self.position.step, self.weights
         # As the batches are, so that a resumed run draws what it would have drawn.
         torch.manual_seed(hash((self.config.seed, self.accelerator.process_index, step)))
-        loss = self.fitter.run(batch, self._accumulate)
+        loss, gradient = self.fitter.run(self.task.derived(batch), self._accumulate)
         if self.accelerator.num_processes > 1:
-            _average_gradients(weights, self.accelerator)
-        nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
-        for weight in weights:
-            if weight.grad is not None:
-                weight.grad.nan_to_num_(0, 0, 0)  # after clipping by a norm that is not finite, this leaves only zeros
+            # DistributedDataParallel could not begin a step again after running out of memory in it.
+            summed: Any = self.accelerator.reduce(gradient, "sum")
+            gradient = summed / self.accelerator.num_processes
+        # After clipping by a norm that is not finite, only zeros are left.
+        gradient = (gradient / gradient.norm().clamp(min=1)).nan_to_num_(0, 0, 0)
+        for weight, own in zip(weights, gradient.split([weight.numel() for weight in weights]), strict=True):
+            weight.grad = own.view_as(weight)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = self.config.learning_rate * min((step + 1) / _WARM_UP_STEPS, 1 - done)
             optimiser.step()
         with torch.no_grad():
-            for average, weight in zip(self.average.network.parameters(), weights, strict=True):
-                average.lerp_(weight, max(10 / (step + 10), 0.004))
+            torch._foreach_lerp_([*self.average.network.parameters()], [*weights], max(10 / (step + 10), 0.004))
         return loss
 
-    def _accumulate(self, parts: list[Batch]) -> torch.Tensor:
-        """The loss of the whole batch, whose gradients are left in the weights."""
-        self.model.network.zero_grad()
-        total, losses = sum(map(size_of, parts)), []
+    def _accumulate(self, parts: list[Batch]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The loss of the whole batch, and its gradient as one vector."""
+        total, self._fields = sum(map(size_of, parts)), list(parts[0])
+        loss = gradient = torch.zeros(())
         for part in parts:
-            with torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.bfloat16):
-                loss = self.task.loss(self.model.network, part) * (size_of(part) / total)
-            loss.backward()
-            losses.append(loss.detach())
-        return torch.stack(losses).sum()
+            own_loss, own_gradient = self._gradients(*part.values())
+            share = size_of(part) / total
+            loss, gradient = loss + share * own_loss, gradient + share * own_gradient
+        return loss, gradient
+
+    def _gradients_of(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        batch = dict(zip(self._fields, tensors, strict=True))
+        return self.task.loss_and_gradient(self.model.network, batch, self.bfloat16)
 
     def _report_loss(self, losses: list[torch.Tensor], done: float) -> None:
         if losses:
@@ -179,8 +190,8 @@ class Run:
         if not self.accelerator.is_main_process:
             return
         position, parts = self.position, [part for batch in self.validation for part in self.fitter.parts(batch)]
-        batches = send_to_device(parts, self.accelerator.device)
-        score = self.judge.validate(self.average, batches)  # pyright: ignore[reportArgumentType]
+        batches: Any = (send_to_device(part, self.accelerator.device) for part in parts)
+        score = self.judge.validate(self.average, map(self.judge.derived, batches))
         best = position.best_score is None or score >= position.best_score
         self.report(f"      step {position.step}  val {self.judge.score_name}: {score:.4f}{'  (best)' * best}")
         self.accelerator.log({"val": score}, position.step)
@@ -216,14 +227,6 @@ def _accelerator(folder: Path, device: torch.device) -> Accelerator:
         log_with="tensorboard" if find_spec("tensorboard") else None,
         project_dir=folder,
     )
-
-
-def _average_gradients(weights: list[nn.Parameter], accelerator: Accelerator) -> None:
-    """Over the processes. DistributedDataParallel could not begin a step again after running out of memory in it."""
-    own = [(torch.zeros_like(weight) if weight.grad is None else weight.grad).flatten() for weight in weights]
-    mean: Any = accelerator.reduce(torch.cat(own), "sum") / accelerator.num_processes  # pyright: ignore[reportOperatorIssue]
-    for weight, gradient in zip(weights, mean.split([len(part) for part in own]), strict=True):
-        weight.grad = gradient.view_as(weight)
 
 
 def _starting_model(config: RunConfig) -> Model | None:

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..core.kernels.replay import Replayed
+
 _NARROWEST = 24
 
 
@@ -18,21 +20,26 @@ class Muon(torch.optim.Optimizer):
     def __init__(self, parameters: list[Tensor], lr: float, weight_decay: float) -> None:
         # As a group, which may be empty in a very narrow network, whereas a bare list may not.
         super().__init__([{"params": parameters}], {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9})
+        on_a_card = any(weight.is_cuda for weight in parameters)
+        self._orthogonal = Replayed(_orthogonal, parameters[0].device) if on_a_card else _orthogonal
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            alike = defaultdict(list)
+            alike, momentum = defaultdict(list), group["momentum"]
             for weight in group["params"]:
-                if weight.grad is not None:
-                    velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                    update = weight.grad.lerp(velocity.lerp_(weight.grad, 1 - group["momentum"]), group["momentum"])
-                    alike[update.flatten(1).shape].append((weight, update.flatten(1)))
-            for shape, pairs in alike.items():
-                updates = _orthogonal(torch.stack([update for _, update in pairs]))
-                for (weight, _), update in zip(pairs, updates, strict=True):
-                    weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.add_(update.reshape(weight.shape), alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
+                alike[weight.shape].append(weight)
+                if not self.state[weight]:
+                    self.state[weight]["velocity"] = torch.zeros_like(weight)
+            for weights in alike.values():
+                gradients = [weight.grad for weight in weights]
+                velocities = [self.state[weight]["velocity"] for weight in weights]
+                torch._foreach_lerp_(velocities, gradients, 1 - momentum)
+                updates = torch.stack(gradients).lerp_(torch.stack(velocities), momentum)
+                rate = group["lr"] * 0.2 * max(updates.flatten(2).shape[1:]) ** 0.5
+                updates.copy_(self._orthogonal(updates.flatten(2)).reshape(updates.shape))
+                torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_add_(weights, updates.unbind(), alpha=-rate)
 
 
 def optimisers(network: nn.Module, name: str, lr: float, weight_decay: float) -> list[torch.optim.Optimizer]:

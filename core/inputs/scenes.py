@@ -8,6 +8,7 @@ from .views import LocalShape, View
 FEATURES = 3 + DESCRIPTOR_SIZE
 DENSE_POINTS = 65536
 UNIT_MM = 100.0
+SPACING = 6 / UNIT_MM
 OFFSET_MM = 10.0
 """The unit of a predicted offset from a point to its vertebra's centre, or to its rib's centreline."""
 BACKGROUND = "background"
@@ -15,7 +16,7 @@ BACKGROUND = "background"
 
 
 def scene_surface(dense: np.ndarray, queries: np.ndarray) -> LocalShape:
-    return LocalShape(dense, queries, 6 / UNIT_MM)
+    return LocalShape(dense, queries, SPACING)
 
 
 def scene_view(xyz: np.ndarray, descriptors: LocalShape | np.ndarray) -> View:

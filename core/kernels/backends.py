@@ -46,7 +46,13 @@ def backends_on(device: torch.device) -> dict[str, Backend]:
     scans["Scan for long sequences"] = scan_backend(device, LONG)
     if device.type == "cpu":
         return scans | {"Large matrix products": product_backend()}
-    return scans | {"Farthest-point sampling": sampling_backend(device), "Nearest points": search_backend(device)}
+    geometry = {"Farthest-point sampling": sampling_backend(device), "Nearest points": search_backend(device)}
+    return scans | geometry | {"Pooling over neighbours": pooling_backend(device)}
+
+
+def can_replay(device: torch.device) -> bool:
+    """Whether a network runs there without a trip to the host, so that a CUDA graph can hold it."""
+    return device.type == "cuda" and sampling_backend(device).name == search_backend(device).name == "triton"
 
 
 def load_scan(name: str) -> Kernel:
@@ -83,6 +89,12 @@ def load_search(name: str) -> Kernel:
     return nearest
 
 
+def load_pooling(name: str) -> Kernel:
+    from .gpu.triton_pooling import edge_max
+
+    return edge_max
+
+
 def scan_names(device: torch.device, long: bool = False) -> list[str]:
     """The best first."""
     if device.type == "cpu":
@@ -101,10 +113,29 @@ def random_scan_inputs(
     return [u.to(dtype), (delta - 2).to(dtype), -A.exp(), B.to(dtype), C.to(dtype), D]
 
 
-def disagreement(scan: Kernel, inputs: list[Tensor], gradients: bool) -> float:
-    """The largest error against the reference, in the output or any gradient, relative to that tensor's size."""
+def random_pooling_inputs(
+    shape: tuple[int, int, int], k: int, device: torch.device, dtype: torch.dtype = torch.float32
+) -> list[Tensor]:
+    """Seeded values, index, offsets and slopes for `shape`: (clouds, points, channels). No two neighbours tie."""
+    generator, (clouds, size, channels) = torch.Generator().manual_seed(0), shape
+    index = torch.randint(size, (clouds, size, k), generator=generator)
+    sizes = shape, (clouds, size, k, 3), (3, channels)
+    values, offsets, slopes = (torch.randn(size, generator=generator, dtype=torch.float32) for size in sizes)
+    return [tensor.to(device) for tensor in (values.to(dtype), index, offsets, slopes)]
+
+
+def pooling_disagreement(pool: Kernel, inputs: list[Tensor], gradients: bool) -> float:
+    values, index, offsets, slopes = inputs
+    both = [lambda values, slopes, run=run: run(values, index, offsets, slopes) for run in (pool, reference.edge_max)]
+    return disagreement(both[0], [values, slopes], gradients, both[1])
+
+
+def disagreement(
+    kernel: Kernel, inputs: list[Tensor], gradients: bool, plain: Kernel = reference.selective_scan
+) -> float:
+    """The largest error against `plain`, in the output or any gradient, relative to that tensor's size."""
     results = []
-    for function in (scan, reference.selective_scan):
+    for function in (kernel, plain):
         leaves = [tensor.detach().requires_grad_(gradients) for tensor in inputs]
         y = function(*leaves)
         results.append([y, *(torch.autograd.grad(y, leaves, inputs[0].flip(2)) if gradients else ())])
@@ -133,6 +164,20 @@ def search_backend(device: torch.device) -> Backend:
         return (search(points, points[:, :9], 12) != expected).float().mean().item()
 
     return _first_sound(_triton_on(device), load_search, error, reference.nearest)
+
+
+def pooling_backend(device: torch.device) -> Backend:
+    """The maximum over neighbours off the CPU. Its gradients are checked too, unless autograd is off."""
+    return _choose_pooling(device, torch.is_grad_enabled())
+
+
+@cache
+def _choose_pooling(device: torch.device, gradients: bool) -> Backend:
+    def error(pool: Kernel) -> float:
+        with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+            return pooling_disagreement(pool, random_pooling_inputs((2, 50, 48), 5, device), gradients)
+
+    return _first_sound(_triton_on(device), load_pooling, error, reference.edge_max)
 
 
 @cache

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import rms_norm
 
 from . import reference
-from .backends import product_backend, sampling_backend, scan_backend, search_backend
+from .backends import pooling_backend, product_backend, sampling_backend, scan_backend, search_backend
 from .cpu import (
     convolution,
     descriptors,
@@ -47,6 +47,8 @@ def gather(values: Tensor, index: Tensor) -> Tensor:
 
 
 def edge_max(values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor) -> Tensor:
+    if not values.is_cpu:
+        return pooling_backend(values.device).run(values, index, offsets, slopes)
     if not fits(values):
         return _plain(values).edge_max(values, index, offsets, slopes)
     return edge_features(values.new_empty(*index.shape[:2], 0), values, index, offsets, slopes, 0)

@@ -34,7 +34,7 @@ def sorted_convolution(x: Tensor, orders: Tensor, weight: Tensor, bias: Tensor) 
     weight: (G, taps, channels), the oldest tap first. bias: (G, channels). Returns (G, S, L, channels).
     """
     length, taps = x.shape[1], weight.shape[1]
-    padded = pad(x[torch.arange(len(x), device=x.device)[:, None], orders], (0, 0, taps - 1, 0))
+    padded = pad(gather(x, orders.transpose(0, 1)).transpose(0, 1), (0, 0, taps - 1, 0))
     terms = (padded[:, :, tap : tap + length] * weight[:, None, None, tap] for tap in range(taps))
     return silu(sum(terms, start=bias[:, None, None])).to(x.dtype)
 

@@ -38,12 +38,21 @@ class FoldingCompleter(nn.Module):
 
 
 class Patches(NamedTuple):
-    """`points` (B, queries · U, 3) on the missing surface; the patches' `centres` (B, queries, 3) after each layer;
-    and `log_share` (B,): the logarithm of the number of missing points over that of the kept ones nearby."""
+    """Quadratic patches on the missing surface: enough for pieces this small, and as dense as a cloud asks.
 
-    points: Tensor
+    Their `centres` (B, queries, 3) after each layer; their `coefficients` (B, queries, 5, 3); and `log_share` (B,): the
+    logarithm of the number of missing points over that of the kept ones nearby.
+    """
+
     centres: list[Tensor]
+    coefficients: Tensor
     log_share: Tensor
+
+    def points(self, uv: Tensor) -> Tensor:
+        """(B, queries · U, 3) at the places `uv` (B, queries, U, 2), in each patch's unit disc."""
+        u, v = uv.unbind(-1)
+        terms = torch.stack([u, v, u * u - 0.25, u * v, v * v - 0.25], dim=-1)
+        return (self.centres[-1][:, :, None] + (terms[..., None] * self.coefficients[:, :, None]).sum(-2)).flatten(1, 2)
 
 
 class PatchCompleter(nn.Module):
@@ -62,8 +71,7 @@ class PatchCompleter(nn.Module):
         self.layers = nn.ModuleList(_QueryLayer(width) for _ in range(_LAYERS))
         self.tangents = Linear(width, 3 * 5)
 
-    def forward(self, xyz: Tensor, features: Tensor, uv: Tensor) -> Patches:
-        """`uv` (B, queries, U, 2), in the unit disc, are the places on each patch at which points are wanted."""
+    def forward(self, xyz: Tensor, features: Tensor) -> Patches:
         stages = self.encoder(xyz, features)
         latent = normalise(self.latent(stages))
         sources = torch.cat([stage.xyz for stage in stages[-2:]], dim=1)
@@ -75,12 +83,7 @@ class PatchCompleter(nn.Module):
         for layer in self.layers:
             x, move = layer(x + self.place(centres[-1]), centres[-1], memory, sources)
             centres.append(centres[-1] + move)
-        u, v = uv.unbind(-1)
-        # A quadratic patch: enough for a piece this small, and it can be sampled as densely as a cloud asks.
-        terms = torch.stack([u, v, u * u - 0.25, u * v, v * v - 0.25], dim=-1)
-        tangents = 0.15 * self.tangents(normalise(x)).float().unflatten(-1, (1, 5, 3))
-        points = centres[-1][:, :, None] + (terms[..., None] * tangents).sum(-2)
-        return Patches(points.flatten(1, 2), centres, guess[:, 0])
+        return Patches(centres, 0.15 * self.tangents(normalise(x)).float().unflatten(-1, (5, 3)), guess[:, 0])
 
 
 def patch_places(clouds: int, count: int, generator: torch.Generator | None = None) -> Tensor:

@@ -39,12 +39,13 @@ def _from_patches(model: Model, kept: np.ndarray, gap: Gap, rng: np.random.Gener
     count = min(model.config.input_points, len(kept))
     views, placements = zip(*(gap_view(kept, gap, clearance, count, rng) for _ in range(_VIEWS)), strict=True)
 
+    patches: Patches = model.infer(*batched(views, model.device))
     # Enough for the largest gap that the model can expect, since how many are wanted is known only afterwards.
     per_patch = max(8, int(np.ceil(6 * len(around) / (_VIEWS * QUERIES))))
     places = _OVERLAP * patch_places(_VIEWS, per_patch, torch.Generator().manual_seed(0)).to(model.device)
-    patches: Patches = model.network(*batched(views, model.device), places)
+    guesses = patches.points(places).cpu().numpy()
     wanted = round(len(around) * patches.log_share.mean().exp().item())
-    drawn = [placement.undo(points) for placement, points in zip(placements, patches.points.cpu().numpy(), strict=True)]
+    drawn = [placement.undo(points) for placement, points in zip(placements, guesses, strict=True)]
 
     candidates = rng.permutation(np.concatenate(drawn))
     points = as_one_sheet(candidates[_is_missing(candidates, around, gap, 0.25)], wanted, around)

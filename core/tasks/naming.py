@@ -61,7 +61,7 @@ def reading_of(model: Model, cloud: Cloud, wary: bool = True) -> Reading:
     """Unless `wary`, a stump or a shape that lies between two classes is not called unknown: it is anatomy."""
     points = cloud.points[sample_of(cloud, 2 * DENSE_POINTS)]
     views, axes = zip(*shape_inputs(model, cloud, points, _VIEWS if model.config.compact else 1), strict=True)
-    outputs = model.network(*batched(views, model.device)).cpu()
+    outputs = model.infer(*batched(views, model.device)).cpu()
     logits, more = outputs.split([len(model.class_names), model.config.regressions], dim=1)
     probabilities = (logits / model.temperature).softmax(-1).mean(0)
     reading = Reading(dict(zip(model.class_names, probabilities.tolist(), strict=True)))

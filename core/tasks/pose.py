@@ -200,7 +200,7 @@ def _guess(sample: np.ndarray, matrix: np.ndarray, device: torch.device) -> _Gue
         frame_view(points.take(first + count * number, axis=0, mode="wrap") @ turn.T, count)
         for number, turn in enumerate(_VIEWS.astype(np.float32))
     ]
-    guess = read_guess(model.network(*batched(views, device)).cpu())
+    guess = read_guess(model.infer(*batched(views, device)).cpu())
     # A view that was turned by T and is put right by V says that the cloud is put right by V·T.
     axes = (guess.axes.numpy() @ _VIEWS).mean(0)
     log_stretch = np.einsum("vi,vij->j", guess.log_stretch.numpy(), np.abs(_VIEWS)) / len(_VIEWS)

@@ -40,7 +40,7 @@ def beliefs_of(model: Model, points: np.ndarray, pose: Pose, progress: Progress 
     if network.detail:
         progress(0.3, "Segmenting")
         xyz, features = (torch.cat([tensor[:, subset] for subset in subsets[:_PASSES]]) for tensor in dense)
-        decoded = network.decode(xyz, features)
+        decoded = model.infer(xyz, features, "decode")
         progress(0.6, "Refining the borders")
         outputs = network.refine(xyz, decoded, dense[0][0], dense[1][0, :, 3:])
     else:
@@ -87,7 +87,7 @@ class _Judge:
     def _chances(self, pose: Pose) -> np.ndarray:
         if pose not in self._seen:
             view = scene_input(self.model, self.points, pose, self.model.config.input_points)
-            logits = self.model.network(*batched([view], self.model.device))[0][0, :, : len(self.model.class_names)]
+            logits = self.model.infer(*batched([view], self.model.device))[0][0, :, : len(self.model.class_names)]
             self._seen[pose] = logits.softmax(-1).cpu().numpy()
         return self._seen[pose]
 

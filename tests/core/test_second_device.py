@@ -26,6 +26,7 @@ def untried(monkeypatch, tmp_path):
     monkeypatch.setattr(trial, "exercises", partial(trial.exercises, 1024))
     monkeypatch.setattr(trial, "cache_file", lambda *key: tmp_path / compiling.cache_file(*key).name)
     caches = models._cached, trial.verdict_on, backends._choose, backends.sampling_backend, backends.search_backend
+    caches += (backends._choose_pooling,)
     for cached in caches:
         cached.cache_clear()
     yield SecondDevice()

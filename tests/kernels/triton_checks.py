@@ -15,7 +15,7 @@ from triton.backends.compiler import GPUTarget
 from medpoints.core import devices, trial
 from medpoints.core.kernels import backends, operations, reference
 from medpoints.core.kernels.backends import disagreement, random_scan_inputs
-from medpoints.core.kernels.gpu import triton_neighbours, triton_sampling, triton_scan
+from medpoints.core.kernels.gpu import triton_neighbours, triton_pooling, triton_sampling, triton_scan
 from medpoints.core.tasks.warm_up import warm_up
 
 CPU = torch.device("cpu")
@@ -42,7 +42,12 @@ def interpret():
     found = triton_neighbours.nearest(points, points[:, :2], 4)[0]
     assert found[0].max() < 200 and found[1, 0] == 1 and (found[1] % 3).all()
 
+    for shape, k, dtype in (((2, 21, 40), 5, torch.float32), ((1, 32, 16), 1, torch.bfloat16)):
+        inputs = backends.random_pooling_inputs(shape, k, CPU, dtype)
+        assert backends.pooling_disagreement(triton_pooling.edge_max, inputs, True) < backends.TOLERANCES[dtype]
+
     backends.scan_names = lambda device: ["triton"]
+    assert backends.pooling_backend(CPU).name == "triton"
     assert backends.search_backend(CPU).name == backends.sampling_backend(CPU).name == "triton"
 
 
@@ -66,7 +71,9 @@ def compile():
             points = torch.zeros(1, size, 3)
             triton_sampling.farthest_points(points, size)
             triton_neighbours.nearest(points, points, min(size, 24))
-    assert len(binaries) == 20 and {binary.metadata.target.arch for binary in binaries} == {80, 90}
+        values, *others = backends.random_pooling_inputs((1, 40, 48), 12, CPU, torch.bfloat16)
+        triton_pooling.edge_max(values.requires_grad_(), *others).sum().backward()
+    assert len(binaries) == 24 and {binary.metadata.target.arch for binary in binaries} == {80, 90}
     assert not [binary.name for binary in binaries if spilled_bytes(binary)]
 
 
@@ -84,6 +91,7 @@ def variants():
     triton.knobs.runtime.jit_cache_hook = lambda key, fn, **others: asked.add((fn.name, key)) or True
     operations.search_backend = launching(triton_neighbours.nearest, operations.nearest)
     operations.sampling_backend = launching(triton_sampling.farthest_points, operations.farthest_points)
+    operations.pooling_backend = launching(triton_pooling.edge_max, operations.edge_max)
     operations.scan_backend = launching(triton_scan.selective_scan, backends.load_scan("numba"))
     devices.listed_devices = lambda: ["meta", "cpu"]
     torch.autocast = lambda *arguments, **options: nullcontext()
@@ -93,7 +101,9 @@ def variants():
         for size in (200, 1501, 3001, 20001):
             for task in trial.exercises(size).values():
                 task.run(DEVICE)
-    assert {name.rpartition(".")[2] for name, _ in ready} == {"search_kernel", "sampling_kernel", "forward_kernel"}
+    assert {name.rpartition(".")[2] for name, _ in ready} == {
+        f"{job}_kernel" for job in ("search", "sampling", "pooling", "forward")
+    }
     assert asked == ready, asked - ready
 
 

@@ -46,10 +46,9 @@ def limit_memory(monkeypatch, clouds):
 
 def test_a_batch_that_does_not_fit_is_taken_in_parts_with_the_same_gradients(new_run, monkeypatch, capsys):
     run = new_run()
-    weights, batch = list(run.model.network.parameters()), run.validation[0]
-    whole = run.fitter.run(batch, run._accumulate), [weight.grad for weight in weights]
+    whole = run.fitter.run(run.validation[0], run._accumulate)
     limit_memory(monkeypatch, 2)
-    in_parts = run.fitter.run(batch, run._accumulate), [weight.grad for weight in weights]
+    in_parts = run.fitter.run(run.validation[0], run._accumulate)
     torch.testing.assert_close(in_parts, whole, rtol=1e-3, atol=1e-4)
     assert "2 at a time" in capsys.readouterr().out and run.train().exists()
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from ...core.anatomy.identity import is_bone
 from ...core.data.volume import Grid, Voxels
 from ...core.geometry.isosurfaces import Surface, contour, isosurface
 from ...core.geometry.thresholds import closed, coarsened, thresholded
 from ...core.geometry.voxelising import voxelised
+from ...core.kernels.cpu.neighbours import nearest
 from ...core.networks.bone_finder import STEP_MM
 from .prepared import NO_CLASS, SKIN, Structure
 
@@ -98,18 +98,19 @@ def _named(
     if not mask.values.any():
         return
     vertices, triangles = isosurface(mask)
-    centres, owners = vertices[triangles].mean(1), np.full(len(triangles), NO_CLASS)
+    centres, owners = vertices[triangles].mean(1, np.float32), np.full(len(triangles), NO_CLASS)
     for bones in (False, True):
         if chosen := [number for number, part in enumerate(structures) if is_bone(part.name) == bones]:
             points, normals = (
                 np.concatenate([getattr(structures[number], field)[:20_000] for number in chosen])
                 for field in ("points", "normals")
             )
-            distances, nearest = map(np.asarray, KDTree(points).query(centres))
-            behind = np.einsum("nd,nd->n", points[nearest] - centres, normals[nearest]) > 64 * distances
+            closest = nearest(points, centres, 1)[:, 0]
+            distances = np.linalg.norm(points[closest] - centres, axis=1)
+            behind = np.einsum("nd,nd->n", points[closest] - centres, normals[closest]) > 64 * distances
             claimed = (distances < _REACH_MM) | (behind & (distances < 30))
             numbers = np.repeat(chosen, [len(structures[number].points[:20_000]) for number in chosen])
-            owners[claimed] = numbers[nearest[claimed]]
+            owners[claimed] = numbers[closest[claimed]]
     for owner in np.unique(owners).tolist():
         if (own := triangles[owners == owner]).shape[0] >= 20 and (keep_the_rest or owner != NO_CLASS):
             name, kind = ("", NO_CLASS) if owner == NO_CLASS else (structures[owner].name, structures[owner].kind)

@@ -16,6 +16,8 @@ from .prepared import NO_CLASS, SKIN, Dataset, Structure, Subject
 from .warps import deformed, roughened
 
 T = TypeVar("T")
+# Mostly none: real surfaces touch but never cross, which is much of how a point between two is placed.
+_SHIFTS_MM = (0, 0, 0, 0, 0.3, 0.7, 2)
 _LEG_BONES = ("femur", "patella", "tibia", "fibula", "talus", "calcaneus")
 
 
@@ -32,7 +34,11 @@ def pick(items: Sequence[T], rng: np.random.Generator, weights: np.ndarray | Non
 
 
 def merged(
-    structures: list[Structure], count: int, rng: np.random.Generator, shift: float = 0, unevenness: float = 0
+    structures: list[Structure],
+    count: int,
+    rng: np.random.Generator,
+    shift: float = 0,
+    unevenness: float = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`count` shuffled points, even by area, and their classes. Each structure moves by about `shift`."""
     shares = np.array([part.area for part in structures]) * np.exp(rng.normal(0, unevenness, len(structures)))
@@ -101,7 +107,7 @@ class Sampler:
                 structures += [part.replace(area=part.area * rng.uniform(0.3, 1.3)) for part in skin]
         spacing = 0.5 * (sum(part.area for part in structures) / count) ** 0.5
         structures = _cropped(structures, closed and rng.random() < 0.85, min(spacing, 2.0) if closed else spacing, rng)
-        shift, unevenness = pick((0, 0.7, 2), rng) * (not structures[0].form), 0.5 * (rng.random() < 0.12)
+        shift, unevenness = pick(_SHIFTS_MM, rng) * (not structures[0].form), 0.5 * (rng.random() < 0.12)
         points, kinds = merged(structures, count, rng, shift, unevenness)
         present = {part.kind for part in structures}
         # Only the skeleton is symmetric enough to mirror, and its left bones then are right ones.
@@ -173,7 +179,8 @@ class Sampler:
         if jointed or np.abs(np.log(stretch + 1e-6)).max() > 0.3:  # or one of the two is cut off
             return part
         shift = own.mean(0) - stretch * theirs.mean(0)
-        points, low, high = (values * stretch + shift for values in (donor.points, donor.low, donor.high))
+        low, high = (values * stretch + shift for values in (donor.low, donor.high))
+        points = Placement(-shift / stretch, 1, np.diag(stretch)).apply(donor.points)
         return donor.replace(points=points, low=low, high=high, area=donor.area * float(stretch.prod()) ** (2 / 3))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,12 +56,24 @@ class Task(ABC):
         samples = [self.sample(size, rng) for _ in range(count)]
         return {key: torch.from_numpy(np.stack([sample[key] for sample in samples])) for key in samples[0]}
 
+    def derived(self, batch: Batch) -> Batch:
+        """What `loss` and `judge` take. It is worked out on the batch's device, which spares the cores that sample."""
+        return batch
+
+    def loss_and_gradient(self, network: nn.Module, batch: Batch, bfloat16: bool) -> tuple[Tensor, Tensor]:
+        """The gradient is one vector, in the order of the network's weights."""
+        weights = list(network.parameters())
+        with torch.autocast(weights[0].device.type, torch.bfloat16, enabled=bfloat16):
+            loss = self.loss(network, batch)
+        gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
+        return loss.detach(), torch.cat([gradient.flatten() for gradient in gradients])
+
     @property
     def usual_size(self) -> int:
         return self.sizes[0] if self.config.compact else self.config.input_points
 
     @torch.no_grad()
-    def validate(self, model: Model, batches: list[Batch]) -> float:
+    def validate(self, model: Model, batches: Iterable[Batch]) -> float:
         """The mean score. It also sets the model's temperature to the one that fits these batches best."""
         verdicts = [self.judge(model.network, batch) for batch in batches]
         if pairs := [verdict.logits_and_labels for verdict in verdicts if verdict.logits_and_labels]:

@@ -1,7 +1,5 @@
 """Filling what is missing from a structure."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -12,7 +10,7 @@ from ...core.inputs.geometry import Placement, some
 from ...core.inputs.holes import neighbourhood_radius
 from ...core.inputs.masks import Gap, gap_view, nearby
 from ...core.inputs.views import plain_view
-from ...core.networks.completers import Patches, patch_places
+from ...core.networks.completers import patch_places
 from ..data.damage import hole, is_rim, mask, random_share
 from ..data.warps import roughened
 from ..losses import chamfer, density_aware_chamfer
@@ -46,11 +44,17 @@ class Completion(Task):
             "weight": np.float32(min(gap.radius / _TYPICAL_RADIUS_MM, 4) ** 0.5),
         }
 
+    def derived(self, batch: Batch) -> Batch:
+        if not self.config.compact:
+            return batch
+        places = patch_places(len(batch["xyz"]), _POINTS_PER_PATCH, None if self.sampler.augment else torch.Generator())
+        return batch | {"places": places.to(batch["xyz"].device, non_blocking=True)}
+
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         if not self.config.compact:
             return density_aware_chamfer(network(batch["xyz"], batch["features"]), batch["target"])
-        patches, target = _patches(network, batch), batch["target"]
-        distances = chamfer(patches.points, target)
+        patches, target = network(batch["xyz"], batch["features"]), batch["target"]
+        distances = chamfer(patches.points(batch["places"]), target)
         guidance = sum(chamfer(centres, target[:, :192]).mean(1) for centres in patches.centres[:-1])
         # Missing surface that is left bare counts for more, or the patches huddle where they are safe.
         errors = 0.38 * distances[:, 0] + 0.62 * distances[:, 1] + 0.3 * distances.amax(1) + 0.12 * guidance
@@ -59,14 +63,9 @@ class Completion(Task):
         )
 
     def judge(self, network: nn.Module, batch: Batch) -> Verdict:
-        compact = self.config.compact
-        points = _patches(network, batch).points if compact else network(batch["xyz"], batch["features"])
+        drawn = network(batch["xyz"], batch["features"])
+        points = drawn.points(batch["places"]) if self.config.compact else drawn
         return Verdict(-chamfer(points, batch["target"]).mean())
-
-
-def _patches(network: Any, batch: Batch) -> Patches:
-    places = patch_places(len(batch["xyz"]), _POINTS_PER_PATCH, None if network.training else torch.Generator())
-    return network(batch["xyz"], batch["features"], places.to(batch["xyz"].device, non_blocking=True))
 
 
 def _gap(points: np.ndarray, rng: np.random.Generator) -> tuple[Gap, np.ndarray]:

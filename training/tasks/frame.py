@@ -1,5 +1,7 @@
 """Telling which way up a cloud is, how large it is, and whether it is anatomy at all."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
@@ -68,5 +70,10 @@ class FrameFinding(Task):
 
 def _frame_logits(axes: Tensor, turn: Tensor) -> Tensor:
     """(B, 48) for the true `turn`, which comes first, and the others that differ from it by a change of frame."""
-    changes = torch.as_tensor(TURNS, dtype=axes.dtype).to(axes.device, non_blocking=True)
+    changes = _changes_of_frame(axes.device)
     return ((axes[:, :, None] * turn[:, None]).sum(-1)[:, None] * changes).sum((2, 3))
+
+
+@cache
+def _changes_of_frame(device: torch.device) -> Tensor:
+    return torch.as_tensor(TURNS, dtype=torch.float32, device=device)

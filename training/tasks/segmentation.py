@@ -1,6 +1,6 @@
 """Labelling every point of a body."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -8,21 +8,21 @@ from torch import Tensor, nn
 
 from ...core.analysis.overlap import mean_dice
 from ...core.anatomy.identity import class_of
-from ...core.data.mesh import rows_by_value
 from ...core.inputs.geometry import Placement, mean
-from ...core.inputs.scenes import BACKGROUND, DENSE_POINTS, OFFSET_MM, UNIT_MM, scene_surface, scene_view
+from ...core.inputs.scenes import BACKGROUND, DENSE_POINTS, OFFSET_MM, SPACING, UNIT_MM
 from ...core.inputs.views import plain_view
-from ...core.kernels.reference import squared_distances
+from ...core.kernels.operations import describe
+from ...core.kernels.reference import gather, squared_distances
+from ..data.centres import centres_of
 from ..data.objects import beside
 from ..data.prepared import NO_CLASS
 from ..data.warps import voxelised
 from ..losses import cross_entropy_and_dice
 from .base import Batch, Sample, Task, Verdict
 
-_PATCHES = 9
-_PATCH_POINTS = 640
+_PATCHES = 8
+_PATCH_POINTS = 2048
 _NUMBERED = ("vertebrae", "rib")
-_CENTRELINE_MM = 11.0
 
 
 class Segmentation(Task):
@@ -44,24 +44,47 @@ class Segmentation(Task):
         if self.sampler.augment and rng.random() < 0.05:
             points = voxelised(points, rng)
         kinds = np.where(kinds == NO_CLASS, len(self.class_names) - 1, kinds)
-        dense = Placement(mean(points), UNIT_MM).apply(points)
-        count = min(self.config.input_points, size)
-        patches = _patches(dense, kinds, rng) if self.sampler.augment else np.arange(size)[None]
-        descriptors = scene_surface(dense, np.concatenate([dense[:count], dense[patches.ravel()]])).descriptors()
-        offsets = self._offsets(dense, kinds, np.r_[:count, patches.ravel()])
-        return scene_view(dense[:count], descriptors[:count]).arrays() | {
-            "labels": kinds[:count],
-            "offsets": offsets[:count],
-            "patches": dense[patches],
-            "patch_descriptors": descriptors[count:].reshape(*patches.shape, -1),
-            "patch_labels": kinds[patches].ravel(),
-            "patch_offsets": offsets[count:],
+        # Small structures get more patches than their share, since Dice counts every class alike.
+        candidates = kinds[:8192]
+        weights = np.bincount(candidates)[candidates] ** -0.8
+        return {
+            "dense": Placement(mean(points), UNIT_MM).apply(points),
+            "kinds": kinds.astype(np.int16),
+            "middles": rng.choice(len(candidates), _PATCHES, p=weights / weights.sum()),
+        }
+
+    def derived(self, batch: Batch) -> Batch:
+        """The sparse sample, and the patches that the last stage learns from. In validation, the cloud is one patch."""
+        if not self.config.compact:
+            return batch
+        dense, kinds = batch["dense"], batch["kinds"].long()
+        clouds, size, _ = dense.shape
+        xyz, every = dense[:, : self.config.input_points].contiguous(), torch.arange(size, device=dense.device)
+        if self.sampler.augment and size > _PATCHES * _PATCH_POINTS:
+            distances = squared_distances(dense, gather(dense, batch["middles"]))
+            rows = distances.topk(_PATCH_POINTS, largest=False, sorted=False).indices.sort().values
+        else:
+            rows = every.expand(clouds, 1, size)
+        patches, count = gather(dense, rows), xyz.shape[1]
+        apart = patches.flatten(0, 1)
+        both = torch.cat([every[:count].expand(clouds, -1), rows.flatten(1)], dim=1)
+        centres = centres_of(dense, kinds, both, _numbered(self.class_names, dense.device)[1])
+        labels, offsets = kinds.gather(1, both), (centres - gather(dense, both)) * (UNIT_MM / OFFSET_MM)
+        return {
+            "xyz": xyz,
+            "features": torch.cat([xyz, describe(dense, xyz, SPACING)], dim=-1),
+            "labels": labels[:, :count],
+            "offsets": offsets[:, :count],
+            "patches": patches,
+            "patch_descriptors": describe(apart, apart, SPACING).unflatten(0, rows.shape[:2]),
+            "patch_labels": labels[:, count:],
+            "patch_offsets": offsets[:, count:],
         }
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         dice_weight, losses, device = 2.0 if self.config.compact else 1.0, [], batch["xyz"].device
-        groups = None if self._groups is None else self._groups.to(device, non_blocking=True)
-        numbered = self._is_numbered[: self.config.regressions // 3].to(device, non_blocking=True)
+        groups = _groups(self.class_names, device) if self.config.compact else None
+        numbered = _numbered(self.class_names, device)[: self.config.regressions // 3]
         for prefix, outputs in _predict(network, batch).items():
             logits, offsets = outputs.split([len(self.class_names), self.config.regressions], dim=-1)
             labels = batch[f"{prefix}labels"]
@@ -78,27 +101,18 @@ class Segmentation(Task):
         score = torch.tensor(np.mean([mean_dice(*pair) for pair in pairs]))
         return Verdict(score, (logits[:, :4096].flatten(0, 1), labels[:, :4096].flatten()))
 
-    @cached_property
-    def _groups(self) -> Tensor | None:
-        """Which class each output is in, if some are structures of one class."""
-        classes, members = np.unique([class_of(name) or name for name in self.class_names], return_inverse=True)
-        return torch.eye(len(classes))[members] if self.config.compact and len(classes) < len(members) else None
 
-    @cached_property
-    def _is_numbered(self) -> Tensor:
-        """(2, outputs): which are one vertebra, and which are one rib."""
-        return torch.tensor([[name != kind == class_of(name) for name in self.class_names] for kind in _NUMBERED])
+@cache
+def _groups(names: tuple[str, ...], device: torch.device) -> Tensor | None:
+    """Which class each output is in, if some are structures of one class."""
+    classes, members = np.unique([class_of(name) or name for name in names], return_inverse=True)
+    return torch.eye(len(classes))[members].to(device) if len(classes) < len(members) else None
 
-    def _offsets(self, dense: np.ndarray, kinds: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """From the points at `rows` to their structure's centre or, on a rib, to its centreline."""
-        sizes, points, own = np.bincount(kinds).clip(1), dense[rows], kinds[rows]
-        centres = np.stack([np.bincount(kinds, column) / sizes for column in dense.T], axis=1).astype(np.float32)[own]
-        on_ribs = np.flatnonzero(self._is_numbered[1].numpy()[kinds])[:6000]
-        for rib, chosen in rows_by_value(kinds[on_ribs]).items():
-            here, some = own == rib, torch.from_numpy(dense[on_ribs[chosen]])
-            apart = torch.cdist(torch.from_numpy(points[here]), some) * (UNIT_MM / _CENTRELINE_MM)
-            centres[here] = ((-0.5 * apart.square()).softmax(1) @ some).numpy()
-        return (centres - points) * np.float32(UNIT_MM / OFFSET_MM)
+
+@cache
+def _numbered(names: tuple[str, ...], device: torch.device) -> Tensor:
+    """(2, outputs): which are one vertebra, and which are one rib."""
+    return torch.tensor([[name != kind == class_of(name) for name in names] for kind in _NUMBERED], device=device)
 
 
 def _predict(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
@@ -106,12 +120,3 @@ def _predict(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
     dense = (batch["patches"], batch["patch_descriptors"]) if "patches" in batch else ()
     coarse, fine = network(batch["xyz"], batch["features"], *dense)
     return {"": coarse} | ({} if fine is None else {"patch_": fine.flatten(1, 2)})
-
-
-def _patches(dense: np.ndarray, kinds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Indices of balls of points. Small structures get more than their share, since Dice counts every class alike."""
-    candidates = kinds[:8192]
-    weights = np.bincount(candidates)[candidates] ** -0.8
-    centres = dense[rng.choice(len(candidates), _PATCHES, p=weights / weights.sum())]
-    distances = squared_distances(*(torch.from_numpy(points)[None] for points in (dense, centres)))[0].numpy()
-    return np.argpartition(distances, _PATCH_POINTS, axis=1)[:, :_PATCH_POINTS]

@@ -1,0 +1,48 @@
+"""CUDA graphs. Our networks are thousands of small kernels, and a card runs those faster than Python launches them."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+T = TypeVar("T")
+
+
+class _Recording(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    inputs: list[Tensor]
+    outputs: Any
+
+
+class Replayed(Generic[T]):
+    """A function of tensors on a card that is recorded the second time it meets their shapes, and then replayed.
+
+    It may not wait for the card or copy from the host.
+    """
+
+    def __init__(self, function: Callable[..., T], device: torch.device) -> None:
+        self.function, self._pool = function, torch.cuda.graph_pool_handle()
+        self._stream, self._lock = torch.cuda.Stream(device), threading.Lock()
+        self._recordings: dict[tuple[torch.Size, ...], _Recording | None] = {}
+
+    def __call__(self, *inputs: Tensor) -> T:
+        shapes = tuple(tensor.shape for tensor in inputs)
+        if shapes not in self._recordings:  # the first call compiles kernels and checks them, which waits for the card
+            outputs = self.function(*inputs)
+            self._recordings[shapes] = None
+            return outputs
+        with self._lock, torch.cuda.device_of(inputs[0]):
+            recording = self._recordings[shapes] = self._recordings[shapes] or self._recorded(inputs)
+            for held, given in zip(recording.inputs, inputs, strict=True):
+                held.copy_(given)
+            recording.graph.replay()
+            return tree_map_only(Tensor, Tensor.clone, recording.outputs)
+
+    def _recorded(self, inputs: Sequence[Tensor]) -> _Recording:
+        graph, held = torch.cuda.CUDAGraph(), [tensor.clone() for tensor in inputs]
+        # Other threads go on using the card meanwhile, as a data loader's does to pin memory.
+        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+            return _Recording(graph, held, self.function(*held))
