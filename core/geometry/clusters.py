@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..analysis.distances import spacing_of
-from ..graphs import connected
+from ..kernels.cpu.pieces import pieces_of
 
 _LEAST_SHARE = 0.12
 _FEWEST_POINTS = 1000
@@ -17,10 +17,10 @@ def far_apart(points: np.ndarray) -> list[np.ndarray]:
     cells = np.floor((points - some.min(axis=0)) / (1.6 * spacing_of(some))).astype(np.int64).clip(-(2**18), 2**18)
     strides = np.array([1, 2**20, 2**40])
     keys, cell_of = np.unique(np.einsum("nd,d->n", cells, strides), return_inverse=True)
-    beside = keys[:, None] + (np.array(list(np.ndindex(3, 3, 3)))[14:] - 1) @ strides
+    beside = keys + ((np.array(list(np.ndindex(3, 3, 3)))[14:] - 1) @ strides)[:, None]
     places = np.searchsorted(keys, beside).clip(max=len(keys) - 1)
-    touching = keys[places] == beside
-    group_of = connected(len(keys), np.nonzero(touching)[0], places[touching])[cell_of]
+    touching = np.where(keys[places] == beside, places, np.arange(len(keys))).T
+    group_of = pieces_of(touching, np.zeros(len(keys)))[cell_of]
     sizes = np.bincount(group_of)
     large = np.flatnonzero(sizes >= max(_LEAST_SHARE * len(points), _FEWEST_POINTS))
     if len(large) < 2:

@@ -20,9 +20,6 @@ class LocalShape(NamedTuple):
     queries: np.ndarray
     spacing: float
 
-    def descriptors(self) -> np.ndarray:
-        return _described([self], _CPU)[0].numpy()
-
 
 class View:
     """One cloud: float32 positions (n, 3), and features to join. One without a row a point is repeated for each."""

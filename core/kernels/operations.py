@@ -117,9 +117,9 @@ def nearest(points: Tensor, queries: Tensor, k: int) -> Tensor:
         return torch.from_numpy(neighbours.smallest(distances.flatten(0, 1).numpy(), k)).view(*queries.shape[:2], k)
 
 
-def describe(points: Tensor, queries: Tensor, spacing: float) -> Tensor:
-    """As `reference.describe`, for float32, with the search for the neighbours."""
-    index = nearest(points, queries, reference.DESCRIPTOR_SCALES[-1])
+def describe(points: Tensor, queries: Tensor, spacing: float, index: Tensor | None = None) -> Tensor:
+    """As `reference.describe`, for float32. Without their `index`, it searches for the neighbours."""
+    index = nearest(points, queries, reference.DESCRIPTOR_SCALES[-1]) if index is None else index
     if not points.is_cpu:
         return reference.describe(points, queries, index, spacing)
     return descriptors.describe(points, queries, index, spacing)

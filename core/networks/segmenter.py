@@ -29,13 +29,14 @@ class Segmenter(nn.Module):
         fine = self.detail(self.detail.context(xyz, decoded, dense[0]), *dense) if self.detail and dense else None
         return self.head(decoded).float(), fine
 
-    def refine(self, xyz: Tensor, decoded: Tensor, dense: Tensor, descriptors: Tensor) -> Tensor:
+    def refine(self, xyz: Tensor, decoded: Tensor, dense: Tensor, descriptors: Tensor, neighbours: Tensor) -> Tensor:
         """(N, outputs) for all of one `dense` cloud (N, 3), from several samples `xyz` of it, `decoded`."""
         assert self.detail
         order = cache_order(dense)
-        dense, descriptors = (tensor.index_select(0, order)[None] for tensor in (dense, descriptors))
-        logits = self.detail(mean_interpolation(decoded, xyz, dense)[None], dense[None], descriptors[None])[0, 0]
-        return torch.empty_like(logits).index_copy_(0, order, logits)
+        places = torch.empty_like(order).index_copy_(0, order, torch.arange(len(order), device=order.device))
+        neighbours = places.take(neighbours[:, : self.detail.neighbours])
+        patch = [tensor.index_select(0, order)[None, None] for tensor in (dense, descriptors, neighbours)]
+        return self.detail(mean_interpolation(decoded, xyz, patch[0][0])[None], *patch)[0, 0].index_select(0, places)
 
     def decode(self, xyz: Tensor, features: Tensor) -> Tensor:
         stages = self.encoder(xyz, features)[self.first :]
@@ -75,10 +76,10 @@ class _Detail(nn.Module):
     def context(self, xyz: Tensor, decoded: Tensor, patches: Tensor) -> Tensor:
         return interpolate(decoded, xyz, patches.flatten(1, 2)).unflatten(1, patches.shape[1:3])
 
-    def forward(self, context: Tensor, patches: Tensor, descriptors: Tensor) -> Tensor:
-        """(B, P, M, classes) logits for P `patches` (B, P, M, 3) of each cloud."""
-        xyz = patches.flatten(0, 1)
-        edges = Edges.nearest(xyz, xyz, self.neighbours, self.radius)
+    def forward(self, context: Tensor, patches: Tensor, descriptors: Tensor, neighbours: Tensor) -> Tensor:
+        """(B, P, M, classes) logits for P `patches` (B, P, M, 3) of each cloud. `neighbours` come nearest first."""
+        xyz, index = patches.flatten(0, 1), neighbours.flatten(0, 1)[..., : self.neighbours].contiguous()
+        edges = Edges.between(xyz, xyz, index, self.radius)
         x = (context + self.stem(descriptors)).flatten(0, 1)
         for block in self.blocks:
             x = block(x, edges)

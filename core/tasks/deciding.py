@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
 
 from ..anatomy.classes import RIB_LEVELS, VERTEBRAL_LEVELS
 from ..anatomy.identity import class_of
 from ..data.mesh import rows_by_value
-from ..graphs import connected
 from ..inputs.scenes import BACKGROUND
 from ..kernels.cpu.neighbours import nearest
+from ..kernels.cpu.pieces import pieces_of
 from .numbering import Votes, number
 from .prediction import Beliefs
 
@@ -62,19 +65,9 @@ outputs_of = lru_cache(maxsize=8)(Outputs)
 
 def decide(beliefs: Beliefs, outputs: Outputs, numbered: bool) -> Decision:
     """The class first and then the structure in it, so that a rib of uncertain number is not taken for lung."""
-    chances, class_codes = beliefs.probabilities, outputs.class_codes
-    codes = chances.argmax(1)
-    confidence = np.take_along_axis(chances, codes[:, None], 1)[:, 0]
-    class_confidence, split = confidence.copy(), np.flatnonzero(confidence < 0.97)
-    order = np.argsort(class_codes, kind="stable")
-    by_class = np.add.reduceat(
-        chances[split][:, order], np.flatnonzero(np.diff(class_codes[order], prepend=-1)), axis=1
-    )
-    codes[split] = (chances[split] * (class_codes == by_class.argmax(1)[:, None])).argmax(1)
-    confidence[split], class_confidence[split] = chances[split, codes[split]], by_class.max(1)
-
-    others = nearest(beliefs.xyz, beliefs.xyz, min(_NEIGHBOURS + 1, len(codes)))[:, 1:]
-    reach = np.linalg.norm(beliefs.xyz[others[:, 2]] - beliefs.xyz, axis=1)
+    class_codes, others = outputs.class_codes, beliefs.neighbours[:, 1 : _NEIGHBOURS + 1]
+    codes, confidence, class_confidence = _likeliest(beliefs.probabilities, class_codes)
+    reach = np.linalg.norm((beliefs.xyz.take(others[:, 2], axis=0) - beliefs.xyz).T.copy(), axis=0)
     strays = reach > max(_STRAY_MM, 6 * float(np.median(reach)))
     moved, donors = _islands(class_codes[codes], class_confidence, others, beliefs.xyz)
     codes[moved], confidence[moved], class_confidence[moved] = codes[donors], 0.5, 0.5
@@ -83,12 +76,23 @@ def decide(beliefs: Beliefs, outputs: Outputs, numbered: bool) -> Decision:
     return Decision(codes, confidence, class_confidence, doubt)
 
 
+def _likeliest(chances: Tensor, class_codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The likeliest output of each point's likeliest class, its probability and that of the class."""
+    members = one_hot(torch.from_numpy(class_codes)).float().to(chances.device)
+    confidence, codes = chances.max(1)
+    class_confidence, split = confidence.clone(), (confidence < 0.97).nonzero()[:, 0]
+    doubtful = chances.index_select(0, split)
+    best, classes = (doubtful @ members).max(1)
+    within = (doubtful * members.T.index_select(0, classes)).max(1)
+    codes[split], confidence[split], class_confidence[split] = within.indices, within.values, best
+    return codes.cpu().numpy(), confidence.cpu().numpy(), class_confidence.cpu().numpy()
+
+
 def _islands(
     kinds: np.ndarray, confidence: np.ndarray, others: np.ndarray, xyz: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The points of small, doubtful patches that lie in another class, and the point that each should follow."""
-    alike = kinds[others] == kinds[:, None]
-    piece_of = connected(len(kinds), np.nonzero(alike)[0], others[alike])
+    piece_of = pieces_of(others, kinds)
     sizes = np.bincount(piece_of)
     sureness = np.bincount(piece_of, confidence) / sizes
     island = ((sizes < len(kinds) / 2000) & (sureness < 0.75) | (sizes < len(kinds) / 500) & (sureness < 0.55))[
@@ -108,7 +112,7 @@ def _number(
     if not beliefs.offsets.size or not all(groups):
         return ()
     rows = [np.flatnonzero(np.isin(codes, columns)) for columns in groups]
-    chances = [beliefs.probabilities[own][:, columns] + 1e-9 for own, columns in zip(rows, groups, strict=True)]
+    chances = [beliefs.among(own, columns) + 1e-9 for own, columns in zip(rows, groups, strict=True)]
     to_centre, to_centreline, *_ = (*beliefs.offsets.swapaxes(0, 1), np.zeros_like(beliefs.xyz))
     spine, *sides = (
         Votes(beliefs.xyz[own], beliefs.xyz[own] + offsets[own], p / p.sum(1, keepdims=True))

@@ -8,8 +8,7 @@ import torch
 from ..anatomy.identity import identity_of
 from ..data.cloud import Cloud
 from ..data.mesh import rows_by_value
-from ..graphs import connected
-from ..kernels.cpu.neighbours import nearest
+from ..kernels.cpu.pieces import pieces_of
 from ..models import load_model
 from .deciding import Outputs
 from .naming import Reading, reading_of
@@ -23,7 +22,7 @@ _TOUCHING_THEIR_LIKE = ("vertebrae", "lung", "gluteus", "thoracic_vessel")
 
 def as_one_class(beliefs: Beliefs, cloud: Cloud, outputs: Outputs, device: torch.device) -> Beliefs | None:
     """The beliefs within the class that the classifier takes the whole cloud for, if it does."""
-    sample = beliefs.probabilities[:2048]
+    sample = beliefs.probabilities[:2048].cpu().numpy()
     if sample.max(1).mean() > _SURE_OF_A_BODY and (np.bincount(outputs.class_codes, sample.mean(0)) > 0.01).sum() > 3:
         return None
     reading = reading_of(load_model("classify", None, device), cloud)
@@ -34,16 +33,15 @@ def as_one_class(beliefs: Beliefs, cloud: Cloud, outputs: Outputs, device: torch
     # To the classifier, a spine with the stumps of its ribs and sacrum is a spine.
     if name in _TOUCHING_THEIR_LIKE and sample[:, own].sum(1).mean() > 0.6:
         return None
-    within = (beliefs.probabilities[:, own] + 1e-6) * [_allowed(each, reading) for each in compress(outputs.names, own)]
+    within = beliefs.among(np.arange(len(beliefs.xyz)), np.flatnonzero(own)) + 1e-6
+    within = within * [_allowed(each, reading) for each in compress(outputs.names, own)]
     within /= within.sum(1, keepdims=True)
     if name not in _TOUCHING_THEIR_LIKE:
-        others = nearest(beliefs.xyz, beliefs.xyz, min(12, len(within)))
-        pieces = connected(len(within), np.indices(others.shape)[0].ravel(), others.ravel())
-        for rows in rows_by_value(pieces).values():
+        for rows in rows_by_value(pieces_of(beliefs.neighbours, np.zeros(len(within)))).values():
             within[rows] = within[rows].mean(0)
-    probabilities = np.zeros_like(beliefs.probabilities)
+    probabilities = np.zeros(beliefs.probabilities.shape, np.float32)
     probabilities[:, own] = within * chances[name]
-    return beliefs._replace(probabilities=probabilities)
+    return beliefs._replace(probabilities=torch.from_numpy(probabilities))
 
 
 def _allowed(name: str, reading: Reading) -> float:

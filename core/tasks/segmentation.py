@@ -178,7 +178,7 @@ def _only_where_taught(model: Model, points: np.ndarray, pose: Pose, codes: np.n
     """A model that was taught only kidneys calls everything a kidney. The shipped one says what else there is."""
     outputs, shipped = outputs_of(model.class_names), load_model("segment", None, model.device)
     untaught = np.array([name not in outputs.classes for name in outputs_of(shipped.class_names).classes])
-    other = beliefs_of(shipped, points, pose).probabilities[:, untaught].sum(1) > 0.7
+    other = beliefs_of(shipped, points, pose).among(np.arange(len(points)), np.flatnonzero(untaught)).sum(1) > 0.7
     # A class that the shipped model lacks, such as a tumour, may well lie in one that it has.
     comparable = np.array([*(class_of(name) is not None for name in outputs.names), False])
     return np.where(other & comparable[codes], outputs.background, codes)

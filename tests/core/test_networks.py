@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from medpoints.core.geometry.orders import SCAN_ORDERS, scan_order
+from medpoints.core.inputs.scenes import dense_surface
 from medpoints.core.kernels import operations
 from medpoints.core.networks import layers
 from medpoints.core.networks.baselines import BASELINES
@@ -66,10 +67,11 @@ def test_a_forward_pass_off_the_cpu_never_asks_for_a_value(monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: torch.no_grad())
     network = build_network(preset("compact", "segment"), 5).to("meta")
     xyz, features = torch.empty(1, 140, 3, device="meta"), torch.empty(1, 140, 37, device="meta")
-    logits = network(xyz, features, xyz[None], features[None, ..., 3:])
+    descriptors, neighbours = dense_surface(xyz)
+    logits = network(xyz, features, xyz[None], descriptors[None], neighbours[None])
     assert [tuple(tensor.shape) for tensor in logits] == [(1, 140, 5 + 6), (1, 1, 140, 5 + 6)]
-    descriptors = operations.describe(xyz, xyz, 0.1)
-    assert network.refine(xyz, network.decode(xyz, features), xyz[0], descriptors[0]).shape == (140, 5 + 6)
+    refined = network.refine(xyz, network.decode(xyz, features), xyz[0], descriptors[0], neighbours[0])
+    assert refined.shape == (140, 5 + 6)
 
 
 @pytest.mark.parametrize(("clouds", "size"), [(1, 50), (5, 7), (2, 17)])
@@ -87,12 +89,12 @@ def test_an_edge_block_in_pieces_equals_the_whole(clouds, size, monkeypatch):
 def test_refining_a_dense_cloud_equals_the_trained_path():
     torch.manual_seed(0)
     network, dense = build_network(preset("compact", "segment"), 5), torch.randn(1, 1, 300, 3)
-    xyz, decoded, descriptors = dense.view(2, 150, 3), torch.randn(2, 150, 64), torch.randn(1, 1, 300, 34)
+    xyz, (descriptors, neighbours) = dense.view(2, 150, 3), dense_surface(dense[0])
+    decoded = torch.randn(2, 150, network.head.in_features)
     context = network.detail.context(xyz, decoded, dense.expand(2, -1, -1, -1)).mean(0, keepdim=True)
-    expected = network.detail(context, dense, descriptors)[0, 0]
-    torch.testing.assert_close(
-        network.refine(xyz, decoded, dense[0, 0], descriptors[0, 0]), expected, atol=1e-4, rtol=0
-    )
+    expected = network.detail(context, dense, descriptors[None], neighbours[None])[0, 0]
+    refined = network.refine(xyz, decoded, dense[0, 0], descriptors[0], neighbours[0])
+    torch.testing.assert_close(refined, expected, atol=1e-4, rtol=0)
 
 
 def test_the_model_scans_the_orders_that_the_viewer_shows():

@@ -59,12 +59,12 @@ def liver(chest):
     return Cloud(chest.points[chest.labels == next(key for key, name in chest.label_names.items() if name == "liver")])
 
 
-def test_segmenting_gives_the_cpus_labels_with_one_trip_back_a_pass(chest, device, with_triton):
+def test_segmenting_gives_the_cpus_labels_with_no_trip_back_within_a_pass(chest, device, with_triton):
     cloud = Cloud(chest.points[::5], frame="RAS")
     with device:
         labels = segment(cloud, device="meta").labels
-    # The frame, the pose and its mirror image, whether it is one structure, and the labels.
-    assert device.trips <= 5 and (labels == segment(cloud, device="cpu").labels).mean() > 0.999
+    # The frame, the pose and its mirror image, two for whether it is one structure, and six for the labels.
+    assert device.trips <= 11 and (labels == segment(cloud, device="cpu").labels).mean() > 0.999
 
 
 def test_completing_gives_the_cpus_points(liver, device, with_triton):

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import torch
 import triton
+import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
 from medpoints.core import devices, trial
@@ -37,7 +38,11 @@ def interpret():
         for points in (torch.randn(2, size, 3), torch.randint(3, (2, size, 3)).float()):
             queries = torch.randint(3, (2, count, 3)).float()
             assert torch.equal(triton_neighbours.nearest(points, queries, k), operations.nearest(points, queries, k))
-    points = torch.randn(1, 200, 3)
+    points, boxes, triton_neighbours._BOXES = torch.randn(1, 700, 3), triton_neighbours._BOXES, tl.constexpr(2)
+    assert torch.equal(
+        triton_neighbours.nearest(points, points[:, :6], 9), operations.nearest(points, points[:, :6], 9)
+    )
+    points, triton_neighbours._BOXES = points[:, :200], boxes
     points[0, ::3] = torch.nan
     found = triton_neighbours.nearest(points, points[:, :2], 4)[0]
     assert found[0].max() < 200 and found[1, 0] == 1 and (found[1] % 3).all()

@@ -5,11 +5,13 @@ import json
 import nibabel
 import numpy as np
 import pytest
+import torch
 import trimesh
 
 from medpoints.core import Cloud, save
 from medpoints.core.networks.presets import preset
 from medpoints.training.cli import main
+from medpoints.training.data.centres import centres_of
 from medpoints.training.data.prepared import Dataset
 from medpoints.training.data.sampler import Sampler
 from medpoints.training.data.vocabulary import Vocabulary
@@ -84,3 +86,15 @@ def test_forms_and_a_ct_train_the_models_on_voxels(tmp_path):
     for task in ("bones", "solid"):
         assert main(["train", task, str(tmp_path / "out"), "-o", str(tmp_path / task), *options]) == 0
         assert (tmp_path / task / "model.safetensors").exists()
+
+
+def test_a_vertebra_points_to_its_centre_and_a_rib_to_its_own_centreline():
+    rng = np.random.default_rng(0)
+    kinds, turns, along = rng.integers(3, size=6000), rng.uniform(0, 2 * np.pi, 6000), rng.uniform(-0.6, 0.6, 6000)
+    axes = np.array([0, 0.11, 1])[kinds]  # two ribs that nearly touch, of radius 5 mm
+    dense = torch.tensor(np.stack([along, 0.05 * np.cos(turns), axes + 0.05 * np.sin(turns)], 1), dtype=torch.float32)
+    is_rib, rows = torch.tensor([True, True, False, True]), torch.arange(6000)[None]
+    centres = centres_of(dense[None], torch.from_numpy(kinds)[None], rows, is_rib)[0].numpy()
+    expected = np.stack([along * (kinds < 2), 0 * along, axes], 1)
+    assert np.quantile(np.linalg.norm(centres - expected, axis=1), 0.8) < 0.04
+    assert np.abs(centres - expected)[:, 2].max() < 0.025

@@ -8,8 +8,7 @@ from ...core.kernels.operations import nearest
 from ...core.kernels.reference import gather, squared_distances
 
 _MOST_RIBS = 24
-_ANCHORS = 192
-_BLENDED_ANCHORS = 4
+_ANCHORS, _BLENDED = 192, 4
 _CENTRELINE_MM = 11.0
 _APART = 20.0
 """Each structure is moved this much further than the last, so that a point's nearest anchors are its own rib's."""
@@ -33,5 +32,6 @@ def centres_of(dense: Tensor, kinds: Tensor, rows: Tensor, is_rib: Tensor) -> Te
     weights = (squared_distances(each, each) * (-0.5 * (UNIT_MM / _CENTRELINE_MM) ** 2)).softmax(-1)
     lines = (weights @ each).view(len(dense), -1, 3)
     moved = (anchors + _APART * ribs[:, None, None]).flatten(1, 2)
-    near = nearest(moved, gather(dense, rows) + _APART * own[..., None], _BLENDED_ANCHORS)
-    return torch.where(is_rib[own, None], gather(lines, near).mean(2), centres)
+    on_a_rib = is_rib[own, None]
+    near = nearest(moved, torch.where(on_a_rib, gather(dense, rows) + _APART * own[..., None], moved[:, :1]), _BLENDED)
+    return torch.where(on_a_rib, gather(lines, near).mean(2), centres)

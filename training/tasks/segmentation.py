@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ...core.analysis.overlap import mean_dice
 from ...core.anatomy.identity import class_of
 from ...core.inputs.geometry import Placement, mean
-from ...core.inputs.scenes import BACKGROUND, DENSE_POINTS, OFFSET_MM, SPACING, UNIT_MM
+from ...core.inputs.scenes import BACKGROUND, DENSE_POINTS, OFFSET_MM, SPACING, UNIT_MM, dense_surface
 from ...core.inputs.views import plain_view
 from ...core.kernels.operations import describe
 from ...core.kernels.reference import gather, squared_distances
@@ -66,7 +66,7 @@ class Segmentation(Task):
         else:
             rows = every.expand(clouds, 1, size)
         patches, count = gather(dense, rows), xyz.shape[1]
-        apart = patches.flatten(0, 1)
+        descriptors, neighbours = (part.unflatten(0, rows.shape[:2]) for part in dense_surface(patches.flatten(0, 1)))
         both = torch.cat([every[:count].expand(clouds, -1), rows.flatten(1)], dim=1)
         centres = centres_of(dense, kinds, both, _numbered(self.class_names, dense.device)[1])
         labels, offsets = kinds.gather(1, both), (centres - gather(dense, both)) * (UNIT_MM / OFFSET_MM)
@@ -76,7 +76,8 @@ class Segmentation(Task):
             "labels": labels[:, :count],
             "offsets": offsets[:, :count],
             "patches": patches,
-            "patch_descriptors": describe(apart, apart, SPACING).unflatten(0, rows.shape[:2]),
+            "patch_descriptors": descriptors,
+            "patch_neighbours": neighbours,
             "patch_labels": labels[:, count:],
             "patch_offsets": offsets[:, count:],
         }
@@ -117,6 +118,6 @@ def _numbered(names: tuple[str, ...], device: torch.device) -> Tensor:
 
 def _predict(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
     """The outputs for the sparse sample and then for any patches, by the prefix of their targets in the batch."""
-    dense = (batch["patches"], batch["patch_descriptors"]) if "patches" in batch else ()
+    dense = (batch["patches"], batch["patch_descriptors"], batch["patch_neighbours"]) if "patches" in batch else ()
     coarse, fine = network(batch["xyz"], batch["features"], *dense)
     return {"": coarse} | ({} if fine is None else {"patch_": fine.flatten(1, 2)})

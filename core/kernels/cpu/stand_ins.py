@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from ...graphs import connected
 from .. import reference
 
 Array = np.ndarray
@@ -69,6 +70,11 @@ def nearest_in_each(points: Array, queries: Array, k: int) -> Array:
         order = tree.indices if queries is points else slice(None)  # in which a query walks the last one's branches
         index[number, order] = tree.query(asked[order], k, workers=torch.get_num_threads())[1].reshape(-1, k)
     return index
+
+
+def pieces_of(neighbours: Array, kinds: Array) -> Array:
+    alike = kinds[neighbours] == kinds[:, None]
+    return connected(len(kinds), np.nonzero(alike)[0], neighbours[alike])
 
 
 def cache_order(points: Array) -> Array:
