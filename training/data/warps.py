@@ -45,6 +45,13 @@ def sliced(points: np.ndarray, axis: int, step: float) -> np.ndarray:
     return points
 
 
+def terraced(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Drawn towards horizontal planes, as a surface is that was traced through thick slices."""
+    points, rate = points.copy(), np.float32(2 * np.pi / rng.uniform(2, 5))
+    points[:, 2] -= np.float32(rng.uniform(0.3, 0.9)) / rate * np.sin(rate * points[:, 2])
+    return points
+
+
 def voxelised(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """At the centres of a CT's voxels, as the border of a mask is. Some points then coincide."""
     pixel = rng.uniform(0.6, 1.6)

@@ -16,7 +16,7 @@ from ...core.kernels.reference import gather, squared_distances
 from ..data.centres import centres_of
 from ..data.objects import beside
 from ..data.prepared import NO_CLASS
-from ..data.warps import voxelised
+from ..data.warps import terraced, voxelised
 from ..losses import cross_entropy_and_dice
 from .base import Batch, Sample, Task, Verdict
 
@@ -41,8 +41,8 @@ class Segmentation(Task):
         if clutter and rng.random() < 0.07:
             stray = rng.random(size) < rng.uniform(0.03, 0.25)
             points[stray], kinds[stray] = beside(points, int(stray.sum()), rng), NO_CLASS
-        if self.sampler.augment and rng.random() < 0.05:
-            points = voxelised(points, rng)
+        if self.sampler.augment and (chance := rng.random()) < 0.25:
+            points = (voxelised if chance < 0.05 else terraced)(points, rng)
         kinds = np.where(kinds == NO_CLASS, len(self.class_names) - 1, kinds)
         # Small structures get more patches than their share, since Dice counts every class alike.
         candidates = kinds[:8192]
