@@ -84,10 +84,14 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _as_at_version(compact: ModelConfig, version: int) -> ModelConfig:
     """Checkpoints before version 3 do not hold their design."""
-    if compact.task == "segment" and version == 1:
-        coarse = (LevelConfig(*size, 1, 1, 2, 32) for size in ((512, 160, 0.4), (128, 192, 0.8)))
-        encoder = replace(compact.encoder, levels=(*compact.encoder.levels[:2], *coarse), states=4)
-        return replace(compact, encoder=encoder, detail_blocks=3, regressions=0)
     if compact.task == "segment":
-        return replace(compact, detail_blocks=3, regressions=3)
+        fine = LevelConfig(8192, 64, 0.12, edge_blocks=1), LevelConfig(2048, 96, 0.22, edge_blocks=3)
+        coarse = {
+            1: (LevelConfig(512, 160, 0.4, 1, 1, 2, 32), LevelConfig(128, 192, 0.8, 1, 1, 2, 32)),
+            2: (LevelConfig(512, 160, 0.4, edge_blocks=1, scan_blocks=2), LevelConfig(128, 192, 0.8, scan_blocks=3)),
+        }[version]
+        encoder = replace(
+            compact.encoder, levels=(*fine, *coarse), stem_channels=64, stem_hidden=128, states=4 * version
+        )
+        return replace(compact, encoder=encoder, detail_blocks=3, regressions=3 * (version - 1))
     return replace(compact, regressions=0) if compact.task == "classify" or version == 1 else compact
