@@ -1,19 +1,30 @@
 """Naming the structure that a cloud shows."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import numpy as np
+import torch
 
 from ..anatomy.classes import UNKNOWN
 from ..conversion import as_cloud
 from ..data.cloud import Cloud
+from ..data.frames import to_ras
 from ..data.results import Prediction, Ranking
 from ..devices import DeviceChoice, run_on
 from ..geometry.solids import with_enough_points
-from ..inputs.shapes import SEVERAL
+from ..inputs.shapes import DENSE_POINTS, SEVERAL
 from ..models import ModelChoice, load_model
 from ..progress import Progress, silent
-from .naming import reading_of
+from .deciding import outputs_of
+from .naming import Reading, reading_of
+from .pose import Pose
+from .prediction import beliefs_of
+from .sampling import sample_of
 from .segmentation import segment
 
+_SECONDED = 0.5
 _NOT_ANATOMY = "This does not look like any structure that the model knows."
 _SHARES = "This cloud holds several structures. The figures are each one's share of the points."
 _IF_NOT_MIRRORED = (
@@ -28,7 +39,7 @@ def classify(
     """Every class with its probability, the likeliest first. For a cloud of several structures: their shares of it."""
     progress(0, "Identifying")
     cloud = with_enough_points(as_cloud(cloud))
-    reading, notices = run_on(device, lambda place: reading_of(load_model("classify", model, place), cloud))
+    reading, notices = run_on(device, partial(_reading, cloud, model))
     probabilities = dict(reading.chances)
     if reading.name == SEVERAL:
         if model is not None:
@@ -42,6 +53,21 @@ def classify(
     ranking = _ranking(probabilities, notices)
     ranking.side, ranking.levels = reading.side, reading.likely_levels
     return ranking
+
+
+def _reading(cloud: Cloud, choice: ModelChoice, device: torch.device) -> Reading:
+    """A name that was withheld stands if the segmenter gives it too. That one knows how a stump lies in a body."""
+    reading = reading_of(load_model("classify", choice, device), cloud)
+    if choice is not None or not (withheld := reading.withheld):
+        return reading
+    segmenter, pose = load_model("segment", None, device), Pose(to_ras(cloud.frame or "RAS") * (cloud.mm_per_unit or 1))
+    points = cloud.points[sample_of(cloud, DENSE_POINTS)]
+    shares = beliefs_of(segmenter, points, pose).probabilities.mean(0).cpu().numpy()
+    classes = np.array(outputs_of(segmenter.class_names).classes)
+    theirs = {name: float(shares[classes == name].sum()) for name in withheld.chances}
+    if theirs[withheld.name] < _SECONDED:
+        return reading
+    return replace(withheld, chances={name: (chance + theirs[name]) / 2 for name, chance in withheld.chances.items()})
 
 
 def _shares(segmented: Cloud, class_names: list[str]) -> dict[str, float]:

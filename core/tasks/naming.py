@@ -28,11 +28,15 @@ _SURE_OF_LEVELS, _MOST_LEVELS = 0.9, 5
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """`handedness` runs from -1 for a left structure to 1 for a right one. `levels` are probabilities: see `LEVELS`."""
+    """`handedness` runs from -1 for a left structure to 1 for a right one. `levels` are probabilities: see `LEVELS`.
+
+    Where the model had a name in mind that was not credible enough, the reading with that name is `withheld`.
+    """
 
     chances: dict[str, float]
     handedness: float = 0.0
     levels: np.ndarray | None = None
+    withheld: "Reading | None" = None
 
     @property
     def name(self) -> str:
@@ -65,17 +69,19 @@ def reading_of(model: Model, cloud: Cloud, wary: bool = True) -> Reading:
     logits, more = outputs.split([len(model.class_names), model.config.regressions], dim=1)
     probabilities = (logits / model.temperature).softmax(-1).mean(0)
     reading = Reading(dict(zip(model.class_names, probabilities.tolist(), strict=True)))
+    if model.config.regressions:
+        directions = (more[:, :DIRECTIONS].view(-1, 3, 3).numpy() @ np.array(axes)).mean(0)
+        levels = more[:, DIRECTIONS:].softmax(-1).mean(0).numpy()
+        reading = Reading(reading.chances, float(np.linalg.det(directions)), levels)
     best = reading.name
     # A shape unlike all that the model has met, made-up objects included, spreads its votes thinly.
     strange = reading.chances[best] < (LEAST_TO_NAME if wary and best != SEVERAL else _LEAST_CREDIBLE)
     if UNKNOWN in reading.chances and (
         strange or (wary and class_of(best) in _LIKE_A_STUMP and _cut_share(points) > _MOST_CUT)
     ):
-        return Reading({name: chance * 0.45 + 0.55 * (name == UNKNOWN) for name, chance in reading.chances.items()})
-    if not model.config.regressions:
-        return reading
-    directions = (more[:, :DIRECTIONS].view(-1, 3, 3).numpy() @ np.array(axes)).mean(0)
-    return Reading(reading.chances, float(np.linalg.det(directions)), more[:, DIRECTIONS:].softmax(-1).mean(0).numpy())
+        chances = {name: chance * 0.45 + 0.55 * (name == UNKNOWN) for name, chance in reading.chances.items()}
+        return Reading(chances, withheld=reading if class_of(best) else None)
+    return reading
 
 
 def _cut_share(points: np.ndarray) -> float:
