@@ -8,6 +8,8 @@ from ..scene.picking import Hit
 from .context import Context, weights_title
 from .parts import RIGHT, label
 
+_BEGUN_PERCENT = 4
+
 
 class StatusBar(QStatusBar):
     def __init__(self, context: Context) -> None:
@@ -62,8 +64,8 @@ class StatusBar(QStatusBar):
             return
         job, waiting = jobs[0], f" (then: {jobs[1].title})" if len(jobs) > 1 else ""
         self.job.setText(f"{job.step or job.title}…{waiting}")
-        self.progress.setMaximum(100 if job.share else 0)
-        self.progress.setValue(round(100 * job.share))
+        # Never Qt's busy animation: each frame composes the whole window, which in software OpenGL takes a core.
+        self.progress.setValue(max(round(100 * job.share), _BEGUN_PERCENT))
 
     def _show_device(self) -> None:
         own = [f"{task}: {weights_title(path)}" for task, path in self._context.chosen_weights.items() if path]

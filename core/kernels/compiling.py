@@ -23,7 +23,7 @@ from ..errors import MedPointsError
 from . import operations
 from .backends import random_scan_inputs
 from .cpu import pieces, points, scan
-from .cpu.stand_ins import using_stand_ins
+from .cpu.stand_ins import standing_in, using_stand_ins
 
 WHEN = "MEDPOINTS_COMPILE"
 BUNDLE_OPTION = "--compile-kernels"
@@ -34,6 +34,9 @@ _PATIENCE_SECONDS = 300
 @contextmanager
 def without_waiting() -> Iterator[None]:
     """A block in which stand-ins run if the kernels are not compiled yet. Their compiling begins when it ends."""
+    if standing_in():  # within such a block already
+        yield
+        return
     when = os.environ.get(WHEN, "").lower() or "aside"
     if when not in ("aside", "first"):
         raise MedPointsError(f"{WHEN} is aside or first, not {when!r}.")

@@ -20,11 +20,12 @@ def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D:
     With Δ = softplus(delta):  h ← exp(Δ A) h + Δ B u,  y = C·h + D u.  Returns y, shaped and typed like u.
     """
     x, step = u.to(A.dtype), softplus(delta.to(A.dtype))
-    state = x.new_zeros(*u.shape[:2], *A.shape[1:])
-    outputs = []
-    for x_t, step_t, B_t, C_t in zip(x.unbind(2), step.unbind(2), B.unbind(2), C.unbind(2), strict=True):
-        state = torch.exp(step_t[..., None] * A[:, None]) * state + (step_t * x_t)[..., None] * B_t[:, :, None]
-        outputs.append((state * C_t[:, :, None]).sum(-1))
+    rates = A.mT[:, None].contiguous()  # with the channels last, which are many enough to fill vector registers
+    state, outputs = x.new_zeros(*u.shape[:2], *rates.shape[2:]), []
+    along = step[..., None, :], (step * x)[..., None, :], B[..., None].to(A.dtype), C[..., None]
+    for step_t, drive_t, B_t, C_t in zip(*(tensor.unbind(2) for tensor in along), strict=True):
+        state = ((step_t * rates).exp_() * state).addcmul_(drive_t, B_t)
+        outputs.append((state * C_t).sum(-2))
     return (torch.stack(outputs, dim=2) + x * D[:, None, None]).to(u.dtype)
 
 

@@ -15,6 +15,7 @@ from ..data.results import Prediction, Ranking
 from ..devices import DeviceChoice, run_on
 from ..geometry.solids import with_enough_points
 from ..inputs.shapes import DENSE_POINTS, SEVERAL
+from ..kernels.compiling import without_waiting
 from ..models import ModelChoice, load_model
 from ..progress import Progress, silent
 from .deciding import outputs_of
@@ -33,6 +34,7 @@ _IF_NOT_MIRRORED = (
 )
 
 
+@without_waiting()  # around both of its models, or the second would share the cores with the compiler
 def classify(
     cloud: Any, *, model: ModelChoice = None, device: DeviceChoice = None, progress: Progress = silent
 ) -> Ranking:

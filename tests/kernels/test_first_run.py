@@ -144,3 +144,9 @@ def test_a_bundle_compiles_when_it_starts_itself_and_not_otherwise(fresh, monkey
     with pytest.raises(SystemExit):
         runpy.run_path(hook)
     assert fresh == ["here"] and compiling.are_compiled()
+
+
+def test_a_task_of_several_models_ends_before_the_compiler_starts(fresh):
+    with compiling.without_waiting():
+        assert stands_in() and stands_in() and not fresh
+    assert fresh == ["aside"]
