@@ -162,7 +162,8 @@ class Run:
                 group["lr"] = self.config.learning_rate * min((step + 1) / _WARM_UP_STEPS, 1 - done)
             optimiser.step()
         with torch.no_grad():
-            torch._foreach_lerp_([*self.average.network.parameters()], [*weights], max(10 / (step + 10), 0.004))
+            averages, share = list(self.average.network.parameters()), max(10 / (step + 10), 0.004)
+            torch._foreach_lerp_([*averages], [*weights], share)  # pyright: ignore[reportPrivateImportUsage]
         return loss
 
     def _accumulate(self, parts: list[Batch]) -> tuple[torch.Tensor, torch.Tensor]:

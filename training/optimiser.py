@@ -1,3 +1,5 @@
+# Torch documents its _foreach_ functions, which take many tensors in one launch, but does not export them.
+# pyright: reportPrivateImportUsage=false
 """Muon for the hidden matrices, and AdamW for the rest."""
 
 from collections import defaultdict

@@ -1,7 +1,7 @@
 # Triton reads a kernel's annotations as its own types, and its language is not Python's to a type checker.
 # ruff: noqa: ANN001, ANN201
 # pyright: reportMissingImports=false, reportArgumentType=false, reportCallIssue=false, reportInvalidTypeForm=false
-# pyright: reportOperatorIssue=false, reportAttributeAccessIssue=false
+# pyright: reportOperatorIssue=false, reportAttributeAccessIssue=false, reportGeneralTypeIssues=false
 """The maximum over neighbours in Triton, without the (points, neighbours, channels) tensor ever reaching memory."""
 
 from typing import Any
