@@ -24,6 +24,7 @@ NUMBERING_GUESSED = (
 _VERTEBRAE = [f"vertebrae_{level}" for level in VERTEBRAL_LEVELS]
 _RIBS = [[f"rib_{side}_{level}" for level in RIB_LEVELS] for side in ("left", "right")]
 _NEIGHBOURS = 8
+_FEWEST_LINED = 5
 _STRAY_MM, _DISC_MM = 30.0, 16.0
 
 
@@ -135,7 +136,8 @@ def by_surfaces(codes: np.ndarray, pieces: np.ndarray, each_is_a_structure: bool
     """Codes with the knowledge of which separate surface each point lies on. Touching ones coincide, and get mixed up.
 
     A surface that is mostly one structure takes back its points from any that has its own surface elsewhere. One that
-    the file says is a structure is named as a whole, unless the model divides it.
+    the file says is a structure is named as a whole, unless the model divides it. One that only lines many
+    others, as a label for the rest of the body does, gets 0: its voxels are none of theirs.
     """
     tallies = {piece: (rows, np.bincount(codes[rows])) for piece, rows in rows_by_value(pieces).items()}
     at_home = np.zeros(codes.max() + 1)
@@ -147,6 +149,15 @@ def by_surfaces(codes: np.ndarray, pieces: np.ndarray, each_is_a_structure: bool
         own = counts[~foreign].sum()
         if counts.max() > 0.75 * own and each_is_a_structure:
             result[rows] = counts.argmax()
+        elif each_is_a_structure and _lines_others(counts, at_home[: len(counts)] > 0):
+            result[rows] = 0
         elif counts.max() > len(rows) / 2:
             result[rows[foreign[codes[rows]]]] = counts.argmax()
     return result
+
+
+def _lines_others(counts: np.ndarray, has_a_home: np.ndarray) -> bool:
+    """Of a surface with so many points of each code, of which 0 is none."""
+    named, lined = counts[1:], counts[1:][has_a_home[1:]]
+    divided = named.max(initial=0) < counts.sum() / 2 and np.count_nonzero(lined) >= _FEWEST_LINED
+    return bool(divided and counts[0] + lined.sum() > 0.85 * counts.sum())

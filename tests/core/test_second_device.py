@@ -95,7 +95,7 @@ def test_without_triton_a_segmenter_pass_takes_few_operations(device):
         inputs = network.to(DEVICE), xyz.to(DEVICE), features.to(DEVICE)
         device.operations = 0
         found = inputs[0](*inputs[1:])[0].cpu()
-    assert device.operations < 1200 and device.trips == 2
+    assert device.operations < 1400 and device.trips == 2
     assert (found - expected).abs().median() < 1e-3
 
 

@@ -1,15 +1,18 @@
 """Segmenting by structure and auditing, on the sample."""
 
+import nibabel
 import numpy as np
 import pytest
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from medpoints import Cloud, audit, complete, load, segment
+from medpoints import Cloud, audit, classify, complete, load, save, segment
 from medpoints.core.anatomy.identity import identity_of
 from medpoints.core.models import Model
 from medpoints.core.networks.presets import preset
+from medpoints.core.tasks import classification, naming
 from medpoints.core.tasks.deciding import NUMBERING_GUESSED
-from medpoints.resources import SAMPLE
+from medpoints.resources import SAMPLE, SAMPLE_LABEL_MAP
 
 
 @pytest.fixture(scope="module")
@@ -116,3 +119,21 @@ def test_an_audit_finds_swapped_organs_and_sides_and_merged_vertebrae(chest):
         *(("scapula_left", "wrong side"), ("scapula_right", "wrong side")),
     }
     assert after.need > before.need and "spleen looks like liver." in [each.message for each in after]
+
+
+def test_a_label_for_the_rest_of_the_body_gives_no_organ_its_voxels(tmp_path):
+    image = nibabel.load(SAMPLE_LABEL_MAP)
+    labels = np.asarray(image.dataobj)
+    rest = ndimage.maximum_filter(labels > 0, 9) & (labels == 0)
+    nibabel.save(nibabel.Nifti1Image(np.where(rest, 255, labels).astype(np.uint8), image.affine), tmp_path / "in.nii")
+    save(segment(tmp_path / "in.nii", by="structure"), tmp_path / "out.nii")
+    named = np.asarray(nibabel.load(tmp_path / "out.nii").dataobj) > 0
+    assert not named[rest].any() and named[labels > 0].mean() > 0.95
+
+
+def test_a_name_that_the_classifier_withholds_stands_only_if_the_segmenter_agrees(chest, monkeypatch):
+    aorta = Cloud(chest.points[names(chest) == "aorta"], frame="RAS")
+    monkeypatch.setattr(naming, "LEAST_TO_NAME", 1.01)
+    assert classify(aorta)[0].name == "aorta"
+    monkeypatch.setattr(classification, "_SECONDED", 1.01)
+    assert classify(aorta)[0].name == "unknown"
