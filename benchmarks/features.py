@@ -5,10 +5,8 @@ slice for the small input, and the meshes have each triangle split in nine for t
 """
 
 import shutil
-import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -16,6 +14,7 @@ from pathlib import Path
 import nibabel
 import trimesh
 from manifold3d import Manifold
+from timing import seconds
 
 from medpoints import Sphere, audit, classify, implant, load, measure, mirror_and_register, save, segment
 from medpoints.core.formats import save_structures
@@ -64,12 +63,6 @@ def on_bones(bone: Path, other_side: Path, folder: Path, splits: int) -> Jobs:
     }
 
 
-def seconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
-
-
 def main(label_map: Path, ct: Path, bone: Path, other_side: Path) -> None:
     warm_up()
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
@@ -79,7 +72,7 @@ def main(label_map: Path, ct: Path, bone: Path, other_side: Path) -> None:
         )
         print("| Feature | Small | Large |\n" + "|---" * 3 + "|")
         for name in small:
-            times = (statistics.median(seconds(jobs[name]) for _ in range(ROUNDS)) for jobs in (small, large))
+            times = (seconds(jobs[name], ROUNDS) for jobs in (small, large))
             print(f"| {name} |", *(f"{each:.2f} s |" for each in times), flush=True)
 
 

@@ -1,6 +1,6 @@
 """How soon the viewer shows the sample, whether a model stalls it, and how it copes with five million points.
 
-    python benchmarks/viewer.py [launch] [stall] [large]    # under `xvfb-run -a` where there is no display
+    python benchmarks/viewer.py [launch] [stall] [large] [first]    # under `xvfb-run -a` where there is no display
 
 Processor seconds are given beside wall seconds, since they hold on a busy machine too.
 """
@@ -68,6 +68,24 @@ def watch(application, window, files):
 launch._run = watch
 launch.main([])
 """
+FIRST = """
+import os, time
+from medpoints.app.viewer import launch
+def watch(application, window, files):
+    def until(condition):
+        while not condition():
+            application.processEvents()
+            time.sleep(0.005)
+    window.start(files)
+    until(lambda: window.stage.panes[0].scene.triangles_drawn)
+    start = time.perf_counter()
+    window.run("segment")
+    until(lambda: window.context.document.active.prediction)
+    print(time.perf_counter() - start, flush=True)
+    os._exit(0)
+launch._run = watch
+launch.main([])
+"""
 _LAUNCHES = {
     "bare pyvistaqt window": BARE,
     "the sample's points on screen": "DRAWN = 'points_drawn'" + VIEWER,
@@ -75,9 +93,15 @@ _LAUNCHES = {
 }
 
 
-def output_of(code: str, home: str) -> bytes:
-    environment = os.environ | {"XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home}
+def output_of(code: str, home: str, **variables: str) -> bytes:
+    environment = os.environ | variables | {"XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home}
     return subprocess.check_output([sys.executable, "-c", code], env=environment)
+
+
+def first(home: str) -> None:
+    """With no kernel compiled. It goes last, since the process that compiles them outlives it."""
+    waited = float(output_of(FIRST, home, NUMBA_CACHE_DIR=str(Path(home, "kernels"))))
+    print(f"{'the first segmentation ever':<34}{waited:8.2f} s")
 
 
 def stall(home: str) -> None:
@@ -150,6 +174,6 @@ def large(home: str) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for part in sys.argv[1:] or ("launch", "stall", "large"):
-            {"launch": launch, "stall": stall, "large": large}[part](folder)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for part in sys.argv[1:] or ("launch", "stall", "large", "first"):
+            {"launch": launch, "stall": stall, "large": large, "first": first}[part](folder)
