@@ -21,7 +21,7 @@ from ..progress import Progress, silent
 from .deciding import outputs_of
 from .naming import Reading, reading_of
 from .pose import Pose
-from .prediction import beliefs_of
+from .prediction import Scene
 from .sampling import sample_of
 from .segmentation import segment
 
@@ -64,7 +64,7 @@ def _reading(cloud: Cloud, choice: ModelChoice, device: torch.device) -> Reading
         return reading
     segmenter, pose = load_model("segment", None, device), Pose(to_ras(cloud.frame or "RAS") * (cloud.mm_per_unit or 1))
     points = cloud.points[sample_of(cloud, DENSE_POINTS)]
-    shares = beliefs_of(segmenter, points, pose).probabilities.mean(0).cpu().numpy()
+    shares = Scene(segmenter, points).beliefs(pose).probabilities.mean(0).cpu().numpy()
     classes = np.array(outputs_of(segmenter.class_names).classes)
     theirs = {name: float(shares[classes == name].sum()) for name in withheld.chances}
     if theirs[withheld.name] < _SECONDED:

@@ -14,7 +14,7 @@ from ..inputs.scenes import DENSE_POINTS
 from ..inputs.views import batched
 from ..models import Model, ModelChoice, load_model, task_of
 from .naming import shape_inputs
-from .prediction import pose_for, scene_input
+from .prediction import Scene
 from .sampling import sample_of
 
 
@@ -30,13 +30,14 @@ def _levels(cloud: Cloud, choice: ModelChoice, device: torch.device) -> list[Lev
     model, index = load_model(task, choice, device), sample_of(cloud, DENSE_POINTS)
     points, config = cloud.points[index], model.config.encoder
     if task == "segment":
-        view = scene_input(model, points, pose_for(model, cloud, points), model.config.input_points)
+        scene = Scene(model, points)
+        xyz, features = scene.inputs(scene.pose_in(cloud), model.config.input_points)
     else:
-        view = shape_inputs(model, cloud, points, 1)[0][0]
+        xyz, features = batched([shape_inputs(model, cloud, points, 1)[0][0]], device)
 
     network: Any = model.network
-    before, levels = index[: len(view.xyz)], []
-    for stage in network.encoder(*batched([view], device))[1:]:
+    before, levels = index[: xyz.shape[1]], []
+    for stage in network.encoder(xyz, features)[1:]:
         kept = before if stage.kept is None else before[_first(stage.kept)]
         neighbours = {}
         if stage.neighbours is not None:

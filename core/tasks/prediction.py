@@ -10,8 +10,8 @@ from torch import Tensor
 from ..anatomy.identity import class_of
 from ..data.cloud import Cloud
 from ..inputs.geometry import Placement
-from ..inputs.scenes import OFFSET_MM, UNIT_MM, dense_surface, scene_view
-from ..inputs.views import View, batched, plain_view
+from ..inputs.scenes import OFFSET_MM, UNIT_MM, neighbours_in, scene_inputs
+from ..inputs.views import batched, plain_view
 from ..models import Model
 from ..progress import Progress, silent
 from .pose import Pose, find_pose
@@ -40,46 +40,48 @@ class Beliefs(NamedTuple):
         return self.probabilities.index_select(0, own).index_select(1, wanted).cpu().numpy()
 
 
-def beliefs_of(model: Model, points: np.ndarray, pose: Pose, progress: Progress = silent) -> Beliefs:
-    """For a shuffled sample of at most `DENSE_POINTS` points."""
-    network: Any = model.network
-    placed, classes = pose.placement(points, UNIT_MM).apply(points), len(model.class_names)
-    xyz = torch.from_numpy(placed).to(model.device)[None]
-    descriptors, neighbours = dense_surface(xyz)
-    whole = (xyz, torch.cat([xyz, descriptors], dim=-1))
-    whole = whole if model.config.compact else batched([scene_input(model, points, pose, len(points))], model.device)
-    subsets = _subsets(len(points), model.config.input_points)
-    if network.detail:
-        progress(0.3, "Segmenting")
-        samples, features = (torch.cat([tensor[:, subset] for subset in subsets[:_PASSES]]) for tensor in whole)
-        decoded = model.infer(samples, features, "decode")
-        progress(0.6, "Refining the borders")
-        outputs = network.refine(samples, decoded, xyz[0], descriptors[0], neighbours[0])
-    else:
-        outputs = xyz.new_empty(len(points), classes + model.config.regressions)
-        for number, subset in enumerate(subsets):
-            progress(0.3 + 0.6 * number / len(subsets), "Segmenting")
-            outputs[subset] = network(*(tensor[:, subset] for tensor in whole))[0][0]
-    offsets = (OFFSET_MM * outputs[:, classes:]).view(len(points), model.config.regressions // 3, 3)
-    probabilities, nearby = (outputs[:, :classes] / model.temperature).softmax(-1), neighbours[0, :, :_NEIGHBOURS].int()
-    return Beliefs(placed * np.float32(UNIT_MM), probabilities, offsets.cpu().numpy(), nearby.cpu().numpy())
-
-
-def scene_input(model: Model, points: np.ndarray, pose: Pose, count: int) -> View:
-    """The network's input for the first `count` of the shuffled points."""
-    xyz = pose.placement(points, UNIT_MM).apply(points)
-    return scene_view(xyz, count) if model.config.compact else plain_view(xyz[:count], Placement.in_box(xyz))
-
-
-def pose_for(model: Model, cloud: Cloud, points: np.ndarray) -> Pose:
-    return find_pose(cloud, points, model.device, _Judge(model, points))
-
-
 @dataclass
-class _Judge:
+class Scene:
+    """A segmenter and a shuffled sample of up to `DENSE_POINTS` points. Work on judging a pose is used again."""
+
     model: Model
     points: np.ndarray
-    _seen: dict[Pose, np.ndarray] = field(default_factory=dict)
+    _neighbours: dict[bytes, Tensor] = field(default_factory=dict)
+    _decoded: dict[bytes, Tensor] = field(default_factory=dict)
+
+    def pose_in(self, cloud: Cloud) -> Pose:
+        return find_pose(cloud, self.points, self.model.device, self)
+
+    def beliefs(self, pose: Pose, progress: Progress = silent) -> Beliefs:
+        model, size, classes = self.model, len(self.points), len(self.model.class_names)
+        network: Any = model.network
+        placed, neighbours = self._placed(pose), self._neighbours_in(pose)
+        xyz, features = self.inputs(pose, size)
+        subsets = _subsets(size, model.config.input_points)
+        if network.detail:
+            progress(0.3, "Segmenting")
+            samples, shown = (torch.cat([each[:, subset] for subset in subsets[:_PASSES]]) for each in (xyz, features))
+            known = [first] if (first := self._decoded.get(pose.matrix.tobytes())) is not None else []
+            if len(samples) > len(known):
+                known.append(model.infer(samples[len(known) :], shown[len(known) :], "decode"))
+            progress(0.6, "Refining the borders")
+            outputs = network.refine(samples, torch.cat(known), xyz[0], features[0, :, 3:], neighbours[0])
+        else:
+            outputs = xyz.new_empty(size, classes + model.config.regressions)
+            for number, subset in enumerate(subsets):
+                progress(0.3 + 0.6 * number / len(subsets), "Segmenting")
+                outputs[subset] = network(xyz[:, subset], features[:, subset])[0][0]
+        offsets = (OFFSET_MM * outputs[:, classes:]).view(size, model.config.regressions // 3, 3).cpu().numpy()
+        probabilities = (outputs[:, :classes] / model.temperature).softmax(-1)
+        nearby = neighbours[0, :, :_NEIGHBOURS].int().cpu().numpy()
+        return Beliefs(placed * np.float32(UNIT_MM), probabilities, offsets, nearby)
+
+    def inputs(self, pose: Pose, count: int) -> tuple[Tensor, Tensor]:
+        """The network's, for the first `count` of the points."""
+        placed, device = self._placed(pose), self.model.device
+        if not self.model.config.compact:
+            return batched([plain_view(placed[:count], Placement.in_box(placed))], device)
+        return scene_inputs(torch.from_numpy(placed).to(device)[None], count, self._neighbours_in(pose))
 
     def confidence(self, pose: Pose) -> float:
         return float(self._opinion(pose)[0].mean())
@@ -94,13 +96,22 @@ class _Judge:
 
     def _opinion(self, pose: Pose) -> np.ndarray:
         """(2, n): the probability of each point's likeliest label, and that of the organs that lie to one side."""
-        if pose not in self._seen:
-            model = self.model
-            sided = torch.tensor([float(class_of(name) in _TO_ONE_SIDE) for name in model.class_names]).to(model.device)
-            view = scene_input(model, self.points, pose, model.config.input_points)
-            chances = model.infer(*batched([view], model.device))[0][0, :, : len(sided)].softmax(-1)
-            self._seen[pose] = torch.stack([chances.amax(1), (chances * sided).sum(1)]).cpu().numpy()
-        return self._seen[pose]
+        model, key = self.model, pose.matrix.tobytes()
+        network: Any = model.network
+        if key not in self._decoded:
+            self._decoded[key] = model.infer(*self.inputs(pose, model.config.input_points), "decode")
+        sided = torch.tensor([float(class_of(name) in _TO_ONE_SIDE) for name in model.class_names]).to(model.device)
+        chances = network.head(self._decoded[key])[0, :, : len(sided)].softmax(-1)
+        return torch.stack([chances.amax(1), (chances * sided).sum(1)]).cpu().numpy()
+
+    def _placed(self, pose: Pose) -> np.ndarray:
+        return pose.placement(self.points, UNIT_MM).apply(self.points)
+
+    def _neighbours_in(self, pose: Pose) -> Tensor:
+        """They are the same however the points are turned or mirrored."""
+        if (key := np.linalg.norm(pose.matrix, axis=0).astype(np.float32).tobytes()) not in self._neighbours:
+            self._neighbours[key] = neighbours_in(torch.from_numpy(self._placed(pose)).to(self.model.device)[None])
+        return self._neighbours[key]
 
 
 def _subsets(size: int, count: int) -> list[slice]:

@@ -25,7 +25,7 @@ from ..progress import Progress, silent
 from .deciding import Decision, Outputs, by_surfaces, decide, outputs_of
 from .lone import GUESSED_ALONE, as_one_class
 from .pose import Pose
-from .prediction import beliefs_of, pose_for
+from .prediction import Scene
 from .relabelling import with_prediction
 from .sampling import nearest_of, sample_of
 
@@ -141,11 +141,12 @@ def _bodies(
 
     def body_of(rows: np.ndarray, part: Cloud) -> _Body | None:
         points = cloud.points[rows]
-        pose = pose_for(model, part, points)
+        scene = Scene(model, points)
+        pose = scene.pose_in(part)
         # The frame model knows only the shipped classes, so it has no say on what someone else's model was taught.
         if not (pose.anatomy or own_model or is_anatomy):
             return None
-        beliefs = beliefs_of(model, points, pose, progress)
+        beliefs = scene.beliefs(pose, progress)
         alone = None if own_model or is_anatomy else as_one_class(beliefs, part, outputs, model.device)
         decision = decide(alone or beliefs, outputs, numbered)
         if alone and outputs.classes[alone.probabilities[0].argmax()] not in _UNPAIRED:
@@ -178,7 +179,7 @@ def _only_where_taught(model: Model, points: np.ndarray, pose: Pose, codes: np.n
     """A model that was taught only kidneys calls everything a kidney. The shipped one says what else there is."""
     outputs, shipped = outputs_of(model.class_names), load_model("segment", None, model.device)
     untaught = np.array([name not in outputs.classes for name in outputs_of(shipped.class_names).classes])
-    other = beliefs_of(shipped, points, pose).among(np.arange(len(points)), np.flatnonzero(untaught)).sum(1) > 0.7
+    other = Scene(shipped, points).beliefs(pose).among(np.arange(len(points)), np.flatnonzero(untaught)).sum(1) > 0.7
     # A class that the shipped model lacks, such as a tumour, may well lie in one that it has.
     comparable = np.array([*(class_of(name) is not None for name in outputs.names), False])
     return np.where(other & comparable[codes], outputs.background, codes)

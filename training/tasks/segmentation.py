@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from ...core.analysis.overlap import mean_dice
 from ...core.anatomy.identity import class_of
 from ...core.inputs.geometry import Placement, mean
-from ...core.inputs.scenes import BACKGROUND, DENSE_POINTS, OFFSET_MM, SPACING, UNIT_MM, dense_surface
+from ...core.inputs.scenes import BACKGROUND, DENSE_POINTS, OFFSET_MM, UNIT_MM, dense_surface, scene_inputs
 from ...core.inputs.views import plain_view
-from ...core.kernels.operations import describe
 from ...core.kernels.reference import gather, squared_distances
 from ..data.centres import centres_of
 from ..data.objects import beside
@@ -59,7 +58,7 @@ class Segmentation(Task):
             return batch
         dense, kinds = batch["dense"], batch["kinds"].long()
         clouds, size, _ = dense.shape
-        xyz, every = dense[:, : self.config.input_points].contiguous(), torch.arange(size, device=dense.device)
+        (xyz, features), every = scene_inputs(dense, self.config.input_points), torch.arange(size, device=dense.device)
         if self.sampler.augment and size > _PATCHES * _PATCH_POINTS:
             distances = squared_distances(dense, gather(dense, batch["middles"]))
             rows = distances.topk(_PATCH_POINTS, largest=False, sorted=False).indices.sort().values
@@ -72,7 +71,7 @@ class Segmentation(Task):
         labels, offsets = kinds.gather(1, both), (centres - gather(dense, both)) * (UNIT_MM / OFFSET_MM)
         return {
             "xyz": xyz,
-            "features": torch.cat([xyz, describe(dense, xyz, SPACING)], dim=-1),
+            "features": features,
             "labels": labels[:, :count],
             "offsets": offsets[:, :count],
             "patches": patches,
