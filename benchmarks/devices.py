@@ -50,6 +50,11 @@ def geometry_checks(device: torch.device) -> Iterator[tuple[str, Check]]:
     def same(job: Callable[[], torch.Tensor], expected: torch.Tensor, tolerance: float = 0) -> tuple[bool, str]:
         return bool((job().cpu() - expected).abs().max() <= tolerance), milliseconds(job)
 
+    def pooling() -> tuple[bool, str]:
+        pool, inputs = backends.pooling_backend(device).run, backends.random_pooling_inputs((1, 65536, 64), 12, device)
+        error = backends.pooling_disagreement(pool, inputs, gradients=True)
+        return error < backends.TOLERANCES[torch.float32], f"{milliseconds(partial(pool, *inputs))}, error {error:.0e}"
+
     farthest = reference.farthest_points(points[:, :8192], 2048)
     for name in dict.fromkeys((backends.sampling_backend(device).name, "numba")):
         sample = partial(backends.load_sampler(name), there[:, :8192], 2048)
@@ -57,9 +62,7 @@ def geometry_checks(device: torch.device) -> Iterator[tuple[str, Check]]:
     searcher = "triton" if backends.search_backend(device).name == "triton" else "numba"
     search = partial(operations.nearest, there, there, 24)
     yield f"{searcher}, 24 nearest of 65,536 points", partial(same, search, index)
-    pool, inputs = backends.pooling_backend(device), backends.random_pooling_inputs((1, 65536, 64), 12, device)
-    error, pooled = backends.pooling_disagreement(pool.run, inputs, gradients=True), partial(pool.run, *inputs)
-    yield f"{pool.name}, pooling at 65,536 points", lambda: (error < 1e-3, f"{milliseconds(pooled)}, error {error:.0e}")
+    yield f"{backends.pooling_backend(device).name}, pooling at 65,536 points", pooling
     describe = partial(reference.describe, there, there, index.to(device), 5)
     yield "descriptors of 65,536 points", partial(same, describe, operations.describe(points, points, 5), 0.02)
 

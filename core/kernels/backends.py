@@ -3,7 +3,8 @@
 import os
 import shutil
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -126,8 +127,11 @@ def random_pooling_inputs(
 
 def pooling_disagreement(pool: Kernel, inputs: list[Tensor], gradients: bool) -> float:
     values, index, offsets, slopes = inputs
-    both = [lambda values, slopes, run=run: run(values, index, offsets, slopes) for run in (pool, reference.edge_max)]
-    return disagreement(both[0], [values, slopes], gradients, both[1])
+
+    def on_these_edges(kernel: Kernel) -> Kernel:
+        return lambda values, slopes: kernel(values, index, offsets, slopes)
+
+    return disagreement(on_these_edges(pool), [values, slopes], gradients, on_these_edges(reference.edge_max))
 
 
 def disagreement(
@@ -174,7 +178,7 @@ def pooling_backend(device: torch.device) -> Backend:
 @cache
 def _choose_pooling(device: torch.device, gradients: bool) -> Backend:
     def error(pool: Kernel) -> float:
-        with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+        with _apart_from_the_callers_modes(device):
             return pooling_disagreement(pool, random_pooling_inputs((2, 50, 48), 5, device), gradients)
 
     return _first_sound(_triton_on(device), load_pooling, error, reference.edge_max)
@@ -195,12 +199,19 @@ def product_backend() -> Backend:
 @cache
 def _choose(device: torch.device, long: bool, dtype: torch.dtype, gradients: bool, override: str) -> Backend:
     def error(scan: Kernel) -> float:
-        with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+        with _apart_from_the_callers_modes(device):
             # Longer than any back end's chunk, so that what one chunk hands to the next is checked too.
             return disagreement(scan, random_scan_inputs((2, 2, 40, 16), 8, device, dtype), gradients)
 
     names = [override] if override else scan_names(device, long)
     return _first_sound(names, load_scan, error, reference.selective_scan, TOLERANCES[dtype])
+
+
+@contextmanager
+def _apart_from_the_callers_modes(device: torch.device) -> Iterator[None]:
+    """A back end is checked at its first call, which may come in inference or under autocast."""
+    with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+        yield
 
 
 def _first_sound(

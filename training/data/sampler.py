@@ -34,11 +34,7 @@ def pick(items: Sequence[T], rng: np.random.Generator, weights: np.ndarray | Non
 
 
 def merged(
-    structures: list[Structure],
-    count: int,
-    rng: np.random.Generator,
-    shift: float = 0,
-    unevenness: float = 0,
+    structures: list[Structure], count: int, rng: np.random.Generator, shift: float = 0, unevenness: float = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """`count` shuffled points, even by area, and their classes. Each structure moves by about `shift`."""
     shares = np.array([part.area for part in structures]) * np.exp(rng.normal(0, unevenness, len(structures)))

@@ -1,4 +1,4 @@
-"""Connected pieces of a cloud, by union and find. SciPy takes ten times as long, and longer still to import."""
+"""Connected pieces of a cloud, by union and find. SciPy takes several times as long, and longer still to import."""
 
 import numpy as np
 
