@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.conversion import as_cloud
 from ..core.errors import MedPointsError
+from ..core.formats.objects import as_cloud
 from ..core.geometry.orders import MORTON, SCAN_ORDERS
 from .viewer.launch import prepare_process
 

@@ -10,11 +10,12 @@ from functools import partial
 import torch
 from timing import SCAN_SHAPES, scan_job, seconds
 
-from medpoints.core import trial
-from medpoints.core.cards import summary
-from medpoints.core.devices import CPU, available_devices, resolve_device
-from medpoints.core.diagnosis import report
 from medpoints.core.kernels import backends, operations, reference
+from medpoints.core.runtime import gpu_check
+from medpoints.core.runtime.cuda_errors import summary
+from medpoints.core.runtime.devices import CPU, available_devices, resolve_device
+from medpoints.core.runtime.diagnosis import report
+from medpoints.core.tasks.exercises import exercises
 
 Check = Callable[[], tuple[bool, str]]
 """Whether the result is right, and the figures."""
@@ -68,13 +69,13 @@ def geometry_checks(device: torch.device) -> Iterator[tuple[str, Check]]:
 
 
 def task_checks(device: torch.device) -> Iterator[tuple[str, Check]]:
-    def check(task: trial.Exercise) -> tuple[bool, str]:
-        with trial.under_way():  # or a task that failed on the card would be checked and timed on the CPU
+    def check(task: gpu_check.Exercise) -> tuple[bool, str]:
+        with gpu_check.under_way():  # or a task that failed on the card would be checked and timed on the CPU
             difference = task.difference(task.run(device), task.run(CPU))
             there, here = (milliseconds(partial(task.run, place)) for place in (device, CPU))
         return difference <= task.tolerance, f"{there}, on the CPU {here}, difference {difference:.1%}"
 
-    for name, task in trial.exercises().items():
+    for name, task in exercises().items():
         yield name, partial(check, task)
 
 

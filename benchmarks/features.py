@@ -17,9 +17,9 @@ from manifold3d import Manifold
 from timing import seconds
 
 from medpoints import Sphere, audit, classify, implant, load, measure, mirror_and_register, save, segment
+from medpoints.core.convert.solids import from_manifold, to_manifold
 from medpoints.core.formats import save_structures
-from medpoints.core.geometry.solids import from_manifold, to_manifold
-from medpoints.core.tasks.implanting import Request, Workshop
+from medpoints.core.tasks.implant.implanting import Request, Workshop
 from medpoints.core.tasks.warm_up import warm_up
 
 ROUNDS, DEFECT_MM = 2, 32

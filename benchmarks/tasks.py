@@ -20,7 +20,7 @@ from torch.profiler import profile
 from medpoints.core import Cloud, Sphere, classify, complete, segment
 from medpoints.core.heap import keep_freed_memory
 from medpoints.core.kernels import backends, operations
-from medpoints.core.models import Model
+from medpoints.core.networks.models import Model
 from medpoints.core.networks.presets import preset
 from medpoints.training.config import RunConfig
 from medpoints.training.data.prepared import Dataset

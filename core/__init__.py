@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from .analysis.findings import Finding, Findings
     from .analysis.measurements import Measurement, measure
     from .formats import load, save
-    from .tasks.auditing import audit
-    from .tasks.classification import classify
-    from .tasks.completion import complete
-    from .tasks.implanting import Implant, implant
-    from .tasks.mirroring import mirror_and_register
-    from .tasks.segmentation import segment
+    from .tasks.audit.auditing import audit
+    from .tasks.classify.classification import classify
+    from .tasks.complete.completion import complete
+    from .tasks.implant.implanting import Implant, implant
+    from .tasks.implant.mirroring import mirror_and_register
+    from .tasks.segment.segmentation import segment
 
 __all__ = [
     "Cloud",
@@ -52,17 +52,17 @@ __all__ = [
 _HOMES = {
     "Finding": ".analysis.findings",
     "Findings": ".analysis.findings",
-    "audit": ".tasks.auditing",
+    "audit": ".tasks.audit.auditing",
     "Measurement": ".analysis.measurements",
     "measure": ".analysis.measurements",
     "load": ".formats",
     "save": ".formats",
-    "classify": ".tasks.classification",
-    "complete": ".tasks.completion",
-    "Implant": ".tasks.implanting",
-    "implant": ".tasks.implanting",
-    "mirror_and_register": ".tasks.mirroring",
-    "segment": ".tasks.segmentation",
+    "classify": ".tasks.classify.classification",
+    "complete": ".tasks.complete.completion",
+    "Implant": ".tasks.implant.implanting",
+    "implant": ".tasks.implant.implanting",
+    "mirror_and_register": ".tasks.implant.mirroring",
+    "segment": ".tasks.segment.segmentation",
 }
 
 

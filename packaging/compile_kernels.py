@@ -3,7 +3,7 @@
 import sys
 
 if sys.argv[1:] == ["--compile-kernels"]:
-    from medpoints.core.kernels.compiling import compile_kernels
+    from medpoints.core.runtime.compiling import compile_kernels
 
     compile_kernels()
     sys.exit()

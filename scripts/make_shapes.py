@@ -17,16 +17,16 @@ from scipy import ndimage
 from scipy.sparse import coo_array
 
 from medpoints import load
-from medpoints.core.data.frames import transformed
-from medpoints.core.data.source import tree_of
-from medpoints.core.data.volume import Voxels
-from medpoints.core.geometry.bending import Bend, Shape
 from medpoints.core.geometry.closing import closed_surface
+from medpoints.core.geometry.frames import transformed
 from medpoints.core.geometry.isosurfaces import Surface, isosurface, volume_gradient
+from medpoints.core.geometry.neighbours import tree_of
+from medpoints.core.geometry.nonrigid_icp import Bend, Template
 from medpoints.core.geometry.oriented import Oriented, dot, unit
 from medpoints.core.geometry.registration import poses
-from medpoints.core.implants import atlas
-from medpoints.core.implants.fields import depth_in, grid_around, traced
+from medpoints.core.geometry.voxels import Voxels
+from medpoints.core.tasks.implant import atlas
+from medpoints.core.tasks.implant.fields import depth_in, grid_around, traced
 
 VERTICES, MOST_MODES = 5000, 30
 STEPS = ((300, 4.0), (300, 3.0), (400, 2.0), (400, 1.5), (700, 1.0), (700, 0.7))
@@ -95,7 +95,7 @@ def relaxed(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     return vertices + 0.5 * (pull - normals * dot(pull, normals)[:, None])
 
 
-def matched(shape: Shape, bone: Oriented, whole: bool, hand: int) -> np.ndarray | None:
+def matched(shape: Template, bone: Oriented, whole: bool, hand: int) -> np.ndarray | None:
     """The shape's vertices on the bone, taken back to the shape's own pose and size. None if they do not fit."""
     target = Oriented.on((shape.vertices, shape.triangles), 1.0, 20_000)
     # One end of a femur says little of its length.
@@ -126,7 +126,7 @@ def aligned(vertices: np.ndarray, onto: np.ndarray) -> np.ndarray:
 def build(folder: Path, name: str) -> None:
     bones = list(examples(folder, name))
     vertices, triangles = remeshed(next(bone[1] for bone in bones if bone[0].startswith(FIRST[name])))
-    shape = Shape(vertices - vertices.mean(axis=0), triangles, atlas.between_people(vertices), 2 * atlas.STRETCH)
+    shape = Template(vertices - vertices.mean(axis=0), triangles, atlas.between_people(vertices), 2 * atlas.STRETCH)
     # The first round only frees the mean of its first subject's quirks.
     for chosen, hands in ((bones[:10], (0,)), (bones, (1, -1) if name in atlas.SYMMETRIC else (0,))):
         fits = [(bone[0], matched(shape, *bone[2:], hand)) for bone in chosen for hand in hands]
@@ -134,7 +134,7 @@ def build(folder: Path, name: str) -> None:
         mean = stack.mean(axis=0)
         _, sizes, modes = np.linalg.svd((stack - mean).reshape(len(stack), -1), full_matrices=False)
         modes = (sizes[:, None] * modes / (len(stack) - 1) ** 0.5)[: min(MOST_MODES, len(stack) - 1)]
-        shape = Shape(mean, triangles, shape.scales, shape.stretch, modes.T.reshape(len(mean), 3, -1))
+        shape = Template(mean, triangles, shape.scales, shape.stretch, modes.T.reshape(len(mean), 3, -1))
         print(f"{name}: {len(stack)} of {len(fits)} fits, of", *sorted({who for who, fit in fits if fit is not None}))
     assert shape.modes is not None
     np.savez_compressed(

@@ -3,8 +3,8 @@
 import numpy as np
 
 from medpoints.core import load
-from medpoints.core.data.frames import to_ras
-from medpoints.core.trial import ANATOMY, STEPS_PER_MM
+from medpoints.core.geometry.frames import to_ras
+from medpoints.core.tasks.exercises import ANATOMY, STEPS_PER_MM
 from medpoints.resources import SAMPLE
 
 if __name__ == "__main__":

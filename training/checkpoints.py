@@ -14,8 +14,8 @@ from torch import nn
 
 from ..core.atomic import atomic_path
 from ..core.errors import MedPointsError
-from ..core.models import Model, renamed_weights
 from ..core.networks.config import LevelConfig, ModelConfig
+from ..core.networks.models import Model, renamed_weights
 from ..core.networks.presets import preset
 from .config import RunConfig
 

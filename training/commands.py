@@ -91,7 +91,7 @@ def _evaluate(
     """Score a model by the authors' protocol and by a sound one."""
     import json
 
-    from ..core.models import load_model, task_of
+    from ..core.networks.models import load_model, task_of
     from .data.prepared import Dataset
     from .devices import training_device
     from .evaluation.protocols import evaluate

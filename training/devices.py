@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity
 
-from ..core.devices import CPU, available_devices, resolve_device, unused_card_notice
 from ..core.errors import MedPointsError
+from ..core.runtime.devices import CPU, available_devices, resolve_device, unused_card_notice
 from .tasks.base import Batch, Task
 
 _LOSS_TOLERANCE = 0.1

@@ -22,8 +22,8 @@ from ..core.atomic import atomic_path
 from ..core.errors import MedPointsError
 from ..core.heap import keep_freed_memory
 from ..core.kernels.backends import can_replay
-from ..core.kernels.replay import Replayed
-from ..core.models import Model, load_model
+from ..core.kernels.cuda_graphs import Replayed
+from ..core.networks.models import Model, load_model
 from .checkpoints import Position, design_in, restore_checkpoint, save_checkpoint
 from .config import SETTINGS, RunConfig
 from .data.prepared import Dataset

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from ..core import cards
 from ..core.errors import MedPointsError
+from ..core.runtime import cuda_errors
 from .tasks.base import Batch
 
 T = TypeVar("T")
@@ -26,9 +26,9 @@ class Fitter:
             try:
                 return job(self.parts(batch))
             except RuntimeError as error:
-                if self.clouds == 1 or not cards.is_out_of_memory(error):
+                if self.clouds == 1 or not cuda_errors.is_out_of_memory(error):
                     raise
-            cards.release_memory()  # only now, since the error's traceback held the job's tensors
+            cuda_errors.release_memory()  # only now, since the error's traceback held the job's tensors
             self.clouds = -(-self.clouds // 2)
             self.report(f"Out of memory: taking each batch {self.clouds} at a time, and adding up the gradients")
 
@@ -42,10 +42,10 @@ def explaining_lack_of_memory() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if not cards.is_out_of_memory(error):
+        if not cuda_errors.is_out_of_memory(error):
             raise
         raise MedPointsError(
-            f"There is too little memory to train this model ({cards.summary(error)}). End other programs that use "
-            "the device, or choose --precision bf16, a smaller --preset or --device cpu. A run that has a checkpoint "
-            "goes on from there."
+            f"There is too little memory to train this model ({cuda_errors.summary(error)}). End other programs "
+            "that use the device, or choose --precision bf16, a smaller --preset or --device cpu. A run that has a "
+            "checkpoint goes on from there."
         ) from error

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from ..core.analysis.distances import distances_to
+from ..core.geometry.neighbours import distances_to
 
 
 def soft_dice(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import torch
 
 from ..core.anatomy.identity import covers
-from ..core.models import Model
+from ..core.networks.models import Model
 
 
 def take_weights(model: Model, start: Model) -> None:

@@ -40,9 +40,10 @@ def _hand_to_training(context: typer.Context) -> None:
 
 def doctor() -> None:
     """Show which device and kernels the models use, and why."""
-    from ...core.diagnosis import report
+    from ...core.networks.models import shipped_models
+    from ...core.runtime.diagnosis import report
 
-    print(*report(), sep="\n")
+    print(*report(), *shipped_models(), sep="\n")
 
 
 for _command in (files.info, files.convert, files.measure):

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from ...core import MedPointsError, Paint, Plane, Sphere
+from ...core.convert.alignment import beside
 from ...core.formats.saving import writable_format
-from ...core.geometry.alignment import beside
 from .batches import run_or_exit
 from .files import open_input
 from .options import File, Force, Frame, MmPerUnit, Threshold, positive
@@ -86,7 +86,7 @@ def implant(
         region = centre and (Plane(centre, normal, length) if normal else Sphere(centre, radius or 0))
         if paint and radius:
             region = Paint(beside(open_input(paint, frame, mm_per_unit, None), bone).points, radius)
-        from ...core.tasks.implanting import implant
+        from ...core.tasks.implant.implanting import implant
 
         with showing_progress() as progress:
             result = implant(

@@ -8,9 +8,9 @@ import typer
 
 from ...core import Cloud, Sphere
 from ...core.analysis import findings
-from ...core.data.volume import Image
+from ...core.data.image import Image
 from ...core.formats.loading import load_cloud_or_ct
-from ...core.tasks.masking import structure_under
+from ...core.tasks.complete.masking import structure_under
 from .batches import run_or_exit
 from .files import open_input
 from .options import (
@@ -59,7 +59,7 @@ def classify(
 
     def name(path: Path) -> Result:
         cloud = open_input(path, frame, mm_per_unit, threshold)
-        from ...core.tasks.classification import classify
+        from ...core.tasks.classify.classification import classify
 
         _mention_unused_card(device)
         with showing_progress() as progress:
@@ -107,7 +107,7 @@ def segment(
         with showing_progress() as progress:
             cloud = load_cloud_or_ct(path, frame=frame, mm_per_unit=mm_per_unit, threshold=threshold, progress=progress)
         note_each(path, cloud.notices)
-        from ...core.tasks.segmentation import segment
+        from ...core.tasks.segment.segmentation import segment
 
         _mention_unused_card(device)
         with showing_progress() as progress:
@@ -135,7 +135,7 @@ def audit(
 
     def check(path: Path) -> Result:
         cloud = open_input(path, frame, mm_per_unit, None)
-        from ...core.tasks.auditing import audit
+        from ...core.tasks.audit.auditing import audit
 
         with showing_progress() as progress:
             found = audit(cloud, device=device, progress=progress)
@@ -185,7 +185,7 @@ def complete(
                 if fraction
                 else Sphere(centre, radius or 0)
             )
-        from ...core.tasks.completion import complete
+        from ...core.tasks.complete.completion import complete
 
         _mention_unused_card(device)
         with showing_progress() as progress:
@@ -200,7 +200,7 @@ def complete(
 @cache
 def _mention_unused_card(device: str | None) -> None:
     """Once a run, and not to someone who asked for the CPU."""
-    from ...core.devices import unused_card_notice
+    from ...core.runtime.devices import unused_card_notice
 
     if device != "cpu" and (notice := unused_card_notice()):
         note(notice)

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from ...core import MedPointsError
-from ...core.data.frames import checked_frame
 from ...core.formats import WRITE_SUFFIXES
+from ...core.geometry.frames import checked_frame
 
 
 def _frame(value: str | None) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from ...core import Cloud, formats
-from ...core.formats.export_columns import unused
+from ...core.convert.columns import unused
 from ...core.formats.folder import files_in
 from ...core.formats.registry import named_suffix
 from ...core.formats.saving import make_folder, writable_format

@@ -10,10 +10,10 @@ import numpy as np
 from ...core.anatomy.colours import Colour, palette
 from ...core.anatomy.identity import standard_name
 from ...core.anatomy.names import name_of
+from ...core.convert.solids import with_enough_points
 from ...core.data.cloud import Cloud
 from ...core.data.labelling import Labelling
 from ...core.errors import MedPointsError
-from ...core.geometry.solids import with_enough_points
 from .colouring import CONFIDENCE, DISAGREEMENT, FILE_LABELS, PREDICTION
 from .layer import Layer, Look
 from .slices import lies_on

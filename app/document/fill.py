@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.analysis.distances import distances_to
 from ...core.anatomy.colours import GENERATED
 from ...core.data.cloud import Cloud
 from ...core.data.regions import Sphere
 from ...core.data.results import Completion
+from ...core.geometry.neighbours import distances_to
 from ...core.geometry.normals import normals_of
 from ...core.geometry.sampling import spread_rows
-from ...core.tasks.masking import structure_under
+from ...core.tasks.complete.masking import structure_under
 from .colouring import ramp_colours
 from .layer import Layer
 from .picture import Dots, Key, Picture, solid

@@ -15,7 +15,7 @@ from .picture import Dots, Key, Picture, solid
 from .placement import figure
 
 if TYPE_CHECKING:
-    from ...core.tasks.implanting import Draft, Implant
+    from ...core.tasks.implant.implanting import Draft, Implant
 
 _RAMP = "turbo"
 
@@ -49,7 +49,7 @@ class Preview:
 
     @classmethod
     def of_implant(cls, implant: Implant) -> Preview:
-        from ...core.tasks.implanting import DOUBT
+        from ...core.tasks.implant.implanting import DOUBT
 
         piece = implant.piece
         assert piece is not None
@@ -58,7 +58,7 @@ class Preview:
 
     @classmethod
     def of_overlay(cls, layer: Layer, guide: Layer | None, structure: str | None) -> Preview:
-        from ...core.tasks.mirroring import mirror_and_register
+        from ...core.tasks.implant.mirroring import mirror_and_register
 
         overlay = mirror_and_register(layer.as_listed, guide and guide.as_listed, structure=structure)
         apart = overlay.distances

@@ -11,8 +11,8 @@ import numpy as np
 from ...core.analysis.overlap import Agreement, agreement
 from ...core.anatomy.colours import GENERATED
 from ...core.data.cloud import Cloud
+from ...core.data.image import Image
 from ...core.data.labelling import Labelling
-from ...core.data.volume import Image
 from .colouring import DISAGREEMENT, FILE_LABELS, PLAIN, PREDICTION, coloured, colourings, first_colouring
 from .picture import Dots, Key, with_alpha
 from .placement import WorldPoints

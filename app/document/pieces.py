@@ -7,9 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ...core.anatomy.identity import class_of
-from ...core.data.mesh import rows_by_value
-from ...core.data.source import tree_of
-from ...core.graphs import connected
+from ...core.geometry.components import connected, rows_by_value
+from ...core.geometry.neighbours import tree_of
 from .layer import Layer
 from .placement import WorldPoints
 

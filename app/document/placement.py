@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.analysis.distances import spacing_of
 from ...core.data.cloud import Cloud
-from ...core.data.frames import to_ras
+from ...core.geometry.frames import to_ras
+from ...core.geometry.neighbours import spacing_of
 from ...core.geometry.normals import normals_of
 from ...core.geometry.sampling import spread_rows
 

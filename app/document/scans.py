@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...core.data.frames import to_ras
 from ...core.data.results import LevelView
+from ...core.geometry.frames import to_ras
 from ...core.geometry.orders import MORTON, inverse, scan_order
 from ...core.geometry.sampling import spread_rows
 from .colouring import ramp_colours

@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from ...core.data.cloud import Cloud
-from ...core.data.mesh import rows_by_value
-from ...core.data.source import Source, tree_of
+from ...core.data.source import Source
 from ...core.geometry.closing import piece_of_each_vertex
+from ...core.geometry.components import rows_by_value
+from ...core.geometry.neighbours import tree_of
 from ...core.geometry.remeshing import Remesh
 from ...core.threads import threaded
 from .placement import WorldPoints

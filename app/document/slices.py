@@ -9,9 +9,12 @@ import numpy as np
 
 from ...core.anatomy.colours import GENERATED
 from ...core.data.cloud import Cloud
-from ...core.data.frames import transformed
-from ...core.data.source import CROPPED, tree_of
-from ...core.data.volume import Grid, Image, Mask
+from ...core.data.image import Image
+from ...core.data.source import CROPPED
+from ...core.geometry.frames import transformed
+from ...core.geometry.masks import Mask
+from ...core.geometry.neighbours import tree_of
+from ...core.geometry.voxels import Grid
 from .layer import Layer
 
 _TINT = 0.25

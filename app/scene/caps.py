@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...core.data.source import tree_of
+from ...core.geometry.neighbours import tree_of
 from ..document.placement import WorldPoints
 from ..document.skin import Shell
 from .camera import Clip

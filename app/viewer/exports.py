@@ -112,7 +112,7 @@ class Exports:
 
     def save_surface(self, cloud: Cloud, path: Path) -> None:
         def write(_: Progress) -> tuple[str, ...]:
-            from ...core.geometry.patches import patch_surface
+            from ...core.convert.patches import patch_surface
 
             # A guessed frame in the header would make Slicer turn the patch away from the untagged bone.
             return formats.save_surface(*patch_surface(cloud), path, cloud.declared_frame)

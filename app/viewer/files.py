@@ -13,7 +13,7 @@ import numpy as np
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from ...core import formats
-from ...core.data.volume import Image
+from ...core.data.image import Image
 from ...core.errors import MedPointsError
 from ...core.formats.folder import files_in
 from ...core.formats.loading import load_image

@@ -8,7 +8,7 @@ from PyQt6.QtCore import QSignalBlocker, Qt
 from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from ...core.data.cloud import Cloud
-from ...core.data.frames import FRAMES
+from ...core.geometry.frames import FRAMES
 from ..document import edits
 from ..document.colouring import colourings
 from ..document.placement import figure

@@ -10,8 +10,8 @@ from PyQt6.QtCore import QPointF, Qt
 from PyQt6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PyQt6.QtWidgets import QWidget
 
-from ...core.data.frames import transformed
-from ...core.data.volume import Image
+from ...core.data.image import Image
+from ...core.geometry.frames import transformed
 from ..document.layer import Layer
 from ..document.placement import anatomical_axes
 from ..document.slices import CONTRASTS, Contrast, intensities, label_codes, slice_colours

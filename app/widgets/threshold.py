@@ -4,8 +4,9 @@ import numpy as np
 from PyQt6.QtGui import QImage, QPixmap
 from PyQt6.QtWidgets import QDoubleSpinBox, QLabel, QWidget
 
-from ...core.data.volume import Image, Voxels
+from ...core.data.image import Image
 from ...core.geometry.resampling import upright
+from ...core.geometry.voxels import Voxels
 from . import dialogs
 from .parts import form, label, row, set_quietly, slider
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from ...core.analysis.findings import Findings
 from ...core.data.cloud import Cloud
+from ...core.data.image import Image
 from ...core.data.regions import Sphere
 from ...core.data.results import Completion, LevelView, Ranking
-from ...core.data.volume import Image
 from ...core.progress import Progress
 from .. import garbage
 
@@ -59,13 +59,13 @@ class Engine:
         return hierarchy(cloud, **self._options)
 
     def task(self) -> str:
-        from ...core.models import task_of
+        from ...core.networks.models import task_of
 
         assert self.model is not None
         return task_of(self.model)
 
     def machine(self) -> Machine:
-        from ...core.devices import available_devices, describe_device, unused_card_notice
+        from ...core.runtime.devices import available_devices, describe_device, unused_card_notice
 
         devices = {name: describe_device(name) for name in available_devices()}
         return Machine(devices, devices.get(self.device or "") or describe_device(), unused_card_notice())

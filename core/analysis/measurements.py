@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..conversion import as_cloud
+from ..convert.solids import Solid, solids_of
 from ..data.cloud import Cloud
-from ..data.frames import to_ras
 from ..data.results import Rows
+from ..formats.objects import as_cloud
 from ..geometry.closing import piece_of_each_vertex, signed_volumes
+from ..geometry.frames import to_ras
 from ..geometry.sampling import triangle_areas
-from ..geometry.solids import Solid, solids_of
 from ..progress import Progress, silent
 
 COLUMNS = (

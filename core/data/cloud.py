@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..anatomy.colours import Colour
 from ..errors import MedPointsError
-from .frames import checked_frame, transformed
+from ..geometry.frames import checked_frame, transformed
 from .labelling import Labelling, per_point
 from .mesh import Mesh
 from .regions import Sphere
@@ -197,13 +197,13 @@ class Cloud:
 
     def to_pyvista(self) -> Any:
         """A `PolyData` with the labels and fields: of the source's surface if there is one, else of the points."""
-        from ..conversion import to_pyvista
+        from ..formats.objects import to_pyvista
 
         return to_pyvista(self)
 
     def to_trimesh(self) -> Any:
         """A `Trimesh` of the source's surface if there is one, else a `PointCloud`, coloured by label."""
-        from ..conversion import to_trimesh
+        from ..formats.objects import to_trimesh
 
         return to_trimesh(self)
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .volume import Mask
+from ..geometry.components import compacted, rows_by_value
+from ..geometry.masks import Mask
 
 if TYPE_CHECKING:
     from .cloud import Cloud
@@ -131,20 +132,3 @@ class Mesh:
                 if len(cut) == fan_sizes[face]:
                     fans[fan_ends[face] - len(cut) : fan_ends[face]] = corners[cut]
         return fans
-
-
-def compacted(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The vertices that the triangles use, and the triangles as indices into those."""
-    lowest = triangles.min(initial=np.iinfo(triangles.dtype).max)
-    is_used = np.bincount(triangles.ravel() - lowest) > 0
-    return np.flatnonzero(is_used) + lowest, (np.cumsum(is_used) - 1)[triangles - lowest]
-
-
-def rows_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
-    if not len(values):
-        return {}
-    # A stable sort takes one pass over values that are in order already, as a traced mesh's are.
-    order = np.argsort(values, kind="stable")
-    ordered = values[order]
-    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
-    return dict(zip(ordered[starts].tolist(), np.split(order, starts[1:]), strict=True))

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from .frames import transformed
-from .mesh import Mesh, rows_by_value
+from ..geometry.components import rows_by_value
+from ..geometry.frames import transformed
+from ..geometry.neighbours import tree_of
+from .mesh import Mesh
 from .regions import Sphere
 
 CROPPED = -1
@@ -146,9 +147,3 @@ class Source:
         if self.is_whole:
             return self.mesh
         return self.mesh.part(self.triangle_codes(np.zeros(len(self.rows), int)) != CROPPED)
-
-
-def tree_of(points: np.ndarray) -> Any:
-    from scipy.spatial import KDTree  # slow to import, and not needed to open a file
-
-    return KDTree(points, balanced_tree=False)

@@ -1,6 +1,6 @@
 """Reading and writing files. Importing this is cheap: a format's library is imported when the format is used."""
 
-from ..geometry.alignment import to_frame
+from ..convert.alignment import to_frame
 from .checks import FileError, IntensityImageError
 from .loading import load
 from .registry import READ_SUFFIXES, WRITE_SUFFIXES, stem_of

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..data.volume import Image
+from ..data.image import Image
 from ..errors import MedPointsError
 from .registry import FORMATS
 

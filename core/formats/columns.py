@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..anatomy.names import plain_name
+from ..convert.columns import OWN_COLOURS, restore_fields
+from ..convert.description import Description, stored_labelling
 from ..data.cloud import Cloud
 from ..data.labelling import Origin
 from ..data.mesh import Mesh
 from ..errors import MedPointsError
-from .description import Description, stored_labelling
-from .export_columns import OWN_COLOURS, restore_fields
 
 Columns = dict[str, np.ndarray]
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..anatomy.identity import class_of
 from ..anatomy.names import natural
+from ..convert.joining import join
 from ..data.cloud import Cloud
 from ..data.mesh import Mesh
 from ..errors import MedPointsError
-from ..geometry.joining import join
 from ..progress import Progress, silent
 from .checks import IntensityImageError, reading
 from .files import read_file

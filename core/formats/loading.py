@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..convert.alignment import with_space
+from ..convert.sampling import POINTS_FOR_MANY_STRUCTURES, POINTS_FOR_ONE_STRUCTURE, sample_mesh
 from ..data.cloud import Cloud
-from ..data.frames import checked_frame
+from ..data.image import Image
 from ..data.mesh import Mesh
-from ..data.volume import Grid, Image
 from ..errors import MedPointsError
-from ..geometry.alignment import with_space
-from ..geometry.sampling import POINTS_FOR_MANY_STRUCTURES, POINTS_FOR_ONE_STRUCTURE, sample_mesh
+from ..geometry.frames import checked_frame
+from ..geometry.voxels import Grid
 from ..progress import Progress, silent
 from . import folder
 from .checks import FileError, IntensityImageError, reading

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..atomic import atomic_path
+from ..convert.alignment import to_frame
+from ..convert.description import slicer_space
 from ..data.cloud import Cloud
 from ..data.mesh import Mesh
 from ..errors import MedPointsError
-from ..geometry.alignment import to_frame
 from .anonymity import anonymous
 from .checks import FileError
-from .description import slicer_space
 from .registry import BY_SUFFIX, WRITE_SUFFIXES, Format, named_suffix
 
 PathLike = str | os.PathLike[str]
@@ -28,7 +28,7 @@ def save(cloud: Any, path: PathLike, *, mesh: bool = False, grid: PathLike | Non
 
     A label map lies on the grid that the cloud came from, or on that of the image `grid`.
     """
-    from ..conversion import as_cloud
+    from .objects import as_cloud
 
     path = Path(path)
     kind, cloud = writable_format(path, mesh, grid), as_cloud(cloud)
@@ -37,7 +37,7 @@ def save(cloud: Any, path: PathLike, *, mesh: bool = False, grid: PathLike | Non
             raise MedPointsError("There are no points to save.")
         cloud, notices = ready_for(kind, cloud)
         if "voxels" in kind.writes:
-            from ..geometry.label_maps import label_map_of
+            from ..convert.voxelising import label_map_of
             from .loading import grid_of
 
             label_map = label_map_of(cloud, None if grid is None else grid_of(grid))
@@ -45,7 +45,7 @@ def save(cloud: Any, path: PathLike, *, mesh: bool = False, grid: PathLike | Non
         if kind.writes[0] == "points" and not mesh:
             kind.write(cloud, temporary)
             return notices
-        from ..geometry.surfaces import surface_of
+        from ..convert.surfaces import surface_of
 
         surface, source = surface_of(cloud), cloud.source
         if kind.name == "NPZ" and source and surface.corners is source.mesh.corners:  # it holds the points too

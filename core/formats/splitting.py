@@ -8,12 +8,12 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..convert.columns import unused
 from ..data.cloud import Cloud
 from ..data.results import Rows
 from ..errors import MedPointsError
 from ..progress import Progress, silent
 from .anonymity import anonymous
-from .export_columns import unused
 from .folder import UNFINISHED, files_in
 from .registry import TABLE, UNLABELLED_STEM, format_name
 from .saving import PathLike, failing_as, make_folder, ready_for, save, writable_format, write_mesh
@@ -84,7 +84,7 @@ def is_finished(folder: Path) -> bool:
 def _write_each(
     cloud: Cloud, paths: dict[int, Path], mesh: bool, grid: PathLike | None, progress: Progress
 ) -> Iterator[str]:
-    from ..geometry.solids import solid_mesh, solids_of, with_enough_points
+    from ..convert.solids import solid_mesh, solids_of, with_enough_points
 
     kind, labelling = writable_format(next(iter(paths.values()))), cloud.labelling
     if mesh or kind.writes[0] == "mesh":

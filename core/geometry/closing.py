@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..data.mesh import compacted
-from ..graphs import connected
+from .components import compacted, connected
 from .isosurfaces import Surface, joined
 
 _EDGES_PER_RING = 12

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..data.volume import Mask, Voxels
+from .masks import Mask
+from .voxels import Voxels
 
 Surface = tuple[np.ndarray, np.ndarray]
 """(V, 3) vertices, and (T, 3) triangles that face outwards."""

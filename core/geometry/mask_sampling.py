@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..data.frames import transformed
-from ..data.volume import Mask
 from ..threads import threaded
+from .frames import transformed
 from .isosurfaces import LEVEL, blurred
+from .masks import Mask
 
 _MARGIN = 3
 _ROWS = np.indices((4, 4)).reshape(2, -1).T

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.source import tree_of
 from .isosurfaces import Surface
+from .neighbours import tree_of
 from .sampling import sample_triangles, triangle_areas
 
 

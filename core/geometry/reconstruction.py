@@ -12,9 +12,9 @@ from scipy import ndimage
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from ..analysis.distances import spacing_of
 from .closing import welded
 from .isosurfaces import Surface, contour, joined, volume_gradient
+from .neighbours import spacing_of
 from .sampling import spread_rows
 
 FEWEST_POINTS = 16

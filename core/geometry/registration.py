@@ -15,7 +15,7 @@ _SLIDING = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Pose:
+class Registration:
     """`affine` takes the target onto the points. `misfit` is a mean distance in mm, with a fine for facing away."""
 
     affine: np.ndarray
@@ -32,7 +32,7 @@ def poses(
     hands: tuple[int, ...] = (1, -1),
     stretch: float = 1.0,
     each: int = 1,
-) -> list[Pose]:
+) -> list[Registration]:
     """`each` poses a hand, where -1 mirrors, the best first. `part` may cover only some of the `target`.
 
     The size may change by a factor of up to `stretch`.
@@ -65,7 +65,7 @@ def poses(
         forward = np.eye(4)
         forward[:3, :3] = sizes[best] * turns[best]
         forward[:3, 3] = shifts[best] - forward[:3, :3] @ centre
-        found.append(Pose(np.linalg.inv(forward), float(misfits[best])))
+        found.append(Registration(np.linalg.inv(forward), float(misfits[best])))
     return sorted(found, key=lambda pose: pose.misfit)
 
 

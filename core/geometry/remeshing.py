@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data.mesh import compacted
 from .cells import cell_keys
+from .components import compacted
 from .isosurfaces import volume_gradient
 
 _CREASE_DEGREES = 55

@@ -5,9 +5,10 @@ from itertools import permutations
 import numpy as np
 from scipy import ndimage
 
-from ..data.frames import to_ras, transformed
-from ..data.volume import Grid, Mask, Voxels, shifted
+from .frames import to_ras, transformed
+from .masks import Mask
 from .thresholds import coarsened
+from .voxels import Grid, Voxels, shifted
 
 
 def upright(image: Voxels, frame: str, step: float) -> Voxels:

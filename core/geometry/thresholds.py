@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..data.volume import Voxels, shifted
 from ..errors import MedPointsError
+from .voxels import Voxels, shifted
 
 BONE_HOUNSFIELD = 300.0
 """Above most contrast-filled organs, and below cortical bone."""

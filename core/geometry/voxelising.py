@@ -4,9 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..data.frames import transformed
-from ..data.source import CROPPED, Source, tree_of
-from ..data.volume import Grid, Mask, Voxels
+from ..data.source import CROPPED, Source
+from .frames import transformed
+from .masks import Mask
+from .neighbours import tree_of
+from .voxels import Grid, Voxels
 
 _BLOCK = 4
 _TRIANGLES_AT_ONCE = 1 << 17

@@ -15,7 +15,7 @@ from torch import Tensor
 from ..errors import MedPointsError
 from . import reference
 from .cpu import products, sampling
-from .cpu.stand_ins import standing_in
+from .cpu.fallbacks import standing_in
 
 Kernel = Callable[..., Tensor]
 OVERRIDE = "MEDPOINTS_SCAN"

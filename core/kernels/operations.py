@@ -11,6 +11,7 @@ from .backends import pooling_backend, product_backend, sampling_backend, scan_b
 from .cpu import (
     convolution,
     descriptors,
+    fallbacks,
     morton,
     neighbours,
     normalisation,
@@ -18,7 +19,6 @@ from .cpu import (
     products,
     rectifier,
     sampling,
-    stand_ins,
 )
 from .cpu.launch import fits, reaches
 from .reference import maximum as maximum
@@ -140,4 +140,4 @@ def cache_order(points: Tensor) -> Tensor:
 def _plain(tensor: Tensor) -> Any:
     """The module to turn to when the kernels cannot take this tensor."""
     inferring = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
-    return stand_ins if tensor.is_cpu and stand_ins.standing_in() and inferring else reference
+    return fallbacks if tensor.is_cpu and fallbacks.standing_in() and inferring else reference

@@ -8,14 +8,14 @@ import torch
 
 from ..data.cloud import Cloud
 from ..data.results import LevelView
-from ..devices import DeviceChoice, run_on
 from ..errors import MedPointsError
 from ..inputs.scenes import DENSE_POINTS
 from ..inputs.views import batched
-from ..models import Model, ModelChoice, load_model, task_of
+from ..networks.models import Model, ModelChoice, load_model, task_of
+from ..runtime.devices import DeviceChoice, run_on
 from .naming import shape_inputs
-from .prediction import Scene
 from .sampling import sample_of
+from .segment.inference import Inference
 
 
 def hierarchy(cloud: Cloud, *, model: ModelChoice = None, device: DeviceChoice = None) -> list[LevelView]:
@@ -30,7 +30,7 @@ def _levels(cloud: Cloud, choice: ModelChoice, device: torch.device) -> list[Lev
     model, index = load_model(task, choice, device), sample_of(cloud, DENSE_POINTS)
     points, config = cloud.points[index], model.config.encoder
     if task == "segment":
-        scene = Scene(model, points)
+        scene = Inference(model, points)
         xyz, features = scene.inputs(scene.pose_in(cloud), model.config.input_points)
     else:
         xyz, features = batched([shape_inputs(model, cloud, points, 1)[0][0]], device)

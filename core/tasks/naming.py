@@ -7,11 +7,11 @@ import numpy as np
 from ..anatomy.classes import UNKNOWN, spinal_levels
 from ..anatomy.identity import class_of
 from ..data.cloud import Cloud
-from ..data.frames import to_ras
+from ..geometry.frames import to_ras
 from ..inputs.geometry import Placement
 from ..inputs.shapes import DENSE_POINTS, DIRECTIONS, SEVERAL, SIDED_BY_SHAPE, shape_view
 from ..inputs.views import View, batched, plain_view
-from ..models import Model
+from ..networks.models import Model
 from .sampling import sample_of
 
 _VIEWS = 12

@@ -2,11 +2,11 @@
 
 import torch
 
-from ..devices import DeviceChoice, run_on
-from ..kernels.compiling import are_compiled
 from ..kernels.operations import farthest_points
-from ..models import load_model
-from ..trial import exercises
+from ..networks.models import load_model
+from ..runtime.compiling import are_compiled
+from ..runtime.devices import DeviceChoice, run_on
+from .exercises import exercises
 
 _FEW_POINTS = 1024
 

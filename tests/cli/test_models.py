@@ -87,7 +87,7 @@ def test_a_damaged_weights_file_is_named(run, tmp_path):
 def test_an_unused_card_is_mentioned_once_in_a_batch(run, make, monkeypatch):
     from medpoints.app.cli import models
 
-    monkeypatch.setattr("medpoints.core.devices.unused_card_notice", lambda: "The card is unused.")
+    monkeypatch.setattr("medpoints.core.runtime.devices.unused_card_notice", lambda: "The card is unused.")
     models._mention_unused_card.cache_clear()
     make("few.ply")
     assert run("classify liver.ply few.ply", 1).stderr.count("The card is unused.") == 1

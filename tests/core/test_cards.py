@@ -5,9 +5,10 @@ import subprocess
 import pytest
 import torch
 
-from medpoints.core import MedPointsError, cards, devices
-from medpoints.core.diagnosis import report
-from medpoints.core.trial import Verdict
+from medpoints.core import MedPointsError
+from medpoints.core.runtime import cuda_errors, devices
+from medpoints.core.runtime.diagnosis import report
+from medpoints.core.runtime.gpu_check import Verdict
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
 TritonError = type("OutOfResources", (Exception,), {"__module__": "triton.runtime.errors"})
@@ -23,7 +24,7 @@ def card(monkeypatch):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
         monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80", "sm_86", "sm_90a", "compute_90"])
-        monkeypatch.setattr(cards, "_compute_on", compute)
+        monkeypatch.setattr(cuda_errors, "_compute_on", compute)
         monkeypatch.setattr(devices, "verdict_on", lambda device: Verdict())
 
     return install
@@ -34,7 +35,7 @@ def where(device):
 
 
 def test_the_probe_passes_a_device_that_computes():
-    assert cards.probe(devices.CPU) is None
+    assert cuda_errors.probe(devices.CPU) is None
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,7 @@ def test_bad_input_is_not_blamed_on_the_card(card):
 def test_a_card_that_torch_does_not_see_is_explained(monkeypatch, build, advice):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.version, "cuda", build)
-    monkeypatch.setattr(cards.shutil, "which", lambda name: name)
+    monkeypatch.setattr(cuda_errors.shutil, "which", lambda name: name)
     assert advice in devices.unused_card_notice()
     with pytest.raises(MedPointsError, match=f"cuda is not available.*{advice}"):
         devices.resolve_device("cuda")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from medpoints.core import Cloud, MedPointsError, Mesh, Sphere
 from medpoints.core.anatomy.classes import CLASS_NAMES
 from medpoints.core.anatomy.identity import class_of
-from medpoints.core.data.frames import FRAMES, TURNS, to_ras
+from medpoints.core.geometry.frames import FRAMES, TURNS, to_ras
 from medpoints.core.geometry.orders import MORTON, SCAN_ORDERS, inverse, scan_order
 
 

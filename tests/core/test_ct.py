@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from medpoints import MedPointsError, Origin, load, save, segment
 from medpoints.core.anatomy.identity import is_bone
-from medpoints.core.data.frames import FRAMES, to_ras
-from medpoints.core.data.volume import Grid, Voxels
+from medpoints.core.geometry.frames import FRAMES, to_ras
 from medpoints.core.geometry.resampling import masks_on, upright
+from medpoints.core.geometry.voxels import Grid, Voxels
 
 
 @given(st.sampled_from(FRAMES), st.tuples(*[st.sampled_from([0.6, 1.0, 1.5, 2.5])] * 3), st.sampled_from("CF"))

@@ -6,7 +6,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from medpoints.core import MedPointsError
-from medpoints.core.models import Model, load_model, task_of
+from medpoints.core.networks.models import Model, load_model, task_of
 from medpoints.core.networks.presets import preset
 from medpoints.resources import WEIGHTS
 

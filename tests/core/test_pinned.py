@@ -11,10 +11,10 @@ import torch
 
 from medpoints.core import Cloud, Sphere, classify, complete, segment
 from medpoints.core.inputs.defects import Lattice
-from medpoints.core.models import load_model
-from medpoints.core.tasks.holes import find_gaps
-from medpoints.core.tasks.pose import _guess
-from medpoints.core.trial import ANATOMY, STEPS_PER_MM
+from medpoints.core.networks.models import load_model
+from medpoints.core.tasks.complete.holes import find_gaps
+from medpoints.core.tasks.exercises import ANATOMY, STEPS_PER_MM
+from medpoints.core.tasks.segment.pose import _guess
 
 STORED = Path(__file__).with_name("pinned.npz")
 CPU = torch.device("cpu")

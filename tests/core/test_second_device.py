@@ -8,11 +8,14 @@ import pytest
 import torch
 from scipy.spatial import KDTree
 
-from medpoints.core import Cloud, Sphere, classify, complete, devices, load, models, segment, trial
-from medpoints.core.diagnosis import report
-from medpoints.core.kernels import backends, compiling, operations, reference
+from medpoints.core import Cloud, Sphere, classify, complete, load, segment
+from medpoints.core.kernels import backends, operations, reference
+from medpoints.core.networks import models
 from medpoints.core.networks.build import build_network
 from medpoints.core.networks.presets import preset
+from medpoints.core.runtime import compiling, devices, gpu_check
+from medpoints.core.runtime.diagnosis import report
+from medpoints.core.tasks import exercises
 from medpoints.resources import SAMPLE
 
 from .second_device import DEVICE, SecondDevice, as_a_gpu_kernel
@@ -23,9 +26,9 @@ def untried(monkeypatch, tmp_path):
     compiling.compile_kernels()
     monkeypatch.setattr(devices, "listed_devices", lambda: ["meta", "cpu"])
     monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: nullcontext())
-    monkeypatch.setattr(trial, "exercises", partial(trial.exercises, 1024))
-    monkeypatch.setattr(trial, "cache_file", lambda *key: tmp_path / compiling.cache_file(*key).name)
-    caches = models._cached, trial.verdict_on, backends._choose, backends.sampling_backend, backends.search_backend
+    monkeypatch.setattr(exercises, "exercises", partial(exercises.exercises, 1024))
+    monkeypatch.setattr(gpu_check, "cache_file", lambda *key: tmp_path / compiling.cache_file(*key).name)
+    caches = models._cached, gpu_check.verdict_on, backends._choose, backends.sampling_backend, backends.search_backend
     caches += (backends._choose_pooling,)
     for cached in caches:
         cached.cache_clear()
@@ -37,7 +40,7 @@ def untried(monkeypatch, tmp_path):
 @pytest.fixture
 def device(untried, monkeypatch):
     """With its trial passed and its back ends chosen, so that what it counts is a task's own."""
-    monkeypatch.setattr(devices, "verdict_on", lambda device: trial.Verdict())
+    monkeypatch.setattr(devices, "verdict_on", lambda device: gpu_check.Verdict())
     with SecondDevice():
         backends.backends_on(DEVICE)
     return untried
@@ -108,7 +111,7 @@ def test_without_triton_a_large_search_is_the_cpus(device, monkeypatch):
 
 
 def takes(monkeypatch, **seconds):
-    monkeypatch.setattr(trial, "_seconds", lambda tasks, device: seconds[device.type])
+    monkeypatch.setattr(gpu_check, "_seconds", lambda tasks, device: seconds[device.type])
 
 
 @pytest.mark.parametrize(("seconds", "default"), [(1, "meta"), (3, "cpu")])
@@ -117,27 +120,27 @@ def test_the_default_is_the_device_measured_faster_and_is_remembered(untried, mo
     with untried:
         assert devices.run_on(None, lambda device: device.type) == (default, ())
         assert devices.run_on("meta", lambda device: device.type) == ("meta", ())
-        trial.verdict_on.cache_clear()
+        gpu_check.verdict_on.cache_clear()
         before = untried.operations
         assert devices.resolve_device().type == default and untried.operations == before
 
 
 def test_a_card_is_not_timed_against_the_stand_ins(untried, monkeypatch, tmp_path):
-    monkeypatch.setattr(trial, "are_compiled", lambda: False)
+    monkeypatch.setattr(gpu_check, "are_compiled", lambda: False)
     with untried:
-        assert trial.verdict_on(DEVICE) == trial.Verdict() and not list(tmp_path.iterdir())
+        assert gpu_check.verdict_on(DEVICE) == gpu_check.Verdict() and not list(tmp_path.iterdir())
 
 
 def test_the_doctor_replaces_an_earlier_or_a_damaged_verdict(untried, tmp_path):
     with untried:
-        trial._record(DEVICE).write_text(json.dumps({"fault": "it once did wrong", "seconds": None}))
+        gpu_check._record(DEVICE).write_text(json.dumps({"fault": "it once did wrong", "seconds": None}))
         assert devices.resolve_device().type == "cpu"
         text = "\n".join(report())
         assert "the tasks give the CPU's results, in" in text and "long sequences on meta: parallel" in text
-        assert trial.verdict_on(DEVICE).fault is None and min(trial.verdict_on(DEVICE).seconds) > 0
-        trial._record(DEVICE).write_text("[")
-        trial.verdict_on.cache_clear()
-        assert trial.verdict_on(DEVICE).fault is None
+        assert gpu_check.verdict_on(DEVICE).fault is None and min(gpu_check.verdict_on(DEVICE).seconds) > 0
+        gpu_check._record(DEVICE).write_text("[")
+        gpu_check.verdict_on.cache_clear()
+        assert gpu_check.verdict_on(DEVICE).fault is None
 
 
 def test_a_device_that_gets_a_whole_task_wrong_is_not_used(untried, monkeypatch, liver):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from medpoints.core.tasks.ribs import rib_pieces
-from medpoints.core.tasks.sheets import as_one_sheet
+from medpoints.core.tasks.complete.mls_projection import as_one_sheet
+from medpoints.core.tasks.segment.rib_instances import rib_pieces
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -8,10 +8,11 @@ from scipy.spatial.transform import Rotation
 
 from medpoints import Cloud, audit, classify, complete, load, save, segment
 from medpoints.core.anatomy.identity import identity_of
-from medpoints.core.models import Model
+from medpoints.core.networks.models import Model
 from medpoints.core.networks.presets import preset
-from medpoints.core.tasks import classification, naming
-from medpoints.core.tasks.deciding import NUMBERING_GUESSED
+from medpoints.core.tasks import naming
+from medpoints.core.tasks.classify import classification
+from medpoints.core.tasks.segment.postprocess import NUMBERING_GUESSED
 from medpoints.resources import SAMPLE, SAMPLE_LABEL_MAP
 
 

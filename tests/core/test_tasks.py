@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from medpoints.core import Cloud, MedPointsError, Plane, Sphere, classify, complete, load, save, segment
 from medpoints.core.anatomy.classes import CLASS_NAMES
 from medpoints.core.anatomy.identity import class_of
-from medpoints.core.data.frames import to_ras
+from medpoints.core.geometry.frames import to_ras
 from medpoints.core.progress import Cancelled
 from medpoints.core.tasks.hierarchy import hierarchy
 from medpoints.core.tasks.sampling import even_sample

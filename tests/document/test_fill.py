@@ -6,7 +6,7 @@ from medpoints.app.document.fill import Fill, Masks
 from medpoints.app.document.layer import Layer
 from medpoints.app.document.picture import Picture
 from medpoints.core import Cloud, Completion, MedPointsError, Sphere
-from medpoints.core.geometry.patches import patch_surface
+from medpoints.core.convert.patches import patch_surface
 
 
 def lifted(cloud, removed, by):

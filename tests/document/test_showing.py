@@ -7,8 +7,8 @@ from medpoints.app.document.placement import length_text
 from medpoints.app.document.scans import OrderedPoints
 from medpoints.app.document.structures import structures_in
 from medpoints.core import Cloud
-from medpoints.core.analysis.distances import spacing_of
 from medpoints.core.anatomy.colours import GENERATED
+from medpoints.core.geometry.neighbours import spacing_of
 from medpoints.core.geometry.normals import normals_of
 from medpoints.core.geometry.orders import MORTON, SCAN_ORDERS, scan_order
 

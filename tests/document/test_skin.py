@@ -11,7 +11,8 @@ from medpoints.app.scene.caps import cap_of
 from medpoints.app.scene.painting import painted
 from medpoints.core import Cloud, Mesh
 from medpoints.core.anatomy.colours import GENERATED
-from medpoints.core.geometry.sampling import sample_mesh, triangle_areas
+from medpoints.core.convert.sampling import sample_mesh
+from medpoints.core.geometry.sampling import triangle_areas
 
 
 def layer_of(shape, points=4096, **details):

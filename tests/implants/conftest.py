@@ -5,9 +5,9 @@ import pytest
 from manifold3d import Manifold
 
 from medpoints import Cloud, Mesh
+from medpoints.core.convert.solids import from_manifold, to_manifold
 from medpoints.core.formats.loading import opened
-from medpoints.core.geometry.solids import from_manifold, to_manifold
-from medpoints.core.implants import carving
+from medpoints.core.tasks.implant import carving
 
 
 def cloud_of(*shapes, names=(), **details):

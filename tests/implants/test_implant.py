@@ -4,12 +4,12 @@ from manifold3d import Manifold
 from scipy.spatial.transform import Rotation
 
 from medpoints import Cloud, MedPointsError, Paint, Plane, Sphere, implant, load, mirror_and_register, save
+from medpoints.core.convert.solids import from_manifold, to_manifold
 from medpoints.core.geometry.isosurfaces import mask_surface
-from medpoints.core.geometry.solids import from_manifold, to_manifold
 from medpoints.core.geometry.voxelising import voxelised
-from medpoints.core.implants import atlas
-from medpoints.core.implants.fields import grid_around
-from medpoints.core.tasks.implanting import Request, Workshop
+from medpoints.core.tasks.implant import atlas
+from medpoints.core.tasks.implant.fields import grid_around
+from medpoints.core.tasks.implant.implanting import Request, Workshop
 
 
 def elsewhere(shape):

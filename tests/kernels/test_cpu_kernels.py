@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 from medpoints.core.kernels import operations, reference
-from medpoints.core.kernels.cpu import scan, stand_ins
+from medpoints.core.kernels.cpu import fallbacks, scan
 from medpoints.core.kernels.cpu.pieces import pieces_of
 from medpoints.core.kernels.cpu.points import distinct, moments, transformed
 
@@ -131,7 +131,7 @@ def test_nearest_in_feature_space(seed, size, k):
 def test_pieces_equal_scipys(seed, size, k, kinds):
     rng = np.random.default_rng(seed)
     graph = rng.integers(size, size=(size, k)), rng.integers(kinds, size=size)
-    assert np.array_equal(pieces_of(*graph), stand_ins.pieces_of(*graph))
+    assert np.array_equal(pieces_of(*graph), fallbacks.pieces_of(*graph))
 
 
 @given(seeds, st.integers(1, 200))

@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 import torch
 
-from medpoints.core import MedPointsError, devices, trial
-from medpoints.core.kernels import compiling, operations
+from medpoints.core import MedPointsError
+from medpoints.core.kernels import operations
 from medpoints.core.kernels.cpu import points
-from medpoints.core.kernels.cpu.stand_ins import standing_in, using_stand_ins
+from medpoints.core.kernels.cpu.fallbacks import standing_in, using_stand_ins
+from medpoints.core.runtime import compiling, devices
+from medpoints.core.tasks.exercises import exercises
 
 ROOT = Path(__file__).parents[2]
 TASKS = """
@@ -21,7 +23,7 @@ import sys, threading
 from numba.core import event
 from medpoints.core import Cloud, complete, trial
 with event.install_recorder("numba:compile") as compiled:
-    for task in trial.exercises(3000).values():
+    for task in exercises(3000).values():
         result = task.run("cpu")
     complete(Cloud(result), device="cpu")
 functions = {entry.data["dispatcher"].py_func for _, entry in compiled.buffer}
@@ -59,7 +61,7 @@ def test_no_task_waits_for_the_compiler_in_the_first_process_or_the_next(tmp_pat
 
 @pytest.mark.parametrize("name", ["segment", "classify", "complete"])
 def test_a_task_gives_the_same_on_the_stand_ins(fresh, name):
-    task = trial.exercises(6000)[name]
+    task = exercises(6000)[name]
     first = task.run("cpu")
     compiling.compile_kernels()
     assert fresh == ["aside", "here"] and task.difference(first, task.run("cpu")) < 0.002

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import torch
 
-from medpoints.core.kernels.replay import Replayed
+from medpoints.core.kernels.cuda_graphs import Replayed
 
 
 def test_each_shape_is_recorded_once_and_no_result_is_overwritten(monkeypatch):

@@ -9,7 +9,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from medpoints.core.kernels import backends
-from medpoints.core.kernels.cpu import launch, scan, team
+from medpoints.core.kernels.cpu import launch, openmp, scan
 
 INPUTS = backends.random_scan_inputs((2, 7, 40, 32), 4, torch.device("cpu"))
 
@@ -56,7 +56,7 @@ def test_gradients_are_right_and_the_same_each_time_from_any_thread(three_thread
 def test_kernels_start_no_threads_of_their_own():
     before = threading.active_count()
     launch.launch(mark, 11, 4, np.zeros(11, np.int64), 1)
-    assert team.openmp() and threading.active_count() == before
+    assert openmp.openmp() and threading.active_count() == before
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="data loaders fork only on Linux")

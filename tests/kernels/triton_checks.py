@@ -13,10 +13,11 @@ import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
-from medpoints.core import devices, trial
 from medpoints.core.kernels import backends, operations, reference
 from medpoints.core.kernels.backends import disagreement, random_scan_inputs
 from medpoints.core.kernels.gpu import triton_neighbours, triton_pooling, triton_sampling, triton_scan
+from medpoints.core.runtime import devices, gpu_check
+from medpoints.core.tasks.exercises import exercises
 from medpoints.core.tasks.warm_up import warm_up
 
 CPU = torch.device("cpu")
@@ -100,11 +101,11 @@ def variants():
     operations.scan_backend = launching(triton_scan.selective_scan, backends.load_scan("numba"))
     devices.listed_devices = lambda: ["meta", "cpu"]
     torch.autocast = lambda *arguments, **options: nullcontext()
-    with SecondDevice(), trial.under_way():
+    with SecondDevice(), gpu_check.under_way():
         warm_up()
         ready = set(asked)
         for size in (200, 1501, 3001, 20001):
-            for task in trial.exercises(size).values():
+            for task in exercises(size).values():
                 task.run(DEVICE)
     assert {name.rpartition(".")[2] for name, _ in ready} == {
         f"{job}_kernel" for job in ("search", "sampling", "pooling", "forward")

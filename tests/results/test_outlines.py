@@ -5,10 +5,12 @@ import pytest
 from scipy.spatial import KDTree
 
 from medpoints import load, measure, save
-from medpoints.core.data.volume import Grid, Mask
+from medpoints.core.convert import tracing
+from medpoints.core.convert.sampling import sample_mesh
 from medpoints.core.formats import to_frame
-from medpoints.core.geometry import tracing
-from medpoints.core.geometry.sampling import sample_mesh, triangle_areas
+from medpoints.core.geometry.masks import Mask
+from medpoints.core.geometry.sampling import triangle_areas
+from medpoints.core.geometry.voxels import Grid
 
 
 @pytest.fixture

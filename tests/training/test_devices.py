@@ -8,8 +8,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from medpoints.core import MedPointsError, cards
-from medpoints.core import devices as core_devices
+from medpoints.core import MedPointsError
+from medpoints.core.runtime import cuda_errors
+from medpoints.core.runtime import devices as core_devices
 from medpoints.training import devices, loop
 from medpoints.training.cli import main
 from medpoints.training.config import RunConfig
@@ -117,7 +118,7 @@ def test_apples_gpu_is_used_only_when_named(monkeypatch):
 @pytest.mark.parametrize(("fault", "expected"), [(None, "cuda"), ("The card is busy.", "cpu")])
 def test_a_card_is_the_default_only_if_it_works(monkeypatch, fault, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(cards, "probe", lambda card: fault)
+    monkeypatch.setattr(cuda_errors, "probe", lambda card: fault)
     said = []
     assert devices.training_device(None, said.append).type == expected and said == [fault] * bool(fault)
     with pytest.raises(MedPointsError, match="busy") if fault else nullcontext():
@@ -130,7 +131,7 @@ def test_each_process_of_a_launch_takes_its_own_card(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
-    monkeypatch.setattr(cards, "probe", lambda card: None)
+    monkeypatch.setattr(cuda_errors, "probe", lambda card: None)
     assert [devices.training_device(None)] == chosen == [torch.device("cuda:1")]
 
 

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file
 
 from medpoints.core import Cloud, Sphere, classify, complete, segment
-from medpoints.core.models import Model, load_model
+from medpoints.core.networks.models import Model, load_model
 from medpoints.training import loop
 from medpoints.training.cli import main
 from medpoints.training.config import RunConfig

@@ -27,7 +27,7 @@ from medpoints.app.viewer.window import Window  # noqa: E402
 from medpoints.app.workers.models import Engine, Machine  # noqa: E402
 from medpoints.core import Cloud, Completion, Findings, Labelling, Prediction, Ranking  # noqa: E402
 from medpoints.core.data.results import LevelView  # noqa: E402
-from medpoints.core.tasks.relabelling import with_prediction  # noqa: E402
+from medpoints.core.tasks.segment.relabelling import with_prediction  # noqa: E402
 
 PATIENCE_MS = 300_000
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

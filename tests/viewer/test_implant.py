@@ -3,7 +3,7 @@ import pytest
 import trimesh
 
 from medpoints.core import load
-from medpoints.core.conversion import as_cloud
+from medpoints.core.formats.objects import as_cloud
 
 
 @pytest.fixture

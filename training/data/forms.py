@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from ...core.anatomy.identity import is_bone
-from ...core.data.volume import Grid, Voxels
 from ...core.geometry.isosurfaces import Surface, contour, isosurface
 from ...core.geometry.thresholds import closed, coarsened, thresholded
 from ...core.geometry.voxelising import voxelised
+from ...core.geometry.voxels import Grid, Voxels
 from ...core.kernels.cpu.neighbours import nearest
 from ...core.networks.bone_finder import STEP_MM
 from .prepared import NO_CLASS, SKIN, Structure

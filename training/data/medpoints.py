@@ -15,7 +15,7 @@ from ...core.anatomy.classes import CLASSES
 from ...core.errors import MedPointsError
 from ...core.inputs.geometry import Placement
 from .prepared import Structure
-from .sources import Source, from_points
+from .sources import SubjectReader, from_points
 from .vocabulary import Vocabulary
 
 NAMES = (
@@ -42,7 +42,7 @@ def is_medpoints(path: Path) -> bool:
     return any(path.rglob("*.parquet")) or any(any(path.glob(f"{part}/fold[1-5]")) for part in PARTS.values())
 
 
-def find_medpoints(path: Path, task: str | None, vocabulary: Vocabulary) -> list[Source]:
+def find_medpoints(path: Path, task: str | None, vocabulary: Vocabulary) -> list[SubjectReader]:
     tables = sorted(path.rglob("*.parquet")) if path.is_dir() else [path] * (path.suffix.lower() == ".parquet")
     try:
         if tables:
@@ -56,7 +56,9 @@ def find_medpoints(path: Path, task: str | None, vocabulary: Vocabulary) -> list
     return _patients(archive.namelist(), archive.read, task, vocabulary)
 
 
-def _patients(names: list[str], read: Callable[[str], bytes], task: str | None, vocabulary: Vocabulary) -> list[Source]:
+def _patients(
+    names: list[str], read: Callable[[str], bytes], task: str | None, vocabulary: Vocabulary
+) -> list[SubjectReader]:
     matches = [match for name in sorted(names) if (match := _FILE.search(name))]
     parts = {PARTS[task]} if task else {match[1] for match in matches}
     if len(parts) > 1:
@@ -69,7 +71,7 @@ def _patients(names: list[str], read: Callable[[str], bytes], task: str | None, 
             files[match[4], int(match[2])].append((match.string, next(name for name in folders if name != "target")))
     # The authors' folds are kept for comparison with their tables, even where a patient is in several.
     return [
-        Source(f"fold{fold}/{patient}", patient, partial(_read_files, found, read, vocabulary), fold=fold)
+        SubjectReader(f"fold{fold}/{patient}", patient, partial(_read_files, found, read, vocabulary), fold=fold)
         for (patient, fold), found in files.items()
     ]
 
@@ -92,7 +94,7 @@ def _read_files(files: list[tuple[str, str]], read: Callable[[str], bytes], voca
     return structures
 
 
-def _rows(path: Path, vocabulary: Vocabulary) -> Iterator[Source]:
+def _rows(path: Path, vocabulary: Vocabulary) -> Iterator[SubjectReader]:
     from pyarrow.parquet import ParquetFile
 
     table = ParquetFile(path)
@@ -101,7 +103,7 @@ def _rows(path: Path, vocabulary: Vocabulary) -> Iterator[Source]:
     for group in range(table.num_row_groups):
         for row in range(table.metadata.row_group(group).num_rows):
             name = f"{path.stem}/{group}/{row}"
-            yield Source(name, name, partial(_read_row, table, group, row, vocabulary))
+            yield SubjectReader(name, name, partial(_read_row, table, group, row, vocabulary))
 
 
 @lru_cache(maxsize=1)

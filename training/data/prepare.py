@@ -10,11 +10,11 @@ from ...core.anatomy.identity import standard_name
 from ...core.anatomy.names import natural
 from ...core.errors import MedPointsError
 from .prepared import FOLDS, write_manifest, write_subject
-from .sources import Source
+from .sources import SubjectReader
 
 
 def prepare(
-    sources: list[Source], class_names: tuple[str, ...], measured: bool, out: Path, report: Callable[[str], None]
+    sources: list[SubjectReader], class_names: tuple[str, ...], measured: bool, out: Path, report: Callable[[str], None]
 ) -> int:
     """Write the data set, and return how many subjects could not be used. Each of those is reported."""
     if out.exists() and any(out.iterdir()):
@@ -57,7 +57,7 @@ def prepare(
     return len(sources) - len(rows)
 
 
-def _folds(sources: list[Source]) -> dict[str, int]:
+def _folds(sources: list[SubjectReader]) -> dict[str, int]:
     splits: dict[str, str | None] = {}
     for source in sources:
         if splits.setdefault(source.patient, source.split) != source.split:

@@ -11,13 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from ...core import formats
+from ...core.convert.solids import solids_of
+from ...core.convert.surfaces import surface_of
 from ...core.data.cloud import Cloud
-from ...core.data.frames import change_of_frame
-from ...core.data.volume import Image, Voxels
+from ...core.data.image import Image
 from ...core.errors import MedPointsError
 from ...core.formats.loading import load_cloud_or_ct
-from ...core.geometry.solids import solids_of
-from ...core.geometry.surfaces import surface_of
+from ...core.geometry.frames import change_of_frame
+from ...core.geometry.voxels import Voxels
 from .forms import other_forms, voxel_arrays
 from .prepared import SPLITS, Structure
 from .vocabulary import Vocabulary
@@ -28,7 +29,7 @@ _TABLES = (".csv", ".txt")
 
 
 @dataclass(frozen=True)
-class Source:
+class SubjectReader:
     """A subject, not yet read. Subjects of one `patient` share a fold. A structure of no class has the kind -1."""
 
     name: str
@@ -40,7 +41,7 @@ class Source:
     """What `Subject.voxels` gives. It is called after `read`."""
 
 
-def find_subjects(folder: Path, vocabulary: Vocabulary, forms: bool = False) -> list[Source]:
+def find_subjects(folder: Path, vocabulary: Vocabulary, forms: bool = False) -> list[SubjectReader]:
     """Those that `subjects.csv` lists or else every entry of the folder: a labelled file, or a folder of structures.
 
     With `forms`, they also give what `forms.py` makes of them and of their CTs, which `ct.csv` lists.
@@ -52,13 +53,14 @@ def find_subjects(folder: Path, vocabulary: Vocabulary, forms: bool = False) -> 
         rows = [(path.name, path.name, None) for path in entries]
     if not forms:
         return [
-            Source(file, patient, partial(_read, folder / file, vocabulary), split) for file, patient, split in rows
+            SubjectReader(file, patient, partial(_read, folder / file, vocabulary), split)
+            for file, patient, split in rows
         ]
     images = {row["file"]: row.get("ct") for row in _listed(folder / CT_LIST)} if (folder / CT_LIST).exists() else {}
     sources = []
     for file, patient, split in rows:
         subject = _WithForms(folder / file, folder / (images.get(file) or f"{file}/ct.nii.gz"), vocabulary, split)
-        sources.append(Source(file, patient, subject.read, split, voxels=subject.voxels))
+        sources.append(SubjectReader(file, patient, subject.read, split, voxels=subject.voxels))
     return sources
 
 

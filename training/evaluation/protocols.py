@@ -12,12 +12,12 @@ from ...core.errors import MedPointsError
 from ...core.inputs.geometry import Placement, some
 from ...core.inputs.masks import Gap
 from ...core.inputs.scenes import DENSE_POINTS
-from ...core.models import Model
-from ...core.tasks.filling import fill, whole_shape
+from ...core.networks.models import Model
+from ...core.tasks.complete.filling import fill, whole_shape
 from ...core.tasks.naming import reading_of
-from ...core.tasks.pose import Pose
-from ...core.tasks.prediction import Scene
 from ...core.tasks.sampling import FEWEST_POINTS
+from ...core.tasks.segment.inference import Inference
+from ...core.tasks.segment.pose import Pose
 from .. import metrics
 from ..data.damage import mask
 from ..data.prepared import Dataset, Structure
@@ -61,7 +61,7 @@ def _segmentation(model: Model, data: Dataset, scores: Scores, rng: np.random.Ge
     classes, own = len(scores.class_names), np.array([scores.class_names.index(name) for name in data.class_names])
     for subject in data.subjects:
         points, kinds = _sample(subject.structures(), DENSE_POINTS, rng)
-        probabilities = Scene(model, points).beliefs(Pose()).probabilities.cpu().numpy()
+        probabilities = Inference(model, points).beliefs(Pose()).probabilities.cpu().numpy()
         probabilities = np.pad(probabilities, ((0, 0), (0, classes - probabilities.shape[1])))
         truth, predicted, few = own[kinds], probabilities.argmax(1), slice(_AUTHORS_POINTS["segment"])
         np.add.at(scores.confusion, (truth, predicted), 1)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ...core.models import load_model
+from ...core.networks.models import load_model
 from ..config import RunConfig
 from ..data.prepared import Dataset
 from ..loop import Run

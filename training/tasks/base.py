@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...core.models import Model
 from ...core.networks.config import ModelConfig
+from ...core.networks.models import Model
 from ..data.prepared import Dataset
 from ..data.sampler import Sampler
 
@@ -19,7 +19,7 @@ Batch = dict[str, Tensor]
 Sample = dict[str, Any]
 
 
-class Verdict(NamedTuple):
+class BatchScore(NamedTuple):
     """A batch's score, the higher the better.
 
     A task whose probabilities users see adds logits (n, classes) and labels (n,), on which they are calibrated.
@@ -49,7 +49,7 @@ class Task(ABC):
     def loss(self, network: nn.Module, batch: Batch) -> Tensor: ...
 
     @abstractmethod
-    def judge(self, network: nn.Module, batch: Batch) -> Verdict: ...
+    def judge(self, network: nn.Module, batch: Batch) -> BatchScore: ...
 
     def batch(self, count: int, rng: np.random.Generator) -> Batch:
         size = int(rng.choice(self.sizes)) if self.config.compact and self.sampler.augment else self.usual_size

@@ -13,7 +13,7 @@ from ...core.networks.bone_finder import OUTPUTS
 from ..data.phantoms import VESSELS, borders, phantom, scanned, with_contrast
 from ..data.prepared import Subject
 from ..data.sampler import pick
-from .base import Batch, Sample, Task, Verdict
+from .base import Batch, BatchScore, Sample, Task
 
 _SIDE = 48
 _REAL_SHARE = 0.4
@@ -64,8 +64,8 @@ class BoneFinding(Task):
             3 * binary_cross_entropy_with_logits(logits, target, weights) + 1 - _dice(logits.sigmoid(), target).mean()
         )
 
-    def judge(self, network: nn.Module, batch: Batch) -> Verdict:
-        return Verdict(_dice((network(batch["image"]) > 0).float(), batch["target"]).mean())
+    def judge(self, network: nn.Module, batch: Batch) -> BatchScore:
+        return BatchScore(_dice((network(batch["image"]) > 0).float(), batch["target"]).mean())
 
     @cached_property
     def _subjects(self) -> list[Subject]:

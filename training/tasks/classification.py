@@ -14,7 +14,7 @@ from ..data.damage import hole
 from ..data.objects import not_anatomy
 from ..data.sampler import Shape, pick
 from ..data.warps import roughened, sliced, turned
-from .base import Batch, Sample, Task, Verdict
+from .base import Batch, BatchScore, Sample, Task
 
 _SPECK_MM = 4
 """Below this radius a structure is a few voxels at a scan's edge: a faceted ball, whatever its class."""
@@ -57,9 +57,9 @@ class Classification(Task):
             + cross_entropy(more[:, DIRECTIONS:], batch["level"])
         )
 
-    def judge(self, network: nn.Module, batch: Batch) -> Verdict:
+    def judge(self, network: nn.Module, batch: Batch) -> BatchScore:
         logits = self._outputs(network, batch)[0]
-        return Verdict((logits.argmax(1) == batch["label"]).float().mean(), (logits, batch["label"]))
+        return BatchScore((logits.argmax(1) == batch["label"]).float().mean(), (logits, batch["label"]))
 
     def _outputs(self, network: nn.Module, batch: Batch) -> tuple[Tensor, ...]:
         return network(batch["xyz"], batch["features"]).split([len(self.class_names), self.config.regressions], dim=1)

@@ -14,7 +14,7 @@ from ...core.networks.completers import patch_places
 from ..data.damage import hole, is_rim, mask, random_share
 from ..data.warps import roughened
 from ..losses import chamfer, density_aware_chamfer
-from .base import Batch, Sample, Task, Verdict
+from .base import Batch, BatchScore, Sample, Task
 
 _TARGET_POINTS = 768
 _POINTS_PER_PATCH = 12
@@ -62,10 +62,10 @@ class Completion(Task):
             patches.log_share, batch["log_share"], beta=0.2
         )
 
-    def judge(self, network: nn.Module, batch: Batch) -> Verdict:
+    def judge(self, network: nn.Module, batch: Batch) -> BatchScore:
         drawn = network(batch["xyz"], batch["features"])
         points = drawn.points(batch["places"]) if self.config.compact else drawn
-        return Verdict(-chamfer(points, batch["target"]).mean())
+        return BatchScore(-chamfer(points, batch["target"]).mean())
 
 
 def _gap(points: np.ndarray, rng: np.random.Generator) -> tuple[Gap, np.ndarray]:

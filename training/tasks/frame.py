@@ -8,13 +8,13 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cosine_similarity, smooth_l1_loss
 
-from ...core.data.frames import TURNS
+from ...core.geometry.frames import TURNS
 from ...core.inputs.frame import DENSE_POINTS, frame_view, read_guess
 from ...core.inputs.geometry import Placement
 from ..data.objects import not_anatomy
 from ..data.sampler import pick
 from ..data.warps import sliced
-from .base import Batch, Sample, Task, Verdict
+from .base import Batch, BatchScore, Sample, Task
 
 _NOT_ANATOMY = 0.12
 
@@ -62,10 +62,10 @@ class FrameFinding(Task):
         anatomy = binary_cross_entropy_with_logits(guess.anatomy, batch["anatomy"])
         return ((frame + 1.5 * angle + 2 * size + 1.5 * stretch) * batch["anatomy"]).mean() + 2 * anatomy
 
-    def judge(self, network: nn.Module, batch: Batch) -> Verdict:
+    def judge(self, network: nn.Module, batch: Batch) -> BatchScore:
         guess = read_guess(network(batch["xyz"], batch["features"]))
         right = (_frame_logits(guess.axes, batch["turn"]).argmax(1) == 0) | (batch["anatomy"] == 0)
-        return Verdict((right & ((guess.anatomy > 0) == (batch["anatomy"] > 0))).float().mean())
+        return BatchScore((right & ((guess.anatomy > 0) == (batch["anatomy"] > 0))).float().mean())
 
 
 def _frame_logits(axes: Tensor, turn: Tensor) -> Tensor:

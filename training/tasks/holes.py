@@ -8,7 +8,7 @@ from ...core.kernels.cpu.points import distinct
 from ..data.damage import hole, is_rim
 from ..data.warps import roughened, turned, voxelised
 from ..losses import cross_entropy_and_dice
-from .base import Batch, Sample, Task, Verdict
+from .base import Batch, BatchScore, Sample, Task
 
 
 class RimFinding(Task):
@@ -48,6 +48,6 @@ class RimFinding(Task):
         logits = network(batch["xyz"], batch["features"])[0]
         return 5 * cross_entropy_and_dice(logits.flatten(0, 1)[None], batch["labels"].flatten()[None], 0.3)
 
-    def judge(self, network: nn.Module, batch: Batch) -> Verdict:
+    def judge(self, network: nn.Module, batch: Batch) -> BatchScore:
         found, rim = network(batch["xyz"], batch["features"])[0].argmax(-1), batch["labels"]
-        return Verdict(2 * (found * rim).sum() / (found.sum() + rim.sum()).clamp(min=1))
+        return BatchScore(2 * (found * rim).sum() / (found.sum() + rim.sum()).clamp(min=1))

@@ -17,7 +17,7 @@ from ..data.objects import beside
 from ..data.prepared import NO_CLASS
 from ..data.warps import terraced, voxelised
 from ..losses import cross_entropy_and_dice
-from .base import Batch, Sample, Task, Verdict
+from .base import Batch, BatchScore, Sample, Task
 
 _PATCHES = 8
 _PATCH_POINTS = 2048
@@ -94,12 +94,12 @@ class Segmentation(Task):
                 losses.append(0.3 * (errors * counted).sum() / (counted.sum() + 100))
         return torch.stack(losses).sum()
 
-    def judge(self, network: nn.Module, batch: Batch) -> Verdict:
+    def judge(self, network: nn.Module, batch: Batch) -> BatchScore:
         prefix, outputs = _predict(network, batch).popitem()
         logits, labels = outputs[..., : len(self.class_names)], batch[f"{prefix}labels"]
         pairs = zip(labels.cpu().numpy(), logits.argmax(-1).cpu().numpy(), strict=True)
         score = torch.tensor(np.mean([mean_dice(*pair) for pair in pairs]))
-        return Verdict(score, (logits[:, :4096].flatten(0, 1), labels[:, :4096].flatten()))
+        return BatchScore(score, (logits[:, :4096].flatten(0, 1), labels[:, :4096].flatten()))
 
 
 @cache

@@ -11,15 +11,15 @@ from torch import Tensor, nn
 from torch.nn.functional import grid_sample, smooth_l1_loss
 
 from ...core.anatomy.identity import is_bone
-from ...core.data.volume import Voxels
 from ...core.errors import MedPointsError
 from ...core.geometry.oriented import unit
-from ...core.implants.fields import signed_distance
+from ...core.geometry.voxels import Voxels
 from ...core.inputs.defects import DEEPEST, OUTPUTS, SIDE, Lattice
 from ...core.networks.bone_finder import STEP_MM
+from ...core.tasks.implant.fields import signed_distance
 from ..data.prepared import Subject
 from ..data.sampler import pick
-from .base import Batch, Sample, Task, Verdict
+from .base import Batch, BatchScore, Sample, Task
 
 _MARGIN = 7
 _LEAST_AREA_MM2 = 1500
@@ -63,9 +63,9 @@ class SolidDrawing(Task):
         overlap = _dice((4 * depth).sigmoid() * cut, (4 * truth).sigmoid() * cut)
         return (_mean(errors, weights) + 0.05 * _mean(laplace, near * (0.15 + cut)) + 1.5 * (1 - overlap)).mean()
 
-    def judge(self, network: nn.Module, batch: Batch) -> Verdict:
+    def judge(self, network: nn.Module, batch: Batch) -> BatchScore:
         drawn, truth = network(batch["voxels"])[..., 0], batch["depth"]
-        return Verdict(_dice(((drawn > 0) & batch["cut"]).float(), ((truth > 0) & batch["cut"]).float()).mean())
+        return BatchScore(_dice(((drawn > 0) & batch["cut"]).float(), ((truth > 0) & batch["cut"]).float()).mean())
 
     @cached_property
     def _bones(self) -> dict[int, list[tuple[Subject, int]]]:

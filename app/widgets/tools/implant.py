@@ -13,8 +13,8 @@ from ....core import formats
 from ....core.data.cloud import Cloud
 from ....core.data.regions import Region
 from ....core.errors import MedPointsError
-from ....core.implants import MOST_CLEARANCE_MM, MOST_THICKNESS_MM
 from ....core.progress import Progress
+from ....core.tasks.implant import MOST_CLEARANCE_MM, MOST_THICKNESS_MM
 from ...document.implant import Preview
 from ...document.layer import Layer
 from ...document.picture import Mark, Picture
@@ -29,7 +29,7 @@ from .tool import Tool
 from .unit_prompt import UnitPrompt
 
 if TYPE_CHECKING:
-    from ....core.tasks.implanting import Workshop
+    from ....core.tasks.implant.implanting import Workshop
 
 _JOB = "implant"
 _KINDS = {".stl": "STL solid", ".ply": "PLY mesh, with its doubt", ".vtp": "VTP mesh, with its doubt"}
@@ -192,7 +192,7 @@ class ImplantTool(Tool):
         clouds = layer.as_listed, guide and guide.as_listed, avoided
 
         def make(draft: bool, progress: Progress) -> Preview | None:
-            from ....core.tasks.implanting import Request
+            from ....core.tasks.implant.implanting import Request
 
             workshop, request = self._workshop(*clouds), Request(*settings)
             if draft:
@@ -253,6 +253,6 @@ class ImplantTool(Tool):
 
 
 def _workshop_for(bone: Cloud, guide: Cloud | None, avoided: tuple[Cloud, ...]) -> Workshop:
-    from ....core.tasks.implanting import Workshop
+    from ....core.tasks.implant.implanting import Workshop
 
     return Workshop(bone, guide, avoided)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import trimesh
 
+from ...convert.joining import join
 from ...data.cloud import Cloud
 from ...data.mesh import Mesh
 from ...errors import MedPointsError
-from ...geometry.joining import join
 from ..checks import check_count, check_holds
 from ..columns import Columns, to_geometry
 

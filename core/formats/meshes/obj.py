@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ...convert.description import read_summary, summary_of
 from ...data.cloud import Cloud
 from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ..columns import Columns, as_labels, to_geometry
-from ..description import read_summary, summary_of
 
 
 def read(path: Path) -> Cloud | Mesh:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ...convert.description import space_in
 from ...data.cloud import Cloud
 from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ..checks import check_count, check_holds, head_of
 from ..columns import to_geometry
-from ..description import space_in
 
 
 def read(path: Path) -> Cloud | Mesh:

@@ -11,13 +11,13 @@ from typing import Any, BinaryIO
 import numpy as np
 from plyfile import PlyData, PlyElement, PlyListProperty
 
+from ...convert.columns import numeric_columns
+from ...convert.description import Description, describe_faces, slicer_space, space_in, to_lines
 from ...data.cloud import Cloud
 from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ..checks import check_count, check_holds, truncated
 from ..columns import Columns, labels_among, take_points, to_geometry
-from ..description import Description, describe_faces, slicer_space, space_in, to_lines
-from ..export_columns import numeric_columns
 from ..volumes.names import with_medpoints_labels
 
 _OUR_COMMENT = "medpoints "

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ...convert.description import read_summary, summary_of
 from ...data.cloud import Cloud
 from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ...geometry.closing import welded
 from ..checks import check_count, check_holds, head_of
 from ..columns import as_labels, to_geometry
-from ..description import read_summary, summary_of
 
 _HEADER_BYTES = 84
 _TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])

@@ -15,12 +15,12 @@ from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
 from vtkmodules.vtkIOLegacy import vtkDataSetReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
+from ...convert.description import Description, space_in
 from ...data.cloud import Cloud
 from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ..checks import head_of
 from ..columns import LABEL_NAMES, Columns, find, labels_among, to_geometry
-from ..description import Description, space_in
 from ..volumes.voxels import Volume, layers_of
 from .vtk_checks import check_legacy, check_xml
 

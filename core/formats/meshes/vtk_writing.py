@@ -10,10 +10,10 @@ from vtkmodules.vtkCommonCore import VTK_ID_TYPE, vtkPoints, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
+from ...convert.columns import numeric_columns
+from ...convert.description import describe_faces, slicer_space
 from ...data.cloud import Cloud
 from ...data.mesh import Mesh
-from ..description import describe_faces, slicer_space
-from ..export_columns import numeric_columns
 from .vtk_reading import DESCRIPTION_ARRAY, complaints_of_vtk
 
 

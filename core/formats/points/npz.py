@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from ...convert.description import VERSION, check_version, stored_labelling, table_of
+from ...convert.sampling import POINTS_FOR_MANY_STRUCTURES, sample_mesh
 from ...data.cloud import Cloud
 from ...data.mesh import Mesh
 from ...data.regions import Sphere
 from ...data.source import Source
-from ...data.volume import Grid, Mask
 from ...errors import MedPointsError
-from ...geometry.sampling import POINTS_FOR_MANY_STRUCTURES, sample_mesh
+from ...geometry.masks import Mask
+from ...geometry.voxels import Grid
 from ..checks import DEFLATE_RATIO, check_voxels
 from ..columns import find, take_points, to_geometry
-from ..description import VERSION, check_version, stored_labelling, table_of
 from .npy import point_columns, read_array
 
 _DESCRIPTION = "medpoints"

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from pypcd4.pypcd4 import Encoding, MetaData, PointCloud
 
+from ...convert.description import space_in
 from ...data.cloud import Cloud
 from ...errors import MedPointsError
 from ..checks import check_count, check_holds
 from ..columns import Columns, find, take_points, to_cloud
-from ..description import space_in
 
 _LZF_RATIO = 90
 _MAX_VALUES_PER_POINT = 65_536

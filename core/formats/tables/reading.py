@@ -10,13 +10,13 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from ...convert.columns import unused
+from ...convert.description import Description, space_in
 from ...data.cloud import Cloud
 from ...errors import MedPointsError
 from ...progress import Progress, silent
 from ..checks import check_holds, head_of
 from ..columns import Columns, key_of, to_cloud
-from ..description import Description, space_in
-from ..export_columns import unused
 from ..points.unnamed import is_whole
 from .axes import Axes, axes_in, name_by_content
 from .layout import COMMENT_MARKS, Layout, find_layout, split, trimmed

@@ -9,9 +9,9 @@ from typing import Any, TextIO
 import numpy as np
 import orjson
 
+from ...convert.columns import RESULTS, result_columns, unused
+from ...convert.description import VERSION
 from ...data.cloud import Cloud
-from ..description import VERSION
-from ..export_columns import RESULTS, result_columns, unused
 
 VERSION_COLUMN = "medpoints_format"
 TEXT_COLUMNS = ("label_name", "label_colour", "reference_name")

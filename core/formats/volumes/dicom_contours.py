@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...data.cloud import Cloud
-from ...data.mesh import rows_by_value
 from ...errors import MedPointsError
+from ...geometry.components import rows_by_value
 from ..checks import check_voxels
 from .voxels import Volume, VoxelLayer
 

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from ...anatomy.names import name_of
+from ...convert.tracing import traced
+from ...data.image import Image
 from ...data.mesh import Mesh
-from ...data.volume import Image, Mask, Voxels
 from ...errors import MedPointsError
+from ...geometry.masks import Mask
 from ...geometry.thresholds import BONE_HOUNSFIELD, suggested_threshold, thresholded
-from ...geometry.tracing import traced
+from ...geometry.voxels import Voxels
 from ...progress import Progress
 from ..checks import IntensityImageError, reading
 from ..registry import stem_of

@@ -8,9 +8,9 @@ import numpy as np
 
 from ...anatomy.classes import CLASSES
 from ...anatomy.colours import Colour
+from ...convert.description import Description
 from ...errors import MedPointsError
 from ..checks import reading
-from ..description import Description
 from ..registry import named_suffix, stem_of
 from ..tables.colour_tables import read_colour_table
 

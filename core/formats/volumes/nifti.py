@@ -10,10 +10,10 @@ import numpy as np
 from isal import igzip
 from nibabel.nifti1 import Nifti1Extension
 
-from ...data.frames import change_of_frame, transformed
-from ...geometry.label_maps import LabelMap
+from ...convert.description import VERSION, check_version
+from ...convert.voxelising import LabelMap
+from ...geometry.frames import change_of_frame, transformed
 from ..checks import DEFLATE_RATIO, check_holds, check_voxels
-from ..description import VERSION, check_version
 from ..units import MM_PER_UNIT
 from .voxels import Volume, layers_of, read_voxels, status_of
 

@@ -10,12 +10,13 @@ import nrrd
 import numpy as np
 from isal import igzip
 
-from ...data.frames import change_of_frame
-from ...data.volume import Mask, shifted
+from ...convert.description import VERSION, check_version
+from ...convert.voxelising import LabelMap, Segment
 from ...errors import MedPointsError
-from ...geometry.label_maps import LabelMap, Segment
+from ...geometry.frames import change_of_frame
+from ...geometry.masks import Mask
+from ...geometry.voxels import shifted
 from ..checks import DEFLATE_RATIO, check_holds, check_voxels
-from ..description import VERSION, check_version
 from ..units import MM_PER_UNIT
 from .voxels import Volume, VoxelLayer, layers_of, status_of
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...anatomy.colours import Colour
 from ...data.labelling import Origin
-from ...data.volume import Grid
 from ...errors import MedPointsError
+from ...geometry.voxels import Grid
 from ..checks import check_voxels, truncated
 
 _BYTES_AT_ONCE = 1 << 22

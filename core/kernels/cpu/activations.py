@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .lanes import exp2, where_less
 from .launch import helper
+from .simd import exp2, where_less
 
 LOG2_E = 1.4426950408889634
 

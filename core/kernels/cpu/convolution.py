@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from .activations import sigmoid
-from .lanes import WIDTH, add_to, load, spread, store
 from .launch import launch, share_count, shared_kernel
+from .simd import WIDTH, add_to, load, spread, store
 
 Array = np.ndarray
 TAPS = 4

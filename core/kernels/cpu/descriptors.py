@@ -4,15 +4,15 @@ import numpy as np
 from torch import Tensor
 
 from ..reference import DESCRIPTOR_SCALES, DESCRIPTOR_SIZE
-from . import stand_ins
+from . import fallbacks
+from .fallbacks import with_stand_in
 from .launch import launch, share_count, shared_kernel
-from .stand_ins import with_stand_in
 
 Array = np.ndarray
 _PER_SCALE = DESCRIPTOR_SIZE // len(DESCRIPTOR_SCALES)
 
 
-@with_stand_in(stand_ins.describe)
+@with_stand_in(fallbacks.describe)
 def describe(points: Tensor, queries: Tensor, index: Tensor, spacing: float) -> Tensor:
     out, jobs = points.new_empty(*index.shape[:2], DESCRIPTOR_SIZE), index.shape[:2].numel()
     launch(_describe, jobs, share_count(jobs, 200 * jobs), points, queries, index, float(spacing), out)

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from numba import njit
 
-from .lanes import WIDTH
-from .stand_ins import standing_in
-from .team import new_ledger, openmp, with_team
+from .fallbacks import standing_in
+from .openmp import new_ledger, openmp, with_team
+from .simd import WIDTH
 
 # Below about this many multiply-adds, handing work to another thread takes longer than doing it.
 _WORK_PER_SHARE = 100_000

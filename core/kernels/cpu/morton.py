@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from . import stand_ins
+from . import fallbacks
+from .fallbacks import with_stand_in
 from .launch import launch, share_count, shared_kernel
-from .stand_ins import with_stand_in
 
 Array = np.ndarray
 _BITS = 10
@@ -12,7 +12,7 @@ _CELLS = 2**_BITS
 _DILATED = np.array([sum((cell >> bit & 1) << 3 * bit for bit in range(_BITS)) for cell in range(_CELLS)], np.uint32)
 
 
-@with_stand_in(stand_ins.cache_order)
+@with_stand_in(fallbacks.cache_order)
 def morton_order(points: Array) -> Array:
     """(B, N) indices that sort each cloud of float32 `points` (B, N, 3)."""
     order = np.empty(points.shape[:2], np.int64)

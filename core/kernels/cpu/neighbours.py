@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros as _trailing_zeros
 
-from . import stand_ins
-from .lanes import (
+from . import fallbacks
+from .fallbacks import with_stand_in
+from .launch import helper, launch, plain, share_count, shared_kernel
+from .morton import morton_order
+from .simd import (
     WIDTH,
     bits_at_most,
     bits_float,
@@ -27,9 +30,6 @@ from .lanes import (
     store,
     where_less,
 )
-from .launch import helper, launch, plain, share_count, shared_kernel
-from .morton import morton_order
-from .stand_ins import with_stand_in
 
 Array = np.ndarray
 MOST_NEIGHBOURS = 32
@@ -43,7 +43,7 @@ def nearest(points: Array, queries: Array, k: int) -> Array:
     return nearest_in_each(clouds, clouds if queries is points else queries[None], k)[0]
 
 
-@with_stand_in(stand_ins.nearest_in_each)
+@with_stand_in(fallbacks.nearest_in_each)
 def nearest_in_each(points: Array, queries: Array, k: int) -> Array:
     """`nearest` for `points` (B, N, 3) and `queries` (B, Q, 3)."""
     (clouds, size, _), count, same = points.shape, queries.shape[1], queries is points

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .lanes import WIDTH, add_to, load, spread, store, total, where_less
 from .launch import helper, launch, share_count, shared_kernel
+from .simd import WIDTH, add_to, load, spread, store, total, where_less
 
 Array = np.ndarray
 EPSILON = 1e-5

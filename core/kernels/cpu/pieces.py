@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from . import stand_ins
+from . import fallbacks
+from .fallbacks import with_stand_in
 from .launch import helper, kernel
-from .stand_ins import with_stand_in
 
 Array = np.ndarray
 
 
-@with_stand_in(stand_ins.pieces_of)
+@with_stand_in(fallbacks.pieces_of)
 def pieces_of(neighbours: Array, kinds: Array) -> Array:
     """The piece, numbered from 0, of each point. It is linked to those of its `neighbours` (N, k) that are its kind."""
     return _pieces(np.array(neighbours, np.int32, order="C"), np.array(kinds, np.int64), np.arange(len(kinds)))

@@ -6,15 +6,15 @@ torch's for the next tenth of a second.
 
 import numpy as np
 
-from . import stand_ins
+from . import fallbacks
+from .fallbacks import with_stand_in
 from .launch import helper, kernel
-from .stand_ins import with_stand_in
 
 Array = np.ndarray
 FEW_POINTS = 2048
 
 
-@with_stand_in(stand_ins.transformed)
+@with_stand_in(fallbacks.transformed)
 @kernel
 def transformed(points: Array, centre: Array, matrix: Array) -> Array:
     """`(points - centre) @ matrix.T`, worked out in float64 and returned in float32."""
@@ -26,7 +26,7 @@ def transformed(points: Array, centre: Array, matrix: Array) -> Array:
     return out
 
 
-@with_stand_in(stand_ins.moments)
+@with_stand_in(fallbacks.moments)
 @kernel
 def moments(points: Array) -> tuple[Array, Array]:
     """The mean and the covariance, in float64."""
@@ -44,11 +44,11 @@ def moments(points: Array) -> tuple[Array, Array]:
     return mean, covariance
 
 
-@with_stand_in(stand_ins.distinct)
+@with_stand_in(fallbacks.distinct)
 def distinct(points: Array) -> Array:
     """The first index of each distinct point, in order."""
     if len(points) <= FEW_POINTS:  # as when a task checks its input, which should not wait for the compiler
-        return stand_ins.distinct(points)
+        return fallbacks.distinct(points)
     bits = np.add(points, 0.0, dtype=np.float64, order="C").view(np.uint64)  # adding 0 makes -0 the same as 0
     slots = np.full(2 << len(points).bit_length(), -1, np.int32)
     return np.flatnonzero(_are_first(bits, slots))

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .lanes import WIDTH, add_to, load, store, where_less
 from .launch import launch, share_count, shared_kernel
+from .simd import WIDTH, add_to, load, store, where_less
 
 Array = np.ndarray
 

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import stand_ins
-from .lanes import WIDTH, load, spread, store, where_less
+from . import fallbacks
+from .fallbacks import with_stand_in
 from .launch import launch, share_count, shared_kernel
-from .stand_ins import with_stand_in
+from .simd import WIDTH, load, spread, store, where_less
 
 Array = np.ndarray
 
@@ -18,7 +18,7 @@ def on_the_host(points: Tensor, count: int) -> Tensor:
     return torch.from_numpy(farthest_points(clouds, count)).to(points.device)
 
 
-@with_stand_in(stand_ins.farthest_points)
+@with_stand_in(fallbacks.farthest_points)
 def farthest_points(points: Array, count: int) -> Array:
     """(B, count) indices into float32 `points` (B, N, 3), from index 0 on. None repeats, even where points do."""
     index = np.empty((len(points), count), np.int64)

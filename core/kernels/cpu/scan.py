@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .activations import LOG2_E, sigmoid, softplus
-from .lanes import WIDTH, add_to, exp2, four_lanes, load, load_one, spread, store, store_totals
 from .launch import helper, launch, share_count, shared_kernel
+from .simd import WIDTH, add_to, exp2, four_lanes, load, load_one, spread, store, store_totals
 
 Array = np.ndarray
 CHUNK = 32

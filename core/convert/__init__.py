@@ -1,0 +1,1 @@
+"""From one kind of data to another: tracing, sampling, voxelising, solids, and the objects of pyvista and trimesh."""

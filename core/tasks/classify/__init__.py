@@ -1,0 +1,1 @@
+"""`classify`, which names a single structure."""

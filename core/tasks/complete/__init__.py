@@ -1,0 +1,1 @@
+"""`complete` and its steps: finding holes, and filling a gap."""

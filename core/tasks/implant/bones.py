@@ -1,0 +1,113 @@
+"""The bones of a cloud as closed surfaces in millimetres, and the way back to a cloud."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...anatomy.identity import identity_of, is_bone
+from ...convert.sampling import POINTS_FOR_ONE_STRUCTURE, sample_mesh
+from ...convert.solids import Solid, solids_of
+from ...data.cloud import Cloud
+from ...data.labelling import Labelling
+from ...data.mesh import Mesh
+from ...errors import MedPointsError
+from ...geometry.isosurfaces import Surface, joined
+from ...geometry.neighbours import tree_of
+from .marking import Marking
+
+_SIZES_MM = (8.0, 2500.0)
+_MOST_SEARCHED = 12
+
+
+class Bones:
+    """Each structure is closed when it is first asked for, as a body has a hundred that do not matter."""
+
+    def __init__(self, cloud: Cloud, title: str = "bone") -> None:
+        if not len(cloud):
+            raise MedPointsError(f"The {title} has no points.")
+        self.cloud, self.title, self.unit = cloud, title, cloud.mm_per_unit or 1.0
+        self._solids: dict[int, Solid] = {}
+        size = self.unit * float(np.ptp(cloud.points, axis=0).max())
+        if not _SIZES_MM[0] < size < _SIZES_MM[1]:
+            raise MedPointsError(f"The {title} would be {size:.3g} mm long. Say how many millimetres one unit is.")
+
+    def solid(self, label: int) -> Solid:
+        if label not in self._solids:
+            self._solids[label] = next(solids_of(self.cloud, [label]))
+        return self._solids[label]
+
+    def surface(self, label: int) -> Surface:
+        solid = self.solid(label)
+        return solid.vertices * self.unit, solid.triangles
+
+    def candidates(self, marking: Marking | None, structure: str | None) -> list[int]:
+        """The structures that may have the defect."""
+        labelling = self.cloud.labelling
+        labels = labelling.used
+        if structure is not None:
+            labels = self._named(structure)
+            if not labels:
+                raise MedPointsError(f"No structure is called {structure!r}.")
+        if marking:
+            shares = marking.claims(self.cloud.points * self.unit, labelling.ids)
+            labels = sorted((label for label in labels if label in shares), key=lambda label: -shares[label])
+            if not labels:
+                raise MedPointsError(f"The {marking.title} holds none of the bone. It must reach the cut faces.")
+        labels = [label for label in labels if is_bone(labelling.name_of(label))] or labels
+        if marking and marking.names_one_bone:
+            return labels[:1]
+        if len(labels) > _MOST_SEARCHED:
+            raise MedPointsError(
+                f"Any of {len(labels)} structures could have the defect. Name one, or mark it with a small sphere."
+            )
+        return labels
+
+    def other_side(self, name: str) -> int | None:
+        identity = identity_of(name)
+        return next(iter(self._named(identity.mirrored().name)), None) if identity and identity.side else None
+
+    def example_of(self, name: str) -> Surface:
+        """In a guide of several structures, the one that is this bone's other side or namesake. Failing that, all."""
+        other = self.other_side(name)
+        labels = [other] if other is not None else self._named(name)[:1] or self.cloud.labelling.used
+        surface = joined([self.surface(label) for label in labels])
+        if not len(surface[1]):
+            raise MedPointsError(f"The {self.title} has too few points to make a surface of.")
+        return surface
+
+    def neighbours(self, label: int | None, low: np.ndarray, high: np.ndarray) -> list[Surface]:
+        """The structures other than `label` that come near a box, which is in millimetres."""
+        points = self.cloud.points * self.unit
+        near = np.unique(self.cloud.labelling.ids[((points > low - 10) & (points < high + 10)).all(axis=1)])
+        return [surface for other in near.tolist() if other != label and len((surface := self.surface(other))[1])]
+
+    def measured_at(self, label: int, vertices: np.ndarray) -> np.ndarray:
+        """Which of these vertices, in millimetres, are the structure's own and were not generated earlier."""
+        apart, nearest = tree_of(self.surface(label)[0]).query(vertices, distance_upper_bound=1e-6)
+        own, earlier = np.isfinite(apart), self.solid(label).generated
+        return own if earlier is None else own & ~earlier[np.where(own, nearest, 0)]
+
+    def as_cloud(self, surface: Surface, label: int, name: str, generated: np.ndarray, **details: Any) -> Cloud:
+        """A surface in millimetres, as a cloud of one structure in this one's coordinates."""
+        own, count = self.cloud.labelling, len(surface[0])
+        labelling = None
+        if own and label:
+            names = {label: own.names[label]} if label in own.names else {}
+            table = {"names": names, "colours": {label: own.palette[label]}, "private_names": own.private_names}
+            labelling = Labelling.of(np.full(count, label), own.origin_of(label), **table)
+        vertices = Cloud(
+            surface[0] / self.unit, labelling=labelling, generated=generated, name=name, **self._space, **details
+        )
+        return sample_mesh(Mesh.of_triangles(vertices, surface[1]), POINTS_FOR_ONE_STRUCTURE)
+
+    @cached_property
+    def _space(self) -> dict[str, Any]:
+        return {name: getattr(self.cloud, name) for name in ("frame", "mm_per_unit", "inferred", "tagged")}
+
+    def _named(self, name: str) -> list[int]:
+        labelling, identity = self.cloud.labelling, identity_of(name)
+        names = {label: labelling.name_of(label) for label in labelling.used}
+        return [label for label, own in names.items() if own == name or (identity and identity_of(own) == identity)]

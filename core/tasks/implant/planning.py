@@ -1,0 +1,204 @@
+"""Which defect a bone has, and which estimate suits it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...convert.solids import from_manifold
+from ...errors import MedPointsError
+from ...geometry.frames import transformed
+from ...geometry.isosurfaces import Surface
+from ...geometry.nonrigid_icp import Template
+from ...geometry.oriented import Oriented
+from . import atlas
+from .cuts import bulge_of, overlaid, rounded_faces, sharp_faces, without_scan_edges
+from .defects import Defect, Estimate
+from .marking import Marking
+from .template_defects import buried_faces
+from .template_fit import Example, MisfitError, WithMirror, mirror_image, posed_guide, symmetries_of
+from .vaults import Vault, holes_in_vault
+
+_SPACING_MM, _MOST_POINTS, _LEAST_POINTS = 0.55, 260_000, 30
+_MIRROR_BESIDE_MODEL = 0.6
+_MOVED_MM, _ASYMMETRY_MM = 15.0, 3.0
+_PLANS_KEPT = 4
+
+Plan = tuple[Defect, Estimate]
+
+
+class Guide(NamedTuple):
+    """One that nobody has `chosen` is the other side. It is no fault if that was cut short, or has the same defect."""
+
+    surface: Surface
+    title: str
+    chosen: bool
+
+
+class _Posed(NamedTuple):
+    """An intact example on the bone. `model` names it if it is a shape model, and no guide."""
+
+    shape: Template
+    basis: str
+    model: str = ""
+
+
+class Survey:
+    """What is known of one bone wherever it is marked. Each part is worked out when it is first needed."""
+
+    def __init__(self, surface: Surface, solid: Any, guide: Guide | None) -> None:
+        self.surface, self.solid, self.guide = surface, solid, guide
+        self.sample = Oriented.on(surface, _SPACING_MM, _MOST_POINTS)
+        self._plans: dict[bytes, Plan] = {}
+
+    def plans(self, marking: Marking | None) -> Iterator[Plan]:
+        """The likeliest first. Each is worked out only if those before it led to no piece."""
+        yield from self._in_a_vault(marking)
+        if (self.faces == 0).mean() < 0.2:  # a block, all of whose sides are flat, has no surface of its own to go by
+            return
+        if self.example:
+            for defect in self._defects(marking, self.buried):
+                yield self._planned(defect, self._from_example)
+        elif marking or self.faces.any():
+            yield from self._from_itself(marking)
+
+    @cached_property
+    def faces(self) -> np.ndarray:
+        """For each point of the sample, the number of its face if that has sharp edges, or 0."""
+        return sharp_faces(self.surface, self.sample)
+
+    @cached_property
+    def buried(self) -> np.ndarray | None:
+        return self.example and buried_faces(self.sample, self.example.shape)
+
+    @cached_property
+    def example(self) -> _Posed | None:
+        intact = self.sample[self.faces == 0]
+        if guide := self._posed_guide(intact):
+            return guide
+        known = atlas.recognised(intact)
+        return known and _Posed(known[1], f"a shape model of the {known[0]}", known[0])
+
+    def symmetry(self, defect: np.ndarray) -> np.ndarray | None:
+        """The best reflection of the bone onto itself that moves this point, as one in a flat bone's plane does not."""
+        moving = (each for each in self._symmetries if np.linalg.norm(transformed(defect, each) - defect) > _MOVED_MM)
+        return next(moving, None)
+
+    @cached_property
+    def _symmetries(self) -> list[np.ndarray]:
+        return symmetries_of(self.sample[self.faces == 0])
+
+    @cached_property
+    def _vaults(self) -> list[Vault]:
+        return list(holes_in_vault(self.sample))
+
+    def _posed_guide(self, intact: Oriented) -> _Posed | None:
+        if self.guide is None:
+            return None
+        try:
+            shape, mirrored = posed_guide(intact, self.guide.surface)
+        except MisfitError:
+            if self.guide.chosen:
+                raise
+            return None
+        return _Posed(shape, self.guide.title + ", mirrored" * mirrored)
+
+    def _planned(self, defect: Defect, estimate_for: Callable[[Defect], Estimate]) -> Plan:
+        """A marking that has moved a little mostly shows the same faces as before."""
+        key = np.packbits([defect.wanted, defect.faces > 0]).tobytes()
+        plan = self._plans.pop(key, None) or (defect, estimate_for(defect))
+        self._plans = dict([*self._plans.items(), (key, plan)][-_PLANS_KEPT:])
+        return plan
+
+    def _in_a_vault(self, marking: Marking | None) -> Iterator[Plan]:
+        for vault in self._vaults:
+            if not vault.is_a_defect(marking is not None):
+                continue
+            wall = vault.is_wall(self.sample)
+            if wall.sum() >= _LEAST_POINTS and (not marking or marking.touches(self.sample.points[wall]).any()):
+
+                def estimate_for(hole: Defect, vault: Vault = vault) -> Estimate:
+                    guide = self._posed_guide(hole.intact)
+                    return Example(hole, guide.shape, guide.basis) if guide else vault
+
+                yield self._planned(Defect(self.surface, self.sample, wall.astype(np.int64), wall), estimate_for)
+                return
+
+    def _from_example(self, defect: Defect) -> Estimate:
+        assert self.example
+        shape, basis, model = self.example
+        symmetry = self.symmetry(defect.seat.points.mean(axis=0)) if model in atlas.SYMMETRIC else None
+        return WithMirror.if_useful(defect, symmetry, Example(defect, shape, basis), _MIRROR_BESIDE_MODEL)
+
+    def _from_itself(self, marking: Marking | None) -> Iterator[Plan]:
+        """For a bone with no example. Unless it is marked, only clean cuts count: the rest may be anatomy."""
+        middle = np.array(marking.region.centre) if marking else self.sample.points[self.faces > 0].mean(axis=0)
+        symmetry = self.symmetry(middle)
+
+        def defects() -> Iterator[Defect | None]:
+            if marking is None or marking.resect:
+                yield self._defect(marking, self.faces, sure=True)
+                return
+            buried = None if symmetry is None else buried_faces(self.sample, mirror_image(self.surface, symmetry))
+            yield from self._defects(marking, buried)
+            yield self._defect(marking, rounded_faces(self.sample), sure=False)
+
+        def estimate_for(defect: Defect) -> Estimate:
+            from .sdf_network import Drawing  # the other estimates need not wait for torch
+
+            drawing = Drawing(defect)
+            trust = 1 / (1 + (_ASYMMETRY_MM / drawing.doubt(drawing.extent(defect)).mean()) ** 2)
+            return WithMirror.if_useful(defect, symmetry, drawing, float(trust))
+
+        for defect in filter(None, defects()):
+            # With nothing to say otherwise, a flat end may be how the bone ends.
+            if marking or bulge_of(defect.seat) < -0.1 or WithMirror.is_useful(defect, symmetry):
+                yield self._planned(defect, estimate_for)
+
+    def _defects(self, marking: Marking | None, buried: np.ndarray | None) -> Iterator[Defect]:
+        """That of the faces with sharp edges, and that of those `buried` in an example. The fuller comes first."""
+        faces = self.faces if buried is None else overlaid(self.faces, buried)
+        if marking and not marking.resect and (painted := marking.painted_faces(self.sample, faces)).any():
+            yield from filter(None, [self._defect(marking, overlaid(faces, painted), sure=True)])
+            return
+        clean = self._defect(marking, self.faces, sure=True)
+        broken = None if buried is None else self._defect(marking, faces, sure=False)
+        if clean and broken and broken.wanted.sum() < 1.5 * clean.wanted.sum():
+            broken = None
+        yield from filter(None, (broken, clean))
+
+    def _defect(self, marking: Marking | None, faces: np.ndarray, sure: bool) -> Defect | None:
+        wanted = faces > 0
+        if marking:
+            wanted &= np.isin(faces, faces[wanted][marking.touches(self.sample.points[wanted])])
+        else:
+            wanted = without_scan_edges(faces, self.sample) > 0
+        if wanted.sum() < _LEAST_POINTS or (faces == 0).mean() < 0.2:
+            return None
+        return Defect(self.surface, self.sample, faces, wanted, sure, sharp=faces is self.faces)
+
+
+class Resected(Survey):
+    """Its cut faces are known. An example is posed on the whole bone, and then bent only to what is left."""
+
+    def __init__(self, whole: Survey, marking: Marking) -> None:
+        solid = marking.cut_from(whole.solid)
+        if solid.volume() < 0.2 * whole.solid.volume():
+            raise MedPointsError(f"The {marking.title} takes nearly all of the bone, which leaves too little to go by.")
+        super().__init__(from_manifold(solid), solid, whole.guide)
+        self._whole, self._marking, self.buried = whole, marking, None
+
+    @cached_property
+    def faces(self) -> np.ndarray:
+        earlier = sharp_faces(self.surface, self.sample) if self._whole.faces.any() else np.zeros(len(self.sample), int)
+        return overlaid(earlier, self._marking.cut_faces(self.surface, self.sample))
+
+    @cached_property
+    def example(self) -> _Posed | None:
+        return self._whole.example
+
+    def symmetry(self, defect: np.ndarray) -> np.ndarray | None:
+        return self._whole.symmetry(defect)

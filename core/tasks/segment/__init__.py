@@ -1,0 +1,1 @@
+"""`segment` and its steps: pose, inference, postprocessing, numbering, and a CT's bones."""
