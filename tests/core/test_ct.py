@@ -44,6 +44,12 @@ def test_a_ct_gives_named_solid_vertebrae_on_its_own_grid(shared, tmp_path):
     assert np.mean(overlaps) > 0.88 and min(overlaps) > 0.75 and "sacrum" in ours
 
 
+def test_a_chests_bones_do_not_overrule_its_headers_left_and_right(shared):
+    bones = segment(shared / "scans/lidc-0001.nii.gz", by="structure")
+    across = {name: bones.points[bones.labels == label, 0].mean() for label, name in bones.label_names.items()}
+    assert bones.frame == "RAS" and across["scapula_left"] < across["scapula_right"]
+
+
 def test_a_ct_with_no_bone_says_so(tmp_path):
     flesh = np.pad(np.random.default_rng(0).normal(30, 15, (30, 30, 30)), 5, constant_values=-1000).astype(np.int16)
     nibabel.save(nibabel.Nifti1Image(flesh, np.eye(4)), tmp_path / "ct.nii")

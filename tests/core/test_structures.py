@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from medpoints import Cloud, audit, classify, complete, load, save, segment
-from medpoints.core.anatomy.identity import identity_of
+from medpoints.core.anatomy.identity import identity_of, is_bone
 from medpoints.core.networks.models import Model
 from medpoints.core.networks.presets import preset
 from medpoints.core.tasks import naming
@@ -94,11 +94,19 @@ def test_an_intact_body_that_was_segmented_has_no_holes(bare):
     assert len(complete(bare).generated) == 0
 
 
-def test_a_skeleton_does_not_show_its_sides_and_says_so(chest):
-    bones = chest.points[
-        np.isin(chest.labels, [k for k, name in chest.label_names.items() if identity_of(name).is_bone])
-    ]
+@pytest.fixture(scope="module")
+def bones(chest):
+    return chest.points[np.isin(chest.labels, [k for k, name in chest.label_names.items() if is_bone(name)])]
+
+
+def test_a_skeleton_does_not_show_its_sides_and_says_so(bones):
     assert "left from its right" in " ".join(segment(bones, by="structure").notices)
+
+
+def test_bones_that_are_flipped_front_to_back_keep_the_files_left_and_right(bones):
+    result = segment(Cloud(bones * [1, -1, 1], frame="RAS", tagged=frozenset({"frame"})), by="structure")
+    left, right = (result.points[names(result) == f"scapula_{side}", 0].mean() for side in ("left", "right"))
+    assert result.frame == "RPS" and left < right and "Left and right are in doubt" in " ".join(result.notices)
 
 
 def test_an_audit_finds_a_mirrored_image(chest):

@@ -18,6 +18,7 @@ from .pose import Pose, find_pose
 
 _PASSES = 4
 _NEIGHBOURS = 12
+_LEAST_ORGAN_SHARE = 0.03
 _TO_ONE_SIDE = {"liver", "spleen", "stomach", "pancreas", "duodenum", "gallbladder", "portal_vein", "heart", "aorta"}
 _TO_ONE_SIDE |= {"inferior_vena_cava"}
 
@@ -46,6 +47,7 @@ class Inference:
 
     model: Model
     points: np.ndarray
+    only_bones: bool = False
     _neighbours: dict[bytes, Tensor] = field(default_factory=dict)
     _decoded: dict[bytes, Tensor] = field(default_factory=dict)
 
@@ -86,10 +88,11 @@ class Inference:
     def confidence(self, pose: Pose) -> float:
         return float(self._opinion(pose)[0].mean())
 
+    def sees_organs(self, pose: Pose) -> bool:
+        return not self.only_bones and bool(self._opinion(pose)[1].mean() >= _LEAST_ORGAN_SHARE)
+
     def lead(self, pose: Pose, mirror_image: Pose) -> float:
         sureness, sided = self._opinion(pose)
-        if sided.mean() < 0.03:
-            return 0.0
         other_sureness, other_sided = self._opinion(mirror_image)
         telling = sided + other_sided > 0.7
         return float((sureness - other_sureness)[telling].sum() / max(telling.sum(), 100))

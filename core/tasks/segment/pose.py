@@ -42,6 +42,10 @@ _MIRROR = "The anatomy is a mirror image in these coordinates, as columns in z, 
 _SIDES_GUESSED = (
     "The shape does not show its left from its right, so it was taken to be {}. If it is not, give the frame."
 )
+_SIDES_IN_DOUBT = (
+    "Left and right are in doubt. Bones do not show them, so they were taken from the file, though its other axes are "
+    "wrong. Check them against an organ, and give the frame."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +96,20 @@ class Judge(Protocol):
 
     def confidence(self, pose: Pose) -> float: ...
 
+    def sees_organs(self, pose: Pose) -> bool:
+        """Whether there are organs that lie to one side. Nothing else shows a mirror image."""
+        ...
+
     def lead(self, pose: Pose, mirror_image: Pose) -> float:
-        """How much surer it is of the organs that lie to one side. 0 if there are none."""
+        """How much surer it is of those organs in the one pose than in the other."""
         ...
 
 
 def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, judge: Judge) -> Pose:
-    """The pose of a `sample` of the cloud. The user's word on it wins, and the anatomy's over a file's tag."""
+    """The pose of a `sample` of the cloud. The user's word on it wins, and the anatomy's over a file's tag.
+
+    Bones look the same in a mirror, so without organs a tag's left and right stay.
+    """
     guess = _guess(sample, np.eye(3), device)
     frame, unit = cloud.declared_frame, cloud.declared_unit
     chances = np.exp(guess.scores - guess.scores.max())
@@ -132,10 +143,19 @@ def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, judge: Jud
         candidates, key=lambda pose: candidates[pose] + (len(candidates) > 1 and _FIT_WEIGHT * judge.confidence(pose))
     )
     doubt = bool(abs(2 * guess.axes[0] @ guess.turn[0]) < _SURE_OF_THE_SIDES)
-    if doubt and sure:
+    if frame and best.frame != frame and not judge.sees_organs(best):
+        best = best.mirrored() if _swaps_sides(best, frame) else best
+        best = best if best.frame == frame else replace(best, doubt=(_SIDES_IN_DOUBT,))
+    elif doubt and sure and judge.sees_organs(best):
         lead = judge.lead(best, twin := best.mirrored())
         best, doubt = twin if lead < -_CLEAR_LEAD else best, abs(lead) < _CLEAR_LEAD
     return _as_declared(cloud, best, doubt, sure)
+
+
+def _swaps_sides(pose: Pose, frame: str) -> bool:
+    """Whether the pose's right is the frame's left. If it lies along another axis, whether it mirrors the frame."""
+    turn = pose.matrix / np.linalg.norm(pose.matrix, axis=0) @ to_ras(frame).T
+    return bool((turn[0, 0] if abs(turn[0, 0]) > 0.5 else np.linalg.det(turn)) < 0)
 
 
 def _as_declared(cloud: Cloud, pose: Pose, doubt: bool, sure: bool) -> Pose:
@@ -151,7 +171,8 @@ def _as_declared(cloud: Cloud, pose: Pose, doubt: bool, sure: bool) -> Pose:
         return pose
     if sure and "frame" in cloud.tagged:
         overruled = f"The file says that its frame is {frame}, but the anatomy lies in {pose.frame}, which was used."
-        return Pose(pose.matrix, pose.frame, pose.mm_per_unit, notices=(*pose.notices, overruled))
+        notices = (*pose.notices, overruled)
+        return Pose(pose.matrix, pose.frame, pose.mm_per_unit, notices=notices, doubt=pose.doubt)
     disagrees = f"The frame was given as {frame}, which was used, but the anatomy seems to lie in {pose.frame}."
     return Pose(to_ras(frame) * sizes, frame, pose.mm_per_unit, notices=pose.notices + (disagrees,) * sure)
 

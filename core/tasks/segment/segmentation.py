@@ -141,7 +141,7 @@ def _bodies(
 
     def body_of(rows: np.ndarray, part: Cloud) -> _Body | None:
         points = cloud.points[rows]
-        scene = Inference(model, points)
+        scene = Inference(model, points, only_bones=is_anatomy)
         pose = scene.pose_in(part)
         # The frame model knows only the shipped classes, so it has no say on what someone else's model was taught.
         if not (pose.anatomy or own_model or is_anatomy):
