@@ -1,9 +1,11 @@
 """Doing one job for each of many inputs: here, in several processes, or on a Dask cluster."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -12,9 +14,12 @@ import typer
 
 from ...core import MedPointsError
 from ...core.formats import FileError, IntensityImageError
-from .reporting import complain, fail, printable
+from .processes import in_processes, on_cluster
+from .reporting import complain, printable
 
 Job = Callable[[Path], Any]
+_ONE_AT_A_TIME = threading.Lock()
+"""A Dask worker's threads share its folder and its streams."""
 
 
 @dataclass
@@ -52,25 +57,16 @@ def run_or_exit(paths: list[Path], job: Job, jobs: int = 1, dask: str | None = N
 
 
 def _in_parallel(paths: list[Path], job: Job, jobs: int, dask: str | None) -> Iterator[Outcome]:
-    import joblib
-
-    with ExitStack() as stack:
-        if dask:
-            try:
-                from distributed import Client  # pyright: ignore[reportMissingImports]
-
-                stack.enter_context(Client(dask))
-            except ModuleNotFoundError:
-                fail("--dask needs Dask. In MedPoints' folder, run: pip install '.[cluster]'")
-            except (OSError, ValueError) as error:
-                fail(f"The Dask scheduler at {dask} cannot be reached: {error}")
-            stack.enter_context(joblib.parallel_config("dask"))
-        parallel: Any = joblib.Parallel(-1 if dask else jobs, return_as="generator_unordered", batch_size=1)  # pyright: ignore
-        yield from parallel(joblib.delayed(_attempt_quietly)(job, path) for path in paths)
+    attempt = partial(_attempt_elsewhere, job, Path.cwd())
+    for path, outcome in on_cluster(attempt, paths, dask) if dask else in_processes(attempt, paths, jobs):
+        yield outcome or Outcome(path, error=f"{path}: Its process was killed, perhaps for lack of memory.")
 
 
-def _attempt_quietly(job: Job, path: Path) -> Outcome:
-    with redirect_stdout(StringIO()) as results, redirect_stderr(StringIO()) as notes:
+def _attempt_elsewhere(job: Job, folder: Path, path: Path) -> Outcome:
+    """In the command's own folder, since a worker's may hold another patient's file of the same name."""
+    if not folder.is_dir():
+        return Outcome(path, error=f"{path}: The worker has no folder {folder}. Run the command from a shared one.")
+    with _ONE_AT_A_TIME, chdir(folder), redirect_stdout(StringIO()) as results, redirect_stderr(StringIO()) as notes:
         outcome = _attempt(job, path)
     outcome.printed = results.getvalue(), notes.getvalue()
     return outcome

@@ -9,6 +9,7 @@ import typer
 from ...core import Cloud, formats
 from ...core.analysis import measurements
 from .batches import run_or_exit
+from .journals import Recipe
 from .options import (
     AsJson,
     AsMesh,
@@ -82,6 +83,7 @@ def convert(
 
 
 def measure(
+    context: typer.Context,
     files: Files,
     out: TableOut = None,
     as_json: AsJson = False,
@@ -94,7 +96,7 @@ def measure(
     threshold: Threshold = None,
 ) -> None:
     """Give the volume, area, extent and number of pieces of each structure."""
-    table = Table("structures", measurements.COLUMNS, files, out, as_json, force, resume)
+    table = Table("structures", measurements.COLUMNS, files, out, as_json, force, resume, Recipe.of(context))
 
     def rows_of(path: Path) -> Result:
         cloud = open_input(path, frame, mm_per_unit, threshold)

@@ -12,8 +12,8 @@ from ...core.formats.saving import writable_format
 from .batches import run_or_exit
 from .files import open_input
 from .options import File, Force, Frame, MmPerUnit, Threshold, positive
-from .outputs import Outputs, identities_in, identity_of
-from .reporting import fail, note_each, say, showing_progress
+from .outputs import Outputs, check_is_no_input, identities_in
+from .reporting import note_each, or_fail, say, showing_progress
 
 _MARKINGS = (set(), {"centre", "radius"}, {"centre", "normal"}, {"centre", "normal", "length"}, {"paint", "radius"})
 
@@ -68,10 +68,9 @@ def implant(
     names = [out, *filter(None, [repaired])]
     if len({os.path.realpath(name).casefold() for name in names}) < len(names):
         raise typer.BadParameter("The piece and the repaired bone need different names.")
-    protected = {identity for path in filter(None, [guide, paint, *(avoid or ())]) for identity in identities_in(path)}
-    for name in names:
-        if identity_of(Path(name)) in protected - {None}:
-            fail(f"{name}: This is an input, and is never overwritten. Choose another output.")
+    with or_fail():
+        for name in names:
+            check_is_no_input(Path(name), identities_in(*filter(None, [guide, paint, *(avoid or ())])))
 
     def make(path: Path) -> None:
         outputs = [Outputs([path], name, force, mesh="mesh" in writable_format(Path(name)).writes) for name in names]

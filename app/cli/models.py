@@ -13,6 +13,7 @@ from ...core.formats.loading import load_cloud_or_ct
 from ...core.tasks.complete.masking import structure_under
 from .batches import run_or_exit
 from .files import open_input
+from .journals import Recipe
 from .options import (
     AsJson,
     AsMesh,
@@ -40,6 +41,7 @@ from .tables import Result, Table
 
 
 def classify(
+    context: typer.Context,
     files: Files,
     out: TableOut = None,
     as_json: AsJson = False,
@@ -55,7 +57,7 @@ def classify(
     threshold: Threshold = None,
 ) -> None:
     """Name the structure that each file shows."""
-    table = Table("predictions", ("name", "probability"), files, out, as_json, force, resume)
+    table = Table("predictions", ("name", "probability"), files, out, as_json, force, resume, Recipe.of(context))
 
     def name(path: Path) -> Result:
         cloud = open_input(path, frame, mm_per_unit, threshold)
@@ -76,6 +78,7 @@ def classify(
 
 
 def segment(
+    context: typer.Context,
     files: Files,
     out: Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="A file for one input, a folder for many.")],
     by: Annotated[
@@ -102,8 +105,7 @@ def segment(
     out = out if len(files) == 1 else f"{out}/"
     outputs = Outputs(distinct(files), out, force, mesh, split, kind, colour_table, grid)
 
-    def label(path: Path) -> None:
-        outputs.check(path)
+    def label(path: Path) -> Cloud:
         with showing_progress() as progress:
             cloud = load_cloud_or_ct(path, frame=frame, mm_per_unit=mm_per_unit, threshold=threshold, progress=progress)
         note_each(path, cloud.notices)
@@ -113,12 +115,13 @@ def segment(
         with showing_progress() as progress:
             result = segment(cloud, by=by, model=model, device=device, progress=progress)
         _note_new(path, cloud, result.notices)
-        outputs.write(path, result)
+        return result
 
-    run_or_exit(outputs.unfinished() if resume else outputs.inputs, label, jobs, dask)
+    outputs.run(label, Recipe.of(context), resume, jobs, dask)
 
 
 def audit(
+    context: typer.Context,
     files: Files,
     out: TableOut = None,
     as_json: AsJson = False,
@@ -131,7 +134,7 @@ def audit(
     mm_per_unit: MmPerUnit = None,
 ) -> None:
     """Check label maps for wrong names, sides and levels, and for missing or stray parts. The worst come first."""
-    table = Table("findings", findings.COLUMNS, files, out, as_json, force, resume)
+    table = Table("findings", findings.COLUMNS, files, out, as_json, force, resume, Recipe.of(context))
 
     def check(path: Path) -> Result:
         cloud = open_input(path, frame, mm_per_unit, None)

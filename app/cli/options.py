@@ -63,4 +63,4 @@ Jobs = Annotated[int, typer.Option("-j", "--jobs", min=1, help="How many inputs 
 Dask = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Do the inputs on the Dask cluster with this scheduler.")
 ]
-Resume = Annotated[bool, typer.Option("--resume", help="Skip the inputs that an earlier run finished.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Skip what an earlier run made with these options.")]

@@ -2,6 +2,8 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +14,12 @@ from ...core.convert.columns import unused
 from ...core.formats.folder import files_in
 from ...core.formats.registry import named_suffix
 from ...core.formats.saving import make_folder, writable_format
-from ...core.formats.splitting import is_finished
-from .reporting import fail, note, note_each, say, showing_progress
+from ...core.formats.splitting import superseded_in
+from .batches import run_or_exit
+from .journals import Journal, Recipe, stamp_of
+from .reporting import fail, note, note_each, or_fail, say, showing_progress
+
+Identity = tuple[int, int] | str
 
 
 def distinct(paths: list[Path]) -> list[Path]:
@@ -54,18 +60,28 @@ class Outputs:
             self._targets = {path: out / f"{stem}{ending}" for path, stem in _distinct_stems(self.inputs).items()}
         else:
             self._targets = {self.inputs[0]: out}
-        self._protected = {
-            identity for path in (*self.inputs, *filter(None, [self.grid])) for identity in identities_in(path)
-        }
-        self._written: set[tuple[int, int] | None] = set()
+        self._protected = identities_in(*self.inputs, *filter(None, [self.grid]))
+        self._written: set[Identity] = set()
+        self._stale: set[tuple[Path, str]] = set()
+        self._resumed = False
 
-    def unfinished(self) -> list[Path]:
-        """The inputs that lack an output. Each is written whole or not at all, so one that exists is finished."""
-        left = [path for path in self.inputs if not self._is_finished(self._targets[path])]
-        if skipped := len(self.inputs) - len(left):
-            note(f"{skipped:,} of the {len(self.inputs):,} outputs were finished already.")
-        self.force = True  # for what a kill left of the others, such as a colour table
-        return left
+    def run(self, make: Callable[[Path], Cloud], recipe: Recipe, resume: bool, jobs: int, dask: str | None) -> None:
+        """Write what `make` gives for each input, and journal it."""
+
+        def job(source: Path) -> None:
+            self.check(source)
+            case, key, journal = recipe.case_of(source), recipe.key_of(source), self._journal_of(source)
+            cloud = make(source)
+            stamps = list(map(stamp_of, self._write_result(source, cloud)))
+            for table in self._tables_of(self._targets[source]):
+                journal.add(case=case, files=stamps, key=None)  # unfinished, but ours if the batch stops here
+                stamps.append(stamp_of(self._write_table(cloud, table)))
+            journal.add(case=case, files=stamps, key=key)
+
+        self._resumed = resume
+        with or_fail():
+            left = self._unfinished(recipe) if resume else self.inputs
+        run_or_exit(left, job, jobs, dask)
 
     def check(self, source: Path) -> None:
         """Refuse what is known to be unsafe before any work is done."""
@@ -75,13 +91,20 @@ class Outputs:
             self._check_free(path)
 
     def write(self, source: Path, cloud: Cloud) -> None:
+        self._write_result(source, cloud)
+        for table in self._tables_of(self._targets[source]):
+            self._write_table(cloud, table)
+
+    def _write_result(self, source: Path, cloud: Cloud) -> list[Path]:
         target = self._targets[source]
         self.check(source)
         if self.colour_table and not cloud.labelling:
             raise formats.FileError(f"{source}: It has no labels to make a colour table of.")
-        written = list(formats.structure_paths(cloud, target, self._suffix).values()) if self.split else [target]
-        for path in written:
-            self._check_free(path)
+        written = [target]
+        if self.split:
+            paths = list(formats.structure_paths(cloud, target, self._suffix).values())
+            for path in [*paths, *superseded_in(target, set(paths))]:
+                self._check_free(path)
         make_folder(target.parent)
         if self.split:
             with showing_progress() as bar:
@@ -94,15 +117,37 @@ class Outputs:
             holds = "mesh" if self.mesh else writable_format(target).writes[0]
             count = sum(label != 0 for label in cloud.labelling.used) or 1
             summary = f"{len(cloud):,} points" if holds == "points" else f"{count:,} structure{'s' * (count > 1)}"
-        for table in self._tables_of(target):
-            formats.save_colour_table(cloud, table)
         note_each(target, notices)
         say(f"{target}: {summary}")
-        self._written |= set(map(identity_of, [*written, *self._tables_of(target)]))
+        self._written |= identities_in(*written)
+        return list(written)
 
-    def _is_finished(self, target: Path) -> bool:
-        whole = is_finished(target) if self.split else target.is_file()
-        return whole and all(table.is_file() for table in self._tables_of(target))
+    def _write_table(self, cloud: Cloud, path: Path) -> Path:
+        formats.save_colour_table(cloud, path)
+        self._written |= identities_in(path)
+        return path
+
+    def _unfinished(self, recipe: Recipe) -> list[Path]:
+        """Also finds what an earlier run made of those inputs and nobody has changed, which may be made again."""
+        left, journals = [], {journal: journal.entries() for journal in set(map(self._journal_of, self.inputs))}
+        for source, target in self._targets.items():
+            files = [*(files_in(target) if target.is_dir() else [target]), *self._tables_of(target)]
+            stamps = {stamp_of(path): path for path in files}
+            entries = [
+                entry for entry in journals[self._journal_of(source)] if not stamps.keys().isdisjoint(entry["files"])
+            ]
+            keys = {entry["key"] for entry in entries if stamps.keys() >= set(entry["files"])}
+            if keys and recipe.key_of(source) in keys:
+                continue
+            left.append(source)
+            own = {stamp for entry in entries if entry["case"] == recipe.case_of(source) for stamp in entry["files"]}
+            self._stale |= {(path, stamp) for stamp, path in stamps.items() if stamp in own}
+        note_finished(len(self.inputs) - len(left), len(self.inputs))
+        return left
+
+    def _journal_of(self, source: Path) -> Journal:
+        target = self._targets[source]
+        return Journal((target if self.split else target.parent) / ".medpoints-journal")
 
     def _tables_of(self, target: Path) -> list[Path]:
         whole = target.resolve() if target.name in ("", "..") else target
@@ -110,31 +155,44 @@ class Outputs:
         return [whole.with_name(f"{stem}.colours{suffix}") for suffix in (".csv", ".ctbl")] * self.colour_table
 
     def _check_free(self, path: Path) -> None:
-        identity = identity_of(path)
-        if identity is None:
-            return
-        if identity in self._protected:
-            raise formats.FileError(f"{path}: This is an input, and is never overwritten. Choose another output.")
-        if identity in self._written:
+        check_is_no_input(path, self._protected)
+        if _identities_of(path) & self._written:
             raise formats.FileError(f"{path}: Another input's result was just written there.")
-        if not self.force:
-            raise formats.FileError(f"{path}: It already exists. Add --force to replace it.")
+        if path.exists() and not self.force and not (self._stale and (path, stamp_of(path)) in self._stale):
+            raise formats.FileError(f"{path}: {already_exists(self._resumed)}")
 
 
-def identity_of(path: Path) -> tuple[int, int] | None:
-    """The same for every name of one file: through a link, or in another case where case is ignored."""
+def already_exists(resumed: bool) -> str:
+    cause = ", and this command did not make it from this input, or it was changed since" * resumed
+    return f"It already exists{cause}. Add --force to replace it."
+
+
+def note_finished(finished: int, count: int) -> None:
+    if finished:
+        note(f"{finished:,} of the {count:,} inputs were finished already.")
+
+
+def check_is_no_input(output: Path, inputs: set[Identity]) -> None:
+    if _identities_of(output) & inputs:
+        raise formats.FileError(f"{output}: This is an input, and is never overwritten. Choose another output.")
+
+
+def identities_in(*sources: Path) -> set[Identity]:
+    """Those of these files, and of the files that these folders open as."""
+    found: set[Identity] = set()
+    for source in sources:
+        with suppress(OSError):
+            found.update(*map(_identities_of, files_in(source) if source.is_dir() else [source]))
+    return found
+
+
+def _identities_of(path: Path) -> set[Identity]:
+    """Its number finds a file through a link or in another case. Its real path finds it from a cluster's machines."""
     try:
         status = path.stat()
     except OSError:
-        return None
-    return status.st_dev, status.st_ino
-
-
-def identities_in(source: Path) -> set[tuple[int, int] | None]:
-    try:
-        return set(map(identity_of, files_in(source) if source.is_dir() else [source]))
-    except OSError:
         return set()
+    return {(status.st_dev, status.st_ino), os.path.realpath(path)}
 
 
 def _distinct_stems(inputs: list[Path]) -> dict[Path, str]:

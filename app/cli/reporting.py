@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import typer
 
+from ...core import MedPointsError
 from ...core.progress import Progress, silent
 
 
@@ -37,6 +38,15 @@ def complain(message: str) -> None:
 def fail(message: str) -> NoReturn:
     complain(message)
     raise typer.Exit(1)
+
+
+@contextmanager
+def or_fail() -> Iterator[None]:
+    """For a step outside any one input's job, without which the batch cannot go on."""
+    try:
+        yield
+    except MedPointsError as error:
+        fail(str(error))
 
 
 @contextmanager

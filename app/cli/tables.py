@@ -8,11 +8,13 @@ from typing import Any
 
 import typer
 
-from ...core import formats
-from ...core.formats.saving import make_folder
+from ...core import MedPointsError, formats
+from ...core.formats.fingerprints import digest_of
+from ...core.formats.saving import failing_as, make_folder
 from .batches import run_each
-from .outputs import distinct, identities_in, identity_of
-from .reporting import fail, note, printable, say
+from .journals import Journal, Recipe, stamp_of
+from .outputs import already_exists, check_is_no_input, distinct, identities_in, note_finished
+from .reporting import or_fail, printable, say
 
 Result = dict[str, Any]
 """For one input, as `--json` prints it: its rows under the table's key, and its `notices`; or an `error`."""
@@ -20,7 +22,7 @@ Result = dict[str, Any]
 
 @dataclass
 class Table:
-    """Each input's rows are journalled as they come, beside `out`, so that `resume` can go on after a kill."""
+    """Each input's rows are journalled as they come, beside `out`, so that `resume` can go on with the table."""
 
     key: str
     columns: Sequence[str]
@@ -29,77 +31,73 @@ class Table:
     as_json: bool
     force: bool
     resume: bool
+    recipe: Recipe
 
     def __post_init__(self) -> None:
         self.files = distinct(self.files)
+        self._keys: dict[Path, str] = {}
+        self._entries: list[dict[str, Any]] = []
+        self._written: dict[str, Any] = {}
         if self.resume and self.out is None:
             raise typer.BadParameter("--resume needs the table to go on with: name it with -o.")
         if self.out is None:
             return
         if self.out.suffix.lower() != ".csv":
             raise typer.BadParameter("The table is written as CSV, so its name must end in .csv.")
-        if any(identity_of(self.out) in identities_in(path) - {None} for path in self.files):
-            fail(f"{self.out}: This is an input, and is never overwritten. Choose another output.")
-        if self.out.exists() and not self.force and not (self.resume and self._journal.exists()):
+        self._journal = Journal(self.out.with_name(f".{self.out.name}.journal"))
+        with or_fail(), failing_as(self.out):
+            check_is_no_input(self.out, identities_in(*self.files))
             if self.resume:
-                note(f"{self.out}: It is finished already. Add --force to make it again.")
-                raise typer.Exit
-            fail(f"{self.out}: It already exists. Add --force to replace it.")
+                self._keys = {path: self.recipe.key_of(path) for path in self.files}
+                self._entries, stamp = self._journal.entries(), stamp_of(self.out)
+                self._written = next((entry for entry in self._entries[::-1] if entry.get("table") == stamp), {})
+            if self.out.exists() and not self.force:
+                self._check_nothing_is_lost()
+            make_folder(self.out.parent)
+            # The first version of the journal does not say which options made its rows.
+            self.out.with_name(f".{self.out.name}.journal-1").unlink(missing_ok=True)
+            if not self.resume:
+                self._journal.path.unlink(missing_ok=True)
 
     def gather(self, job: Callable[[Path], Result], jobs: int, dask: str | None) -> dict[Path, Result]:
-        done = self._read_journal()
-        results = {path: done[key] for path in self.files if (key := _key_of(path)) in done}
-        for outcome in run_each([path for path in self.files if path not in results], job, jobs, dask):
-            results[outcome.path] = {"error": outcome.error} if outcome.error else outcome.result
-            if self.out and not outcome.error:
-                with self._journal.open("a", encoding="ascii") as journal:
-                    journal.write(f"\n{json.dumps([_key_of(outcome.path), outcome.result])}")
+        done = {entry["key"]: entry["result"] for entry in self._entries if "key" in entry}
+        results = {path: done[key] for path, key in self._keys.items() if key in done}
+        note_finished(len(results), len(self.files))
+        left, recipe = [path for path in self.files if path not in results], self.recipe if self.out else None
+        for outcome in run_each(left, lambda path: (recipe and recipe.key_of(path), job(path)), jobs, dask):
+            if outcome.error:
+                results[outcome.path] = {"error": outcome.error}
+                continue
+            self._keys[outcome.path], results[outcome.path] = key, result = outcome.result
+            if key:
+                with or_fail():
+                    self._journal.add(key=key, result=result)
         return {path: results[path] for path in self.files}
 
     def finish(self, results: dict[Path, Result], print_rows: bool = True) -> None:
         rows = [[str(path), *row.values()] for path, result in results.items() for row in result.get(self.key, ())]
-        failed = [path for path, result in results.items() if "error" in result]
-        if self.out and len(failed) < len(results):
-            try:
-                formats.save_table(("file", *self.columns), rows, self.out)
-            except formats.FileError as error:
-                fail(str(error))
-            if not failed:
-                self._journal.unlink(missing_ok=True)
+        done = [path for path, result in results.items() if "error" not in result]
+        if self.out and done:
+            inputs = [[self.recipe.case_of(path), self._keys[path]] for path in done]
+            if (self._written.get("inputs"), self._written.get("rows")) != (inputs, digest_of(rows)):
+                with or_fail():
+                    formats.save_table(("file", *self.columns), rows, self.out)
+                    self._journal.add(table=stamp_of(self.out), inputs=inputs, rows=digest_of(rows))
         if self.as_json:
             print(json.dumps([{"file": str(path), **result} for path, result in results.items()], indent=2))
-        elif self.out and self.out.exists():
+        elif self.out and done:
             say(f"{self.out}: {len(rows):,} row{'s' * (len(rows) != 1)}")
         elif rows and print_rows:
             _print_aligned([["file", *self.columns], *rows], skip=len(results) == 1)
-        raise typer.Exit(int(bool(failed)))
+        raise typer.Exit(int(len(done) < len(results)))
 
-    @property
-    def _journal(self) -> Path:
-        assert self.out
-        return self.out.with_name(f".{self.out.name}.journal-1")
-
-    def _read_journal(self) -> dict[str, Result]:
-        if self.out is None:
-            return {}
-        try:
-            make_folder(self.out.parent)
-        except formats.FileError as error:
-            fail(str(error))
-        if not self.resume:
-            self._journal.unlink(missing_ok=True)
-        entries = {}
-        for line in self._journal.read_text("ascii").splitlines() if self._journal.exists() else ():
-            try:
-                entries.update([json.loads(line)])
-            except ValueError:  # the line that the kill cut short
-                continue
-        return entries
-
-
-def _key_of(path: Path) -> str:
-    """An input that has changed since is done again."""
-    return f"{path.resolve()} {path.stat().st_mtime_ns if path.exists() else 0}"
+    def _check_nothing_is_lost(self) -> None:
+        """A table may be written again only if it is as we left it, and all its cases will be in it again."""
+        if not self._written:
+            raise MedPointsError(already_exists(self.resume))
+        known = {*self._keys.values(), *(self.recipe.case_of(path) for path in self.files if path.exists())}
+        if any(known.isdisjoint(names) for names in self._written["inputs"]):
+            raise MedPointsError("It has rows from other inputs, or from another command. Add --force to replace it.")
 
 
 def _print_aligned(rows: list[list[Any]], skip: int) -> None:

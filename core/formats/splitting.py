@@ -1,6 +1,5 @@
 """A folder with one file for each structure. It is written whole or not at all, since it opens as one body."""
 
-import hashlib
 import json
 import re
 import shutil
@@ -14,6 +13,7 @@ from ..data.results import Rows
 from ..errors import MedPointsError
 from ..progress import Progress, silent
 from .anonymity import anonymous
+from .fingerprints import digest_of_file
 from .folder import UNFINISHED, files_in
 from .registry import TABLE, UNLABELLED_STEM, format_name
 from .saving import PathLike, failing_as, make_folder, ready_for, save, writable_format, write_mesh
@@ -53,7 +53,7 @@ def save_structures(
     folder = Path(folder)
     paths = structure_paths(cloud, folder, suffix)
     writable_format(next(iter(paths.values())), mesh, grid)
-    superseded = _superseded(folder, set(paths.values()))
+    superseded = superseded_in(folder, set(paths.values()))
     make_folder(folder.resolve().parent)
     inside = folder.is_dir()
     # On the folder's own file system, from which moving is a matter of renaming.
@@ -66,7 +66,7 @@ def save_structures(
             written = [path for path in paths.values() if (scratch / path.name).exists()]
             if not written:
                 raise MedPointsError("No structure has enough points to make a surface of.")
-            record = {"version": 1, "files": {path.name: _digest(scratch / path.name) for path in written}}
+            record = {"version": 1, "files": {path.name: digest_of_file(scratch / path.name) for path in written}}
             (scratch / _RECORD).write_text(json.dumps(record), "ascii")
             if inside:
                 _move_in(scratch, folder, superseded + [path for path in paths.values() if path not in written])
@@ -75,10 +75,6 @@ def save_structures(
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
     return Rows(written, notices)
-
-
-def is_finished(folder: Path) -> bool:
-    return (folder / _RECORD).exists() and not (folder / UNFINISHED).exists()
 
 
 def _write_each(
@@ -109,7 +105,7 @@ def _write_each(
             yield from save(part, path, grid=grid)
 
 
-def _superseded(folder: Path, paths: set[Path]) -> list[Path]:
+def superseded_in(folder: Path, paths: set[Path]) -> list[Path]:
     """The files that would open as part of this body, and are not among its own. Only ours may be removed."""
     if not folder.is_dir():
         return []
@@ -121,7 +117,7 @@ def _superseded(folder: Path, paths: set[Path]) -> list[Path]:
         ours = json.loads((folder / _RECORD).read_bytes())["files"]
     except (OSError, ValueError, KeyError, TypeError):
         ours = {}
-    if foreign := [path.name for path in others if path.name not in ours or ours[path.name] != _digest(path)]:
+    if foreign := [path.name for path in others if path.name not in ours or ours[path.name] != digest_of_file(path)]:
         raise MedPointsError(
             f"{folder} also holds {', '.join(foreign[:3])}{' and more' * (len(foreign) > 3)}, which would open as part "
             "of the same body. Choose an empty or a new folder."
@@ -136,8 +132,3 @@ def _move_in(scratch: Path, folder: Path, superseded: list[Path]) -> None:
     for path in sorted(scratch.iterdir(), key=lambda path: path.name != _RECORD):
         path.replace(folder / path.name)
     (folder / UNFINISHED).unlink()
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

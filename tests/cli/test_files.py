@@ -64,6 +64,14 @@ def test_split_writes_each_structure_or_none_of_them(run, make, tmp_path):
     assert (tmp_path / "parts.colours.csv").read_text().startswith("LabelValue")
 
 
+def test_split_removes_an_earlier_export_only_by_force_and_never_an_input(run, make, tmp_path):
+    make("a.ply")
+    run("convert a.ply parts --split")
+    assert "--force" in run("convert a.ply parts --split --format vtp", 1).stderr
+    assert "is an input" in run("convert parts/liver.ply parts --split --format vtp --force", 1).stderr
+    assert sorted(path.suffix for path in tmp_path.glob("parts/[!.]*")) == [".ply", ".ply"]
+
+
 def test_a_ct_is_answered_with_the_option_that_opens_it(run, tmp_path):
     ct = np.pad(np.full((6, 6, 6), 700, np.int16), 2, constant_values=-1000)
     nibabel.save(nibabel.Nifti1Image(ct, np.eye(4)), tmp_path / "ct.nii.gz")

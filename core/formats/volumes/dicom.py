@@ -35,8 +35,15 @@ def read(path: Path) -> Cloud | Volume:
     if int(dataset.get("NumberOfFrames") or 1) > 1:
         return scan_of({path: dataset})
     series = dataset.get("SeriesInstanceUID")
-    beside = _headers([file for file in path.parent.iterdir() if file.is_file() and suffix_of(file) == ".dcm"], path)
+    beside = _headers(files_read_with(path), path)
     return scan_of({file: header for file, header in beside.items() if header.get("SeriesInstanceUID") == series}, path)
+
+
+def files_read_with(path: Path) -> list[Path]:
+    """Where the rest of a slice's series may be. A segmentation needs no other file."""
+    if _headers([path])[path].get("Modality") not in _SCANS:
+        return []
+    return sorted(file for file in path.parent.iterdir() if file.is_file() and suffix_of(file) == ".dcm")
 
 
 def sort_out(files: list[Path]) -> tuple[list[Path], Volume | None]:

@@ -78,11 +78,15 @@ def _listed_names(path: Path) -> dict[int, str]:
         return {label: name for label, name in names.items() if label}
 
 
-def with_medpoints_labels(path: Path, count: int, columns: dict[str, np.ndarray], known: Description) -> Description:
-    """Add the labels of a MedPointS .seg file to the `columns` of a PLY file, and their names to its description."""
+def medpoints_labels_beside(path: Path) -> Path | None:
     folder = path.absolute().parent
     places = [folder, folder.with_name("coarse_label")] if folder.name == "pcd" else [folder]
-    listing = next((file for place in places if (file := place / f"{path.stem}.seg").is_file()), None)
+    return next((file for place in places if (file := place / f"{path.stem}.seg").is_file()), None)
+
+
+def with_medpoints_labels(path: Path, count: int, columns: dict[str, np.ndarray], known: Description) -> Description:
+    """Add the labels of a MedPointS .seg file to the `columns` of a PLY file, and their names to its description."""
+    listing = medpoints_labels_beside(path)
     # Our own export's labels are newer than a .seg file that happens to share its name.
     if listing is None or ("version" in known and "scalar_label" in columns):
         return known
