@@ -8,6 +8,27 @@ import torch
 from medpoints.core.kernels.cuda_graphs import Replayed
 
 
+def on_the_cpu(function, graph, monkeypatch):
+    played = {"graph": graph, "CUDAGraph": SimpleNamespace, "graph_pool_handle": tuple, "device_of": nullcontext}
+    for name, stand_in in (played | {"Stream": lambda device: None}).items():
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    return Replayed(function, torch.device("cpu"))
+
+
+def test_a_capture_that_fails_is_tried_once(monkeypatch):
+    captures = []
+
+    @contextmanager
+    def graph(*arguments, **options):
+        captures.append(arguments)
+        yield
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    replayed = on_the_cpu(torch.neg, graph, monkeypatch)
+    assert [int(replayed(torch.ones(size)).sum()) for size in (2, 2, 2, 3, 3)] == [-2, -2, -2, -3, -3]
+    assert len(captures) == 1
+
+
 def test_each_shape_is_recorded_once_and_no_result_is_overwritten(monkeypatch):
     calls, recording = [], []
 
@@ -24,10 +45,7 @@ def test_each_shape_is_recorded_once_and_no_result_is_overwritten(monkeypatch):
         yield
         recording.clear()
 
-    played = {"graph": graph, "CUDAGraph": SimpleNamespace, "graph_pool_handle": tuple, "device_of": nullcontext}
-    for name, stand_in in (played | {"Stream": lambda device: None}).items():
-        monkeypatch.setattr(torch.cuda, name, stand_in)
-    replayed = Replayed(doubled, torch.device("cpu"))
+    replayed = on_the_cpu(doubled, graph, monkeypatch)
     inputs = [torch.full((size,), float(number)) for number, size in enumerate((2, 2, 3, 2, 3, 3, 2))]
     results = [replayed(x)["y"] for x in inputs]
     torch.testing.assert_close(results, [2 * x for x in inputs])
