@@ -17,8 +17,8 @@ from manifold3d import Manifold
 from timing import seconds
 
 from medpoints import Sphere, audit, classify, implant, load, measure, mirror_and_register, save, segment
-from medpoints.core.convert.solids import from_manifold, to_manifold
 from medpoints.core.formats import save_structures
+from medpoints.core.geometry.booleans import from_manifold, to_manifold
 from medpoints.core.tasks.implant.implanting import Request, Workshop
 from medpoints.core.tasks.warm_up import warm_up
 

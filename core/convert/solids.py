@@ -13,9 +13,10 @@ from ..data.cloud import Cloud
 from ..data.mesh import Mesh
 from ..data.regions import Sphere
 from ..data.source import CROPPED, Source
+from ..geometry.booleans import from_manifold, to_manifold
 from ..geometry.closing import closed_surface
 from ..geometry.components import compacted, rows_by_value
-from ..geometry.isosurfaces import Surface, joined, mask_surface
+from ..geometry.isosurfaces import joined, mask_surface
 from ..geometry.masks import Mask
 from ..geometry.neighbours import spacing_of, tree_of
 from ..geometry.sampling import sample_triangles, triangle_areas
@@ -114,18 +115,6 @@ def with_enough_points(cloud: Cloud) -> Cloud:
     for label, rows in rows_by_value(fresh.labelling.ids).items():
         nearest[rows] = old_rows[label][tree_of(cloud.points[old_rows[label]]).query(fresh.points[rows])[1]]
     return cloud.subset(nearest).replace(points=fresh.points, generated=fresh.generated, source=fresh.source)
-
-
-def to_manifold(vertices: np.ndarray, triangles: np.ndarray) -> Any:
-    """Empty unless the triangles close up."""
-    from manifold3d import Manifold, Mesh64
-
-    return Manifold(Mesh64(np.array(vertices, np.float64, order="C"), np.array(triangles, np.uint64, order="C")))
-
-
-def from_manifold(shape: Any) -> Surface:
-    mesh = shape.to_mesh64()
-    return np.array(mesh.vert_properties[:, :3]), np.array(mesh.tri_verts, np.int64)
 
 
 def _of_source(source: Source | None, codes: np.ndarray, wanted: dict[int, int]) -> Iterator[Solid]:

@@ -1,35 +1,34 @@
-"""Closing the openings of a surface, such as the cut where one bone was parted from the next."""
+"""Making a solid of a surface: mending its faults, and closing openings such as the cut between two bones."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from .components import compacted, connected
+from .components import compacted, connected, rows_by_value
+from .edges import Edges
 from .isosurfaces import Surface, joined
+from .sampling import triangle_areas
+from .shells import Shell, enclosed_by
+from .welding import across_cracks, welded
 
 _EDGES_PER_RING = 12
 _MOST_RINGS = 8
+_FLAT = 1e-6
+"""A shell whose volume is less than this, beside its area to the power 1.5, is a sheet with two sides."""
 
 
 def closed_surface(vertices: np.ndarray, triangles: np.ndarray) -> tuple[Surface, int]:
-    """The surface, facing outwards and with a cap on each opening, and how many caps that took.
+    """The boundary of what the surface encloses, facing outwards, and how many openings had to be capped.
 
     The two sides of a cut get the same cap, so that their volumes add up to the whole's.
     """
     used, triangles = compacted(triangles)
     vertices, index = welded(vertices[used])
-    triangles = index[triangles]
-    triangles = triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)]
-    rim, twisted = _rim(triangles, len(vertices))
-    if twisted:
-        import trimesh
-
-        mesh = trimesh.Trimesh(vertices, triangles, process=False)
-        trimesh.repair.fix_winding(mesh)
-        triangles = np.asarray(mesh.faces)
-        rim = _rim(triangles, len(vertices))[0]
-    loops, parts = list(_loops(rim)), [(vertices, triangles)]
+    edges = _mended(vertices, index[triangles])
+    if not (measured := len(edges.triangles)):
+        return (vertices, edges.triangles), 0
+    loops, parts = list(_loops(edges.rim())), [(vertices, edges.triangles)]
     count = len(vertices)
     for loop in loops:
         inner, cap = _cap(vertices[loop])
@@ -37,7 +36,15 @@ def closed_surface(vertices: np.ndarray, triangles: np.ndarray) -> tuple[Surface
         parts.append((inner, np.r_[loop - count, np.arange(len(inner))][cap]))
         count += len(inner)
     vertices, triangles = joined(parts)
-    return (vertices, triangles if signed_volumes(vertices, triangles).sum() >= 0 else triangles[:, ::-1]), len(loops)
+    volumes, areas = signed_volumes(vertices, triangles), triangle_areas(vertices, triangles)
+    edges, shells = Edges(triangles) if loops else edges, []
+    for rows in rows_by_value(edges.shells()).values():
+        volume = float(volumes[rows].sum())
+        outwards = triangles[rows, :: -1 if volume < 0 else 1]
+        shell = Shell(vertices, outwards, abs(volume), volume < 0, int(np.searchsorted(rows, measured)))
+        if shell.measured and shell.volume > _FLAT * areas[rows].sum() ** 1.5:
+            shells.append(shell)
+    return enclosed_by(shells, pinched=edges.uses.max() > 2) if shells else (vertices, triangles), len(loops)
 
 
 def signed_volumes(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
@@ -50,25 +57,28 @@ def piece_of_each_vertex(count: int, triangles: np.ndarray) -> np.ndarray:
     return connected(count, triangles[:, [0, 0]].ravel(), triangles[:, 1:].ravel())
 
 
-def welded(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct points in order of first use, and the place of each point among them."""
-    order = np.lexsort(points.T)
-    ordered = points[order]
-    is_new = np.r_[True, (ordered[1:] != ordered[:-1]).any(axis=1)]
-    first_use = order[is_new]
-    indices = np.empty(len(points), np.int64)
-    indices[order] = first_use.argsort().argsort()[np.cumsum(is_new) - 1]
-    return points[np.sort(first_use)].astype(np.float64), indices
+def _mended(vertices: np.ndarray, triangles: np.ndarray) -> Edges:
+    """With each face once, with no cracks, and with neighbours that face the same way."""
+    edges = _each_face_once(triangles)
+    if len(open_edges := edges.ends[edges.uses == 1]):
+        edges = _each_face_once(across_cracks(vertices, open_edges)[edges.triangles])
+    turned = edges.against_the_grain()
+    return Edges(np.where(turned[:, None], edges.triangles[:, ::-1], edges.triangles)) if turned.any() else edges
 
 
-def _rim(triangles: np.ndarray, count: int) -> tuple[np.ndarray, bool]:
-    """The (n, 2) edges that no triangle runs back along, and whether two neighbours face opposite ways."""
-    starts, ends = triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
-    edges, index = np.unique(np.minimum(starts, ends) * count + np.maximum(starts, ends), return_inverse=True)
-    surplus = np.bincount(index, np.sign(ends - starts)).astype(int)
-    pairs = np.stack(np.divmod(edges, count), axis=1)
-    rim = np.repeat(np.where(surplus[:, None] > 0, pairs, pairs[:, ::-1]), np.abs(surplus), axis=0)
-    return rim, bool((np.abs(surplus) > 1).any())
+def _each_face_once(triangles: np.ndarray) -> Edges:
+    """Except that a wall which two touching shells both have is inside the solid, and goes altogether."""
+    triangles = triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)]
+    if not (edges := Edges(triangles)).may_repeat():
+        return edges
+    _, firsts, copies = np.unique(welded(np.sort(triangles, axis=1))[1], return_index=True, return_counts=True)
+    edges = Edges(triangles[firsts])
+    if copies.min() == copies.max():
+        return edges
+    patches = edges.patches()
+    at_a_junction = np.bincount(patches, (edges.uses[edges.edge_of] == 3).reshape(-1, 3).any(axis=1)) > 0
+    is_wall = at_a_junction & (np.bincount(patches, copies == copies.min()) == 0)
+    return Edges(edges.triangles[~is_wall[patches]])
 
 
 def _loops(rim: np.ndarray) -> Iterator[np.ndarray]:

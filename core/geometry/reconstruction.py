@@ -12,10 +12,10 @@ from scipy import ndimage
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from .closing import welded
 from .isosurfaces import Surface, contour, joined, volume_gradient
 from .neighbours import spacing_of
 from .sampling import spread_rows
+from .welding import welded
 
 FEWEST_POINTS = 16
 MOST_POINTS = 100_000

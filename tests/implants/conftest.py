@@ -5,8 +5,8 @@ import pytest
 from manifold3d import Manifold
 
 from medpoints import Cloud, Mesh
-from medpoints.core.convert.solids import from_manifold, to_manifold
 from medpoints.core.formats.loading import opened
+from medpoints.core.geometry.booleans import from_manifold, to_manifold
 from medpoints.core.tasks.implant import carving
 
 

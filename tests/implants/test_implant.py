@@ -4,10 +4,11 @@ from manifold3d import Manifold
 from scipy.spatial.transform import Rotation
 
 from medpoints import Cloud, MedPointsError, Paint, Plane, Sphere, implant, load, mirror_and_register, save
-from medpoints.core.convert.solids import from_manifold, to_manifold
+from medpoints.core.geometry.booleans import from_manifold, to_manifold
 from medpoints.core.geometry.isosurfaces import mask_surface
 from medpoints.core.geometry.voxelising import voxelised
 from medpoints.core.tasks.implant import atlas
+from medpoints.core.tasks.implant.bones import Bones
 from medpoints.core.tasks.implant.fields import grid_around
 from medpoints.core.tasks.implant.implanting import Request, Workshop
 
@@ -180,6 +181,16 @@ def test_mirror_and_register_shows_what_is_missing(shapes):
 def test_bad_input_is_refused_with_its_cause(shapes, options, cause):
     with pytest.raises(MedPointsError, match=cause):
         implant(shapes.cloud_of(shapes.cut), **options)
+
+
+def test_a_bone_or_a_neighbour_that_is_no_solid_is_said_to_be_none(shapes, monkeypatch):
+    surface = Bones.surface
+    monkeypatch.setattr(Bones, "neighbours", lambda self, *box: [(np.eye(3), np.array([[0, 1, 2]]))])
+    result = implant(shapes.cloud_of(shapes.stumps))
+    assert "not a closed solid" in " ".join(result.notices) and shapes.dice(result.piece, shapes.gap) > 0.97
+    monkeypatch.setattr(Bones, "surface", lambda *label: (surface(*label)[0], surface(*label)[1][1:]))
+    with pytest.raises(MedPointsError, match="does not close"):
+        implant(shapes.cloud_of(shapes.stumps))
 
 
 def test_a_guide_of_another_bone_is_refused(shapes):

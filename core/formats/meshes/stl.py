@@ -9,7 +9,7 @@ from ...convert.description import read_summary, summary_of
 from ...data.cloud import Cloud
 from ...data.mesh import Mesh
 from ...errors import MedPointsError
-from ...geometry.closing import welded
+from ...geometry.welding import welded
 from ..checks import check_count, check_holds, head_of
 from ..columns import as_labels, to_geometry
 

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ...convert.solids import from_manifold, to_manifold
-from ...geometry.closing import welded
+from ...geometry.booleans import to_manifold, without_slivers
 from ...geometry.isosurfaces import Surface
-from ...geometry.oriented import Oriented, unit
+from ...geometry.oriented import Oriented
 from ...geometry.voxels import Grid
 from .defects import Defect, Estimate
 from .fields import (
@@ -146,20 +145,3 @@ def _cleared(depth: np.ndarray, grid: Grid, taken: np.ndarray, solids: list[Surf
     cleared = depth.copy()
     cleared[band] = np.minimum(depth[band], np.where(taken[band], -apart, apart) - clearance)
     return cleared
-
-
-def without_slivers(solid: Any) -> Any:
-    """With no two vertices in one place at STL's single precision, where a reader would merge them and tear it."""
-    for _ in range(6):
-        vertices, triangles = from_manifold(solid)
-        places = welded(vertices.astype(np.float32))[1]
-        pinched = np.bincount(places)[places] > 1
-        if not pinched.any():
-            break
-        # Each is drawn a hair's breadth towards its own triangles, which parts two sheets that touch.
-        pulls = np.zeros_like(vertices)
-        own = triangles[pinched[triangles].any(axis=1)]
-        np.add.at(pulls, own, vertices[own].mean(axis=1, keepdims=True) - vertices[own])
-        vertices[pinched] += _TOLERANCE_MM * unit(pulls[pinched])
-        solid = to_manifold(vertices, triangles)
-    return solid

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...convert.alignment import beside
-from ...convert.solids import from_manifold, to_manifold
 from ...data.cloud import Cloud
 from ...data.regions import Plane, Region
 from ...errors import MedPointsError
 from ...formats.objects import as_cloud
+from ...geometry.booleans import from_manifold, to_manifold, without_slivers
 from ...geometry.isosurfaces import Surface
 from ...geometry.neighbours import tree_of
 from ...geometry.oriented import Oriented
 from ...progress import Progress, silent
 from . import MOST_CLEARANCE_MM, MOST_THICKNESS_MM
 from .bones import Bones
-from .carving import Blank, Carving, Limits, blank_for, carved, without_slivers
+from .carving import Blank, Carving, Limits, blank_for, carved
 from .defects import Defect, Estimate
 from .marking import Marking
 from .planning import Guide, Resected, Survey

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from manifold3d import Manifold, OpType
 
-from ...convert.solids import from_manifold
 from ...data.regions import Paint, Plane, Region, Sphere
+from ...geometry.booleans import from_manifold
 from ...geometry.components import connected
 from ...geometry.isosurfaces import Surface
 from ...geometry.neighbours import tree_of

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...convert.solids import from_manifold
 from ...errors import MedPointsError
+from ...geometry.booleans import from_manifold
 from ...geometry.frames import transformed
 from ...geometry.isosurfaces import Surface
 from ...geometry.nonrigid_icp import Template
