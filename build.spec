@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 import vtkmodules
-from PyInstaller.utils.hooks import collect_data_files, copy_metadata
+from PyInstaller.utils.hooks import copy_metadata
 
 root, stage = Path(SPECPATH), Path(workpath) / "stage"
 
@@ -31,7 +31,7 @@ vtk = {f"vtkmodules.{module.name}" for module in pkgutil.iter_modules(vtkmodules
 by_name = [".".join(file.relative_to(stage).with_suffix("").parts) for file in stage.glob("medpoints/core/**/[!_]*.py")]
 by_name = [name for name in by_name if ".kernels.gpu." not in name]
 
-unused = """accelerate dask distributed hypothesis IPython mambapy PIL.AvifImagePlugin pyarrow pymeshlab pytest skimage.feature
+unused = """accelerate dask distributed highdicom hypothesis IPython mambapy PIL.AvifImagePlugin pyarrow pymeshlab pytest skimage.feature
 skimage.filters.rank skimage.io skimage.morphology skimage.restoration sympy tensorboard tkinter torch._dynamo torch._inductor
 torch.distributed.checkpoint torch.distributed.elastic torch.distributed.pipelining torch.distributed.tensor torch.onnx
 torch.testing._internal.common_methods_invocations torch.testing._internal.distributed torch.testing._internal.opinfo
@@ -43,7 +43,6 @@ analysis = Analysis(
         *((folder, f"medpoints/resources/{folder.name}") for folder in (stage / "medpoints/resources").glob("*/")),
         (root / "docs" / "viewer.md", "medpoints/docs"),
         *copy_metadata("medpoints"),
-        *collect_data_files("highdicom"),
     ],
     runtime_hooks=[str(root / "packaging" / "compile_kernels.py")],
     hiddenimports=[*sorted(vtk.intersection(loaded)), *by_name, "gdcm"],

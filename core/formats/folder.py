@@ -41,11 +41,11 @@ def read(folder: Path, wants_scan: bool, progress: Progress) -> Cloud | Mesh | V
     if len(others) < len(files):
         from .volumes.dicom import sort_out
 
-        segmentations, scan = sort_out([path for path in files if path not in others])
-        masks = [path for path in others if format_name(path) != TABLE.name]
-        if scan is not None and (wants_scan or not (segmentations or masks)):
-            return scan
-        files = (segmentations + others) or files
+        has_masks = any(format_name(path) != TABLE.name for path in others)
+        found = sort_out([path for path in files if path not in others], wants_scan, has_masks)
+        if isinstance(found, Volume):
+            return found
+        files = (found + others) or files
     return _read_parts(files, progress)
 
 

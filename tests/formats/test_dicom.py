@@ -8,6 +8,7 @@ from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 
 from medpoints.core import load, measure
+from medpoints.core.formats.loading import load_image
 
 # The voxel (slice, row, column) lies at (10 + 2 × column, 20 + row, 30 + 3 × slice). Its frames end within a byte.
 MASK = np.zeros((9, 11, 13), np.uint8)
@@ -56,12 +57,7 @@ def test_a_ct_series_opens_from_its_folder_or_from_one_slice(tmp_path, series, r
 def test_a_segmentation_is_placed_and_is_preferred_to_the_scan_beside_it(tmp_path, series, centre_of, kind):
     voxels = MASK.copy()
     voxels[7:9, 2:8, 3:9] = 2
-    parts = [
-        highdicom.seg.SegmentDescription(number, name, codes.SCT.Organ, codes.SCT.Liver, "MANUAL")
-        for number, name in ((1, "liver"), (2, "spleen"))
-    ]
-    identity = uid.generate_uid(), 1, uid.generate_uid(), 1, "maker", "model", "1", "1"
-    highdicom.seg.Segmentation(series, voxels, kind, parts, *identity).save_as(tmp_path / "seg.dcm")
+    segmentation(series, voxels, kind).save_as(tmp_path / "seg.dcm")
     cloud = load(tmp_path)
     assert (cloud.label_names, cloud.frame) == ({1: "liver", 2: "spleen"}, "LPS")
     assert np.array([centre_of(cloud, 1), centre_of(cloud, 2)]) == pytest.approx(
@@ -118,25 +114,148 @@ def test_blanked_identifiers(tmp_path, series):
     is_the_block(tmp_path)
 
 
-def test_jpeg_lossless(tmp_path, series):
+@pytest.mark.parametrize(
+    ("syntax", "name"), [("JPEGLosslessProcess14_1", uid.JPEGLosslessSV1), ("JPEGLSLossless", uid.JPEGLSLossless)]
+)
+def test_jpeg_lossless(tmp_path, series, syntax, name):
     for file in tmp_path.iterdir():
         reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
         reader.SetFileName(str(file))
         assert reader.Read()
-        change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.JPEGLosslessProcess14_1))
+        change.SetTransferSyntax(gdcm.TransferSyntax(getattr(gdcm.TransferSyntax, syntax)))
         change.SetInput(reader.GetImage())
         assert change.Change()
         writer.SetFile(reader.GetFile())
         writer.SetImage(change.GetOutput())
         writer.SetFileName(str(file))
-        assert writer.Write() and uid.JPEGLosslessSV1.encode() in file.read_bytes()
+        assert writer.Write() and name.encode() in file.read_bytes()
     is_the_block(tmp_path)
 
 
-def segmentation(series):
-    parts = [highdicom.seg.SegmentDescription(1, "liver", codes.SCT.Organ, codes.SCT.Liver, "MANUAL")]
+def test_a_series_with_two_spacings_is_resampled(tmp_path, series, refused):
+    heights, slices = [*range(0, 12), 12.5, *np.arange(15, 40, 2.5)], []
+    for height in heights:
+        slices.append(made := deepcopy(series[0]))
+        made.ImagePositionPatient, made.SOPInstanceUID = [10, 20 + 0.3 * height, height], uid.generate_uid()
+        made.PixelData = np.full((11, 13), 1000 + 20 * height, "<u2").tobytes()
+    image = load_image(rewritten(tmp_path, slices))
+    places = np.arange(image.values.shape[2])[:, None] * image.grid.affine[:3, 2] + image.grid.affine[:3, 3]
+    assert len(places) == 39 and places[:, 1] == pytest.approx(20 + 0.3 * places[:, 2], abs=1e-4)
+    assert image.values[3, 3] == pytest.approx(20 * places[:, 2], abs=1e-2)
+    del slices[17]
+    refused(rewritten(tmp_path, slices), "may be missing", threshold=300)
+
+
+def enhanced(slices):
+    """One file of these slices, whose values are stored with another intercept in every frame."""
+    made = deepcopy(slices[0])
+    made.SOPClassUID, made.NumberOfFrames = uid.EnhancedCTImageStorage, len(slices)
+    made.SharedFunctionalGroupsSequence = [dataset(PixelMeasuresSequence=[dataset(PixelSpacing=[1, 2])])]
+    made.PerFrameFunctionalGroupsSequence = [
+        dataset(
+            PlanePositionSequence=[dataset(ImagePositionPatient=each.ImagePositionPatient)],
+            PlaneOrientationSequence=[dataset(ImageOrientationPatient=each.ImageOrientationPatient)],
+            PixelValueTransformationSequence=[dataset(RescaleSlope=1, RescaleIntercept=-1000 - 200 * number)],
+        )
+        for number, each in enumerate(slices)
+    ]
+    stored = (np.frombuffer(each.PixelData, "<u2") + 200 * number for number, each in enumerate(slices))
+    made.PixelData = b"".join(pixels.tobytes() for pixels in stored)
+    del made.ImagePositionPatient, made.ImageOrientationPatient, made.PixelSpacing, made.RescaleIntercept
+    return made
+
+
+@pytest.mark.parametrize("degrees", [0, 2, 5])
+def test_an_enhanced_series_in_two_files_with_a_localiser_frame(tmp_path, series, degrees):
+    shear, localiser = 3 * np.tan(np.radians(degrees)), deepcopy(series[0])
+    localiser.ImageOrientationPatient = [1, 0, 0, 0, 0, -1]
+    for index, made in enumerate(series):
+        made.ImagePositionPatient[1] = round(20 + shear * index, 4)
+    rewritten(tmp_path, [enhanced(series[:2:-1]), enhanced([localiser, *series[:3]])])
+    for path in (tmp_path, tmp_path / "1.dcm"):
+        is_the_block(path, shear)
+    assert load_image(tmp_path).grid.affine[:3, 2] == pytest.approx([0, shear, 3], abs=1e-3)
+
+
+@pytest.mark.parametrize(("value", "limit", "kind"), [(63536, None, "US"), (-2000, None, "SS"), (65000, 63000, "US")])
+def test_padding_is_no_bone(tmp_path, series, value, limit, kind):
+    for made in series:
+        pixels = np.frombuffer(made.PixelData, "<u2").reshape(11, 13).copy()
+        pixels[:, 11:] = 63536
+        made.PixelData = pixels.tobytes()
+        made.add_new("PixelPaddingValue", kind, value)
+        made.add_new("PixelPaddingRangeLimit", kind, limit)
+    is_the_block(rewritten(tmp_path, series))
+
+
+def another_series(series, **values):
+    """Twice as long, and with nothing in it."""
+    slices, values = [deepcopy(series[0]) for _ in range(18)], {"SeriesInstanceUID": uid.generate_uid(), **values}
+    for index, made in enumerate(slices):
+        made.update(values | {"ImagePositionPatient": [0, 0, index], "SOPInstanceUID": uid.generate_uid()})
+    return slices
+
+
+def test_the_ct_is_chosen_before_a_longer_pet(tmp_path, series, refused):
+    rewritten(tmp_path, another_series(series, Modality="PT") + series)
+    assert "longest CT" in is_the_block(tmp_path).notices[0]
+    refused(tmp_path, "This is a CT")
+
+
+def test_two_patients_are_not_mixed_up(tmp_path, series, refused):
+    for made in series:
+        made.PatientID = "1"
+    rewritten(tmp_path, series + another_series(series, PatientID="2", SeriesInstanceUID=series[0].SeriesInstanceUID))
+    refused(tmp_path, "2 patients", threshold=300)
+    is_the_block(tmp_path / "0.dcm")
+
+
+def segmentation(series, voxels=MASK, kind="BINARY"):
+    parts = [
+        highdicom.seg.SegmentDescription(number, name, codes.SCT.Organ, codes.SCT.Liver, "MANUAL")
+        for number, name in enumerate(["liver", "spleen"][: voxels.max()], 1)
+    ]
     identity = uid.generate_uid(), 1, uid.generate_uid(), 1, "maker", "model", "1", "1"
-    return highdicom.seg.Segmentation(series, MASK, "BINARY", parts, *identity)
+    return highdicom.seg.Segmentation(series, voxels, kind, parts, *identity)
+
+
+TWO = MASK + 2 * np.roll(MASK, 4, axis=0)
+
+
+@pytest.mark.parametrize("shear", [0, 0.37])
+def test_frames_with_other_origins_are_each_put_in_their_place(tmp_path, series, centre_of, shear):
+    for frame in (made := segmentation(series, TWO)).PerFrameFunctionalGroupsSequence:
+        x, y, z = frame.PlanePositionSequence[0].ImagePositionPatient
+        moved = frame.SegmentIdentificationSequence[0].ReferencedSegmentNumber == 2
+        frame.PlanePositionSequence[0].ImagePositionPatient = [x - 8 * moved, y + 5 * moved + shear * (z - 30) / 3, z]
+    made.save_as(tmp_path / "seg.dcm")
+    cloud = load(tmp_path / "seg.dcm")
+    assert centre_of(cloud, 1) == pytest.approx([21, 24.5 + 2.5 * shear, 37.5], abs=0.1)
+    assert centre_of(cloud, 2) == pytest.approx([13, 29.5 + 6.5 * shear, 49.5], abs=0.1)
+
+
+@pytest.mark.parametrize(("numbers", "background"), [((1, 2), 255), ((0, 1), 2)])
+def test_a_label_maps_padding_is_no_segment(tmp_path, series, numbers, background):
+    made = segmentation(series, TWO, "LABELMAP")
+    stored = np.array([background, *numbers], np.uint8)
+    made.PixelData = stored[made.pixel_array].tobytes()
+    made.add_new("PixelPaddingValue", "US", background)
+    for segment in made.SegmentSequence:
+        segment.SegmentNumber = int(stored[segment.SegmentNumber])
+        segment.RecommendedDisplayCIELabValue = list(highdicom.color.CIELabColor.from_rgb(200, 80, 30).value)
+    made.save_as(tmp_path / "seg.dcm")
+    cloud = load(tmp_path / "seg.dcm")
+    assert {row.structure: row.volume_ml for row in measure(cloud)} == pytest.approx({"liver": 0.864, "spleen": 0.864})
+    assert set(cloud.label_colours.values()) == {(200, 80, 30)}
+
+
+def test_the_segmentation_of_a_scan_with_two_spacings_has_no_empty_slices(tmp_path, series):
+    made = segmentation(series, np.broadcast_to(MASK[2], MASK.shape))
+    for frame, z in zip(made.PerFrameFunctionalGroupsSequence, [0, 3, 6, 9, 12, 18, 24, 30, 36], strict=True):
+        frame.PlanePositionSequence[0].ImagePositionPatient = [10, 20, z]
+    made.save_as(tmp_path / "seg.dcm")
+    (row,) = measure(tmp_path / "seg.dcm")
+    assert row.pieces == 1 and row.volume_ml == pytest.approx(72 * 39 / 1000)
 
 
 def test_a_segmentations_step_is_that_of_its_frames_and_not_their_thickness(tmp_path, series):

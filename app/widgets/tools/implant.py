@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
@@ -48,6 +49,8 @@ class ImplantTool(Tool):
         self._clouds: list[Cloud] = []
         self._words = ""
         self._workshop = lru_cache(1)(_workshop_for)
+        # A widget may outlast Python, and manifold3d prints a page about any solid that is alive by then.
+        atexit.register(self._workshop.cache_clear)
         self.marker = DefectMarker()
         self.marker.changed.connect(self._mark)
         self.clearance = number_box(0, MOST_CLEARANCE_MM, 0, " mm", self._send, step=0.1)

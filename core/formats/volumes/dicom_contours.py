@@ -9,12 +9,12 @@ from ...data.cloud import Cloud
 from ...errors import MedPointsError
 from ...geometry.components import rows_by_value
 from ..checks import check_voxels
+from .dicom_frames import THICKEST_SLICE_MM
 from .voxels import Volume, VoxelLayer
 
 _PIXELS_ACROSS = 256
 _FINEST_PIXEL_MM = 0.5
 _SAME_PLANE_MM = 0.05
-_THICKEST_SLICE_MM = 10.0
 
 
 def read(dataset: Any) -> Cloud | Volume:
@@ -118,9 +118,9 @@ def _bridged(planes: np.ndarray, slices: np.ndarray) -> np.ndarray:
     equal = np.abs(np.diff(gaps)) < _SAME_PLANE_MM
     repeats = np.r_[False, equal] | np.r_[equal, False]
     bridged = (
-        repeats | ((no_slice | drawn_sparsely) & (gaps <= 2.05 * usual)) | (no_slice & (gaps <= _THICKEST_SLICE_MM))
+        repeats | ((no_slice | drawn_sparsely) & (gaps <= 2.05 * usual)) | (no_slice & (gaps <= THICKEST_SLICE_MM))
     )
-    return bridged & (gaps <= 2 * _THICKEST_SLICE_MM)
+    return bridged & (gaps <= 2 * THICKEST_SLICE_MM)
 
 
 def _enclosed(masks: list[np.ndarray]) -> np.ndarray:

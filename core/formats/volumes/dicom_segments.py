@@ -1,23 +1,24 @@
 """DICOM SEG. Its frames are placed one segment at a time, so that a hundred segments take the memory of one."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from highdicom.color import CIELabColor
 from pydicom.pixels.utils import pixel_array
 
+from ...anatomy.colours import Colour
 from ...errors import MedPointsError
 from ..checks import check_holds, check_voxels
+from .dicom_frames import THICKEST_SLICE_MM, Frame, frames_of, is_padding, normal_of, pixel_steps
 from .voxels import Volume, VoxelLayer
 
 
 def read(dataset: Any) -> Volume:
     if "PixelData" not in dataset:
         raise MedPointsError("The file is truncated: it has no pixels.")
-    frames = dataset.PerFrameFunctionalGroupsSequence
-    groups = [*frames[:1], *dataset.get("SharedFunctionalGroupsSequence", ())]
-    if not any("PlanePositionSequence" in group for group in groups):
+    frames = frames_of(dataset)
+    if not frames[0]["ImagePositionPatient"]:
         raise MedPointsError("This is the segmentation of a 2D image, which has no place in the body's three axes.")
     claim = f"{dataset.get('NumberOfFrames', 1)} frames of {dataset.Rows} × {dataset.Columns} pixels"
     check_holds(int(dataset.get("NumberOfFrames", 1)), len(frames), claim)
@@ -26,50 +27,74 @@ def read(dataset: Any) -> Volume:
             len(frames) * dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8, len(dataset.PixelData), claim
         )
 
-    volume = Volume(_layers(dataset), "LPS", is_segmentation=True)
-    for segment in dataset.SegmentSequence:
-        if label := int(segment.SegmentNumber):
-            volume.names[label] = str(segment.get("SegmentLabel") or f"label {label}")
-            if colour := segment.get("RecommendedDisplayCIELabValue"):
-                volume.colours[label] = CIELabColor.from_dicom_value(colour).to_rgb(clip=True)
+    background = dataset.get("PixelPaddingValue") or 0 if dataset.SegmentationType == "LABELMAP" else 0
+    segments = {int(each.SegmentNumber): each for each in dataset.SegmentSequence if each.SegmentNumber != background}
+    # Where another number is the background's, a segment may be numbered 0, which for us means unlabelled.
+    shift = int(0 in segments)
+    volume = Volume(_layers(dataset, frames, shift), "LPS", is_segmentation=True)
+    for number, segment in segments.items():
+        volume.names[number + shift] = str(segment.get("SegmentLabel") or f"label {number + shift}")
+        if colour := segment.get("RecommendedDisplayCIELabValue"):
+            volume.colours[number + shift] = _rgb(colour)
     return volume
 
 
-def _layers(dataset: Any) -> Iterator[VoxelLayer]:
-    frames = dataset.PerFrameFunctionalGroupsSequence
+def _rgb(scaled_lab: list[int]) -> Colour:
+    from skimage.color import lab2rgb
 
-    def group(frame: Any, name: str) -> Any:
-        return (frame.get(name) or dataset.SharedFunctionalGroupsSequence[0][name].value)[0]
+    with warnings.catch_warnings(action="ignore"):  # of a colour that no screen shows, which is clipped
+        rgb = lab2rgb(np.array(scaled_lab) / 0xFFFF * [100, 255, 255] - [0, 128, 128])
+    red, green, blue = np.rint(255 * rgb).astype(int).tolist()
+    return red, green, blue
 
-    along_row, along_column = np.reshape(group(frames[0], "PlaneOrientationSequence").ImageOrientationPatient, (2, 3))
-    measures = group(frames[0], "PixelMeasuresSequence")
-    positions = np.array([group(frame, "PlanePositionSequence").ImagePositionPatient for frame in frames], float)
-    normal = np.cross(along_row, along_column)
-    heights = positions @ normal
-    step = _slice_step(heights, abs(float(measures.get("SpacingBetweenSlices") or measures.get("SliceThickness") or 0)))
-    lowest, highest = heights.argmin(), heights.argmax()
-    slices = np.rint((heights - heights[lowest]) / step).astype(int)
-    affine = np.eye(4)
-    # From the positions, not the normal, since the slices of a tilted gantry are sheared.
-    affine[:3, 0] = (positions[highest] - positions[lowest]) / slices[highest] if slices[highest] else normal * step
-    affine[:3, 3] = positions[lowest]
-    affine[:3, 1] = along_column * float(measures.PixelSpacing[0])
-    affine[:3, 2] = along_row * float(measures.PixelSpacing[1])
 
+def _layers(dataset: Any, frames: list[Frame], shift: int) -> Iterator[VoxelLayer]:
     is_label_map = dataset.SegmentationType == "LABELMAP"
+    owners = np.array([0 if is_label_map else int(frame["ReferencedSegmentNumber"]) for frame in frames])
+    corners, affine = _placed(frames, owners)
+    lows, highs = _slices_filled(corners[:, 2], float(np.linalg.norm(affine[:3, 2])))
     half = int(dataset.get("MaximumFractionalValue") or 1) / 2
-    owners = np.array(
-        [0 if is_label_map else group(f, "SegmentIdentificationSequence").ReferencedSegmentNumber for f in frames]
-    )
+    check_voxels(shape := (corners.max(axis=0) + np.array([dataset.Columns, dataset.Rows, 1]))[::-1].tolist())
     for owner in np.unique(owners).tolist():
-        own = np.flatnonzero(owners == owner)
-        shape = (slices.max() + 1, dataset.Rows, dataset.Columns)
-        check_voxels(shape)
         voxels = np.zeros(shape, np.uint16 if is_label_map else np.uint8)
-        for index in own.tolist():
-            pixels = _frame(dataset, index)
-            voxels[slices[index]] |= pixels if is_label_map else pixels >= half
-        yield VoxelLayer(voxels.T, affine[:, [2, 1, 0, 3]], None if is_label_map else {1: owner})
+        for index in np.flatnonzero(owners == owner).tolist():
+            pixels, (column, row, _) = _frame(dataset, index), corners[index]
+            values = (
+                (pixels.astype(np.uint16) + shift) * ~is_padding(pixels, dataset) if is_label_map else pixels >= half
+            )
+            voxels[lows[index] : highs[index], row : row + dataset.Rows, column : column + dataset.Columns] |= values
+        yield VoxelLayer(voxels.T, affine, None if is_label_map else {1: owner})
+
+
+def _placed(frames: list[Frame], owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (column, row, slice) of each frame's first pixel on one grid, and that grid's affine."""
+    in_plane, normal = pixel_steps(first := frames[0]), normal_of(first)
+    if not np.allclose(list(map(pixel_steps, frames)), in_plane, 0, 2e-3):
+        raise MedPointsError("Its frames differ in direction or in pixel size, so they do not make one label map.")
+    positions = np.array([frame["ImagePositionPatient"] for frame in frames], float)
+    heights = positions @ normal
+    step = _slice_step(heights, abs(float(first["SpacingBetweenSlices"] or first["SliceThickness"] or 0)))
+    origin, axes = positions[heights.argmin()], np.vstack([in_plane, normal * step])
+    corners = (positions - origin) @ np.linalg.inv(axes)
+    # Frames that were cropped differ by whole pixels. Those of a tilted gantry creep sideways within each segment.
+    if np.abs(corners - np.rint(corners))[:, :2].max() > 0.05:
+        own = corners - np.array([corners[owners == owner].mean(axis=0) for owner in owners])
+        creeping = own if np.abs(own[:, 2]).max() > 0.4 else corners
+        axes[2] += np.linalg.lstsq(creeping[:, 2:], creeping[:, :2])[0][0] @ in_plane
+        corners = (positions - origin) @ np.linalg.inv(axes)
+    corners, affine = np.rint(corners).astype(int), np.eye(4)
+    affine[:3] = np.column_stack([*axes, origin + corners.min(axis=0) @ axes])
+    return corners - corners.min(axis=0), affine
+
+
+def _slices_filled(slices: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """The range that each frame stands for. A run of equal gaps is a scan's second spacing, and not empty slices."""
+    levels, index = np.unique(slices, return_inverse=True)
+    gaps, in_a_run = np.diff(levels), np.zeros(len(levels) - 1, bool)
+    for start in np.flatnonzero((gaps[:-2] == gaps[1:-1]) & (gaps[:-2] == gaps[2:])):
+        in_a_run[start : start + 3] = gaps[start] * step <= THICKEST_SLICE_MM
+    gaps = np.where(in_a_run, gaps, 1)
+    return (levels - np.r_[0, (gaps - 1) // 2])[index], (levels + 1 + np.r_[gaps // 2, 0])[index]
 
 
 def _slice_step(heights: np.ndarray, declared: float) -> float:

@@ -211,8 +211,11 @@ def _result(bones: Bones, found: _Found, carving: Carving, is_removed: np.ndarra
     fields = {DOUBT: _doubt(surface, defect, estimate)}
     piece = bones.as_cloud(surface, label, f"{name} implant", np.ones(len(surface[0]), bool), fields=fields)
 
+    # As arrays, since whoever keeps the result to the end would otherwise be told by manifold3d of a leak.
+    bone, blank = from_manifold(survey.solid), from_manifold(carving.blank)
+
     def repaired() -> Cloud:
-        whole = from_manifold(without_slivers(survey.solid + carving.blank))
+        whole = from_manifold(without_slivers(to_manifold(*bone) + to_manifold(*blank)))
         return bones.as_cloud(whole, label, f"{name} repaired", ~bones.measured_at(label, whole[0]))
 
     return Implant(piece, carving.piece.volume() / 1000, estimate.basis, label, tuple(notices), repaired, is_removed)
