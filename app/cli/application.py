@@ -53,7 +53,7 @@ for _command in (models.classify, models.segment, models.audit, models.complete,
 for _name, _training in TRAINING_COMMANDS.items():
     application.command(
         _name,
-        help=_training.help,
+        help=_training.__doc__,
         rich_help_panel="Training",
         add_help_option=False,
         context_settings={"allow_extra_args": True, "ignore_unknown_options": True},

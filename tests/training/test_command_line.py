@@ -1,18 +1,9 @@
-"""The commands read alike with Typer and without it."""
-
-import sys
 from pathlib import Path
 
 import pytest
 
 from medpoints.training.cli import main
 from medpoints.training.commands import COMMANDS
-
-
-@pytest.fixture(params=["typer", "argparse"], autouse=True)
-def parser(request, monkeypatch):
-    if request.param == "argparse":
-        monkeypatch.setitem(sys.modules, "typer", None)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +25,7 @@ def parser(request, monkeypatch):
 )
 def test_a_command_gets_only_what_was_typed_and_gives_the_exit_code(monkeypatch, line, expected):
     calls, name = [], line.split()[0]
-    monkeypatch.setitem(COMMANDS, name, COMMANDS[name]._replace(run=lambda **values: calls.append(values) or 7))
+    monkeypatch.setitem(COMMANDS, name, lambda **values: calls.append(values) or 7)
     assert main(line.split()) == 7 and calls == [expected]
 
 
