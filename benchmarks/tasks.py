@@ -18,7 +18,6 @@ from timing import seconds, side_by_side
 from torch.profiler import profile
 
 from medpoints.core import Cloud, Sphere, classify, complete, segment
-from medpoints.core.heap import keep_freed_memory
 from medpoints.core.kernels import backends, operations
 from medpoints.core.networks.models import Model
 from medpoints.core.networks.presets import preset
@@ -123,6 +122,5 @@ if __name__ == "__main__":
     print("| What | Time | In matrix products | Beside | Its time | Ratio |\n" + "|---" * 6 + "|")
     prepared = Dataset.read(Path(sys.argv[1]))
     inference(prepared)
-    keep_freed_memory()
     for task_name in ("segment", "complete", "classify"):
         training(prepared, task_name)

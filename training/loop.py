@@ -20,7 +20,6 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from ..core.atomic import atomic_path
 from ..core.errors import MedPointsError
-from ..core.heap import keep_freed_memory
 from ..core.kernels.backends import can_replay
 from ..core.kernels.cuda_graphs import Replayed
 from ..core.networks.models import Model, load_model
@@ -96,7 +95,6 @@ class Run:
             with atomic_path(self.folder / SETTINGS) as temporary:
                 temporary.write_text(config.to_toml(), encoding="utf-8")
         self._checkpoint()
-        keep_freed_memory()
         processes = f"{accelerator.num_processes} process{'es' * (accelerator.num_processes > 1)}"
         self.report(f"Training from step {position.step} on {accelerator.device.type}, in {processes}")
         accelerator.init_trackers("curves")

@@ -3,7 +3,6 @@
 import io
 import sys
 
-from ...core.heap import keep_freed_memory
 from .. import garbage
 from .application import application
 
@@ -16,7 +15,6 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     garbage.search_less_often()
-    keep_freed_memory()
     try:
         application(prog_name="medpoints")
     finally:
