@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from medpoints.training.cli import main
 from medpoints.training.config import RunConfig
 from medpoints.training.data.prepared import Dataset
 from medpoints.training.data.sampler import merged
+from medpoints.training.evaluation import protocols
 
 QUICK = ["--batch-size", "2", "--validation-samples", "2", "--precision", "fp32"]
 MINIATURE = ["--preset", "miniature", *QUICK]
@@ -44,7 +46,8 @@ def test_a_classifier_learns_and_is_opened_and_scored(prepared, tmp_path, capsys
 
     assert main(["evaluate", str(model), str(prepared), "-o", str(tmp_path / "scores")]) == 0
     scores = json.loads((tmp_path / "scores" / "scores.json").read_text())
-    assert scores["authors"]["ACC"] == 1 and scores["classes"]["Kidney"] == {"subjects": 1, "ACC": 1}
+    assert scores["authors"]["ACC"] == scores["pipeline"]["ACC"] == 1
+    assert scores["classes"]["Kidney"] == {"subjects": 1, "ACC": 1, "ACC, pipeline": 1}
     assert "| sound " in capsys.readouterr().out and (tmp_path / "scores" / "confusion.png").stat().st_size
 
 
@@ -56,7 +59,20 @@ def test_a_segmenter_of_the_papers_design_learns_and_labels_every_point(prepared
     assert main(["evaluate", str(model), str(prepared), "--json"]) == 0
     scores = json.loads(capsys.readouterr().out)
     assert set(scores["sound"]) == set(scores["authors"]) == {"mIoU", "Dice", "soft Dice"}
-    assert scores["sound"]["Dice"] > 0.8
+    assert scores["sound"]["Dice"] > 0.8 and scores["pipeline"]["Dice"] > 0.8
+
+
+def test_the_pipelines_figure_is_that_of_what_segment_returns(monkeypatch):
+    def half_unlabelled(cloud, **options):
+        result = segment(cloud, **options)
+        return result.replace(labels=result.labels * (np.arange(len(result)) % 2))
+
+    model = Model.read(Path(__file__).parent / "format_1/run/model.safetensors")
+    monkeypatch.setattr(protocols, "segment", half_unlabelled)
+    scores = protocols.evaluate(
+        model, Dataset.read(Path(__file__).parent / "format_1/prepared").split("test")
+    ).summary()
+    assert scores["sound"]["Dice"] > 0.95 and scores["pipeline"]["Dice"] == pytest.approx(2 / 3, abs=0.05)
 
 
 def test_the_folding_decoder_fills_only_the_region(prepared, tmp_path, capsys):

@@ -1,4 +1,7 @@
-"""Each task's figures, through the same code that serves users. The frame is given, as it is in the paper."""
+"""Each task's figures: of the network alone, and of the public function that users call.
+
+The frame is given, as it is in the paper.
+"""
 
 from collections.abc import Iterator
 
@@ -12,12 +15,14 @@ from ...core.errors import MedPointsError
 from ...core.inputs.geometry import Placement, some
 from ...core.inputs.masks import Gap
 from ...core.inputs.scenes import DENSE_POINTS
-from ...core.networks.models import Model
+from ...core.networks.models import Model, load_model
+from ...core.tasks.classify.classification import classify
 from ...core.tasks.complete.filling import fill, whole_shape
 from ...core.tasks.naming import reading_of
 from ...core.tasks.sampling import FEWEST_POINTS
 from ...core.tasks.segment.inference import Inference
 from ...core.tasks.segment.pose import Pose
+from ...core.tasks.segment.segmentation import segment
 from .. import metrics
 from ..data.damage import mask
 from ..data.prepared import Dataset, Structure
@@ -47,11 +52,13 @@ def evaluate(model: Model, data: Dataset) -> Scores:
 
 def _classification(model: Model, data: Dataset, scores: Scores, rng: np.random.Generator) -> None:
     for truth, structures in _classes(data, scores):
-        cloud = Cloud(_sample(structures, 4096, rng)[0], frame="RAS", mm_per_unit=1.0 if data.measured else None)
+        cloud = _cloud(_sample(structures, 4096, rng)[0], data)
         predicted = int(np.argmax(list(reading_of(model, cloud).chances.values())))
         scores.confusion[truth, predicted] += 1
+        named = classify(cloud, model=_as_chosen(model), device=model.device)[0].name == scores.class_names[truth]
         scores.add("authors", {"ACC": predicted == truth})
-        scores.add_class(truth, {"ACC": predicted == truth})
+        scores.add("pipeline", {"ACC": named})
+        scores.add_class(truth, {"ACC": predicted == truth, "ACC, pipeline": named})
     totals = scores.confusion.sum(1)
     for kind in np.flatnonzero(totals):
         scores.add("sound", {"ACC, mean over classes": scores.confusion[kind, kind] / totals[kind]})
@@ -61,6 +68,8 @@ def _segmentation(model: Model, data: Dataset, scores: Scores, rng: np.random.Ge
     classes, own = len(scores.class_names), np.array([scores.class_names.index(name) for name in data.class_names])
     for subject in data.subjects:
         points, kinds = _sample(subject.structures(), DENSE_POINTS, rng)
+        if len(points) < 2 * FEWEST_POINTS:
+            continue
         probabilities = Inference(model, points).beliefs(Pose()).probabilities.cpu().numpy()
         probabilities = np.pad(probabilities, ((0, 0), (0, classes - probabilities.shape[1])))
         truth, predicted, few = own[kinds], probabilities.argmax(1), slice(_AUTHORS_POINTS["segment"])
@@ -70,8 +79,29 @@ def _segmentation(model: Model, data: Dataset, scores: Scores, rng: np.random.Ge
         scores.add("authors", {name: np.nan_to_num(values, nan=1).mean() for name, values in theirs.items()})
         ours, present = _overlaps(truth, probabilities), np.unique(truth)
         scores.add("sound", {name: values[present].mean() for name, values in ours.items()})
+        public = overlaps(truth, _segmented(model, _cloud(points, data), scores.class_names), classes + 1)
+        scores.add("pipeline", {"mIoU": public.iou[present].mean(), "Dice": public.dice[present].mean()})
         for kind in present:
-            scores.add_class(kind, {name: values[kind] for name, values in ours.items()})
+            figures = {name: values[kind] for name, values in ours.items()}
+            scores.add_class(kind, figures | {"Dice, pipeline": public.dice[kind]})
+
+
+def _segmented(model: Model, cloud: Cloud, class_names: tuple[str, ...]) -> np.ndarray:
+    """Each point's index in `class_names`, from `segment`. A point that it leaves unlabelled has the next index."""
+    choice = _as_chosen(model)
+    result = segment(cloud, by=None if choice else "structure", model=choice, device=model.device)
+    labelling = result.labelling
+    indices = [class_names.index(labelling.name_of(label)) if label else len(class_names) for label in labelling.used]
+    return np.array(indices)[labelling.places]
+
+
+def _as_chosen(model: Model) -> Model | None:
+    """What a user passes as `model`. A task takes other steps for its shipped model than for someone's own."""
+    return None if model is load_model(model.config.task, None, model.device) else model
+
+
+def _cloud(points: np.ndarray, data: Dataset) -> Cloud:
+    return Cloud(points, frame="RAS", mm_per_unit=1.0 if data.measured else None)
 
 
 def _completion(model: Model, data: Dataset, scores: Scores, rng: np.random.Generator) -> None:

@@ -12,11 +12,11 @@ import numpy as np
 from ...core.atomic import atomic_path
 
 FORMAT_VERSION = 1
-PROTOCOLS = ("authors", "sound")
+PROTOCOLS = ("authors", "sound", "pipeline")
 
 
 class Scores:
-    """Means of figures by the authors' protocol and by the sound one, overall and for each class."""
+    """Means of figures by the authors' protocol, by the sound one and of the public pipeline, and for each class."""
 
     def __init__(self, task: str, class_names: tuple[str, ...]) -> None:
         self.task, self.class_names = task, class_names

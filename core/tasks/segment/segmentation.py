@@ -159,7 +159,7 @@ def _bodies(
     clusters = far_apart(cloud.points[sample])
     if len(clusters) > 1:
         parts = [body_of(sample[rows][:DENSE_POINTS], cloud.subset(sample[rows])) for rows in clusters]
-        bodies = [body for body in parts if body]
+        bodies = [body for body in parts if body and body.pose.anatomy]
         held = [_unpaired_in(body.decision, outputs) for body in bodies]
         if len(bodies) > 1 and all(sum(bool(own & other) for other in held) > 1 for own in held):
             return bodies
