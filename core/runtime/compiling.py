@@ -22,7 +22,7 @@ from llvmlite.binding import get_host_cpu_name
 from ..errors import MedPointsError
 from ..kernels import operations
 from ..kernels.backends import random_scan_inputs
-from ..kernels.cpu import pieces, points, scan
+from ..kernels.cpu import points, scan
 from ..kernels.cpu.fallbacks import standing_in, using_stand_ins
 
 WHEN = "MEDPOINTS_COMPILE"
@@ -132,7 +132,6 @@ def _call_each() -> None:
         rows = np.eye(3, dtype=dtype)
         points.transformed(rows, *points.moments(rows))
     points.distinct(np.zeros((points.FEW_POINTS + 1, 3)))
-    pieces.pieces_of(np.zeros((1, 1)), np.zeros(1))
     u, delta, A, B, C, D = random_scan_inputs((1, 1, 16, 16), 4, torch.device("cpu"))
     x, xyz, weights = u[0], u[0, :, :, :3], D[0]
     index = operations.nearest(xyz, xyz, 3)

@@ -36,7 +36,7 @@ def height_of(cloud, name):
 
 def test_structures_get_their_sides_and_their_numbers_in_order(chest, bare):
     truth = {label: identity_of(name).structure for label, name in chest.label_names.items()}
-    assert (names(bare) == [truth[label] for label in chest.labels.tolist()]).mean() > 0.8
+    assert (names(bare) == [truth[label] for label in chest.labels.tolist()]).mean() > 0.85
     assert (np.diff([height_of(bare, f"vertebrae_T{level}") for level in range(1, 13)]) < 0).all()
     assert NUMBERING_GUESSED not in bare.notices
 
@@ -81,6 +81,12 @@ def test_a_couch_and_a_far_point_get_no_name(chest, bare):
     result = segment(Cloud(np.r_[chest.points, couch, [[10_000, 0, 0]]]), by="structure")
     assert result.labels[len(chest) : -1].astype(bool).mean() < 0.1 and not result.labels[-1]
     assert (names(result)[: len(chest)] == names(bare)).mean() > 0.85
+
+
+def test_most_points_that_are_scattered_around_a_body_get_no_name(chest):
+    scattered = np.random.default_rng(0).uniform(chest.points.min(0) - 100, chest.points.max(0) + 100, (100, 3))
+    labels = segment(Cloud(np.r_[chest.points[::8], scattered], frame="RAS", mm_per_unit=1)).labels
+    assert labels[-100:].astype(bool).mean() < 0.35
 
 
 def test_a_model_that_knows_only_kidneys_leaves_the_rest_unlabelled(chest):

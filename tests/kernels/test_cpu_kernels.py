@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 from medpoints.core.kernels import operations, reference
-from medpoints.core.kernels.cpu import fallbacks, scan
-from medpoints.core.kernels.cpu.pieces import pieces_of
+from medpoints.core.kernels.cpu import scan
 from medpoints.core.kernels.cpu.points import distinct, moments, transformed
 
 seeds = st.integers(0, 2**31)
@@ -125,13 +124,6 @@ def test_nearest_in_feature_space(seed, size, k):
     distances = torch.cdist(queries, points)
     found = distances.gather(2, operations.nearest(points, queries, k))
     torch.testing.assert_close(found, distances.topk(k, largest=False).values, atol=1e-4, rtol=0)
-
-
-@given(seeds, st.integers(1, 200), small, small)
-def test_pieces_equal_scipys(seed, size, k, kinds):
-    rng = np.random.default_rng(seed)
-    graph = rng.integers(size, size=(size, k)), rng.integers(kinds, size=size)
-    assert np.array_equal(pieces_of(*graph), fallbacks.pieces_of(*graph))
 
 
 @given(seeds, st.integers(1, 200))

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from ...geometry.components import connected
 from .. import reference
 
 Array = np.ndarray
@@ -72,11 +71,6 @@ def nearest_in_each(points: Array, queries: Array, k: int) -> Array:
     return index
 
 
-def pieces_of(neighbours: Array, kinds: Array) -> Array:
-    alike = kinds[neighbours] == kinds[:, None]
-    return connected(len(kinds), np.nonzero(alike)[0], neighbours[alike])
-
-
 def cache_order(points: Array) -> Array:
     return np.array([_tree(cloud).indices for cloud in points], np.int64)
 
@@ -106,8 +100,8 @@ def edge_max(values: Tensor, index: Tensor, offsets: Tensor, slopes: Tensor) -> 
 
 
 def describe(points: Tensor, queries: Tensor, index: Tensor, spacing: float) -> Tensor:
-    pieces = zip(*(tensor.split(1 + _CACHED_QUERIES // len(points), 1) for tensor in (queries, index)), strict=True)
-    return torch.cat([reference.describe(points, part, rows, spacing) for part, rows in pieces], dim=1)
+    chunks = zip(*(tensor.split(1 + _CACHED_QUERIES // len(points), 1) for tensor in (queries, index)), strict=True)
+    return torch.cat([reference.describe(points, part, rows, spacing) for part, rows in chunks], dim=1)
 
 
 def _tree(points: Array) -> Any:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ...geometry.components import connected
 from ...geometry.neighbours import spacing_of
-from ...kernels.cpu.pieces import pieces_of
 
 _LEAST_SHARE = 0.12
 _FEWEST_POINTS = 1000
@@ -19,8 +19,8 @@ def far_apart(points: np.ndarray) -> list[np.ndarray]:
     keys, cell_of = np.unique(np.einsum("nd,d->n", cells, strides), return_inverse=True)
     beside = keys + ((np.array(list(np.ndindex(3, 3, 3)))[14:] - 1) @ strides)[:, None]
     places = np.searchsorted(keys, beside).clip(max=len(keys) - 1)
-    touching = np.where(keys[places] == beside, places, np.arange(len(keys))).T
-    group_of = pieces_of(touching, np.zeros(len(keys)))[cell_of]
+    touching = keys[places] == beside
+    group_of = connected(len(keys), np.nonzero(touching)[1], places[touching])[cell_of]
     sizes = np.bincount(group_of)
     large = np.flatnonzero(sizes >= max(_LEAST_SHARE * len(points), _FEWEST_POINTS))
     if len(large) < 2:

@@ -13,7 +13,6 @@ from ...anatomy.identity import class_of
 from ...geometry.components import rows_by_value
 from ...inputs.scenes import BACKGROUND
 from ...kernels.cpu.neighbours import nearest
-from ...kernels.cpu.pieces import pieces_of
 from .inference import Beliefs
 from .vertebra_levels import Votes, number
 
@@ -23,7 +22,6 @@ NUMBERING_GUESSED = (
 )
 _VERTEBRAE = [f"vertebrae_{level}" for level in VERTEBRAL_LEVELS]
 _RIBS = [[f"rib_{side}_{level}" for level in RIB_LEVELS] for side in ("left", "right")]
-_NEIGHBOURS = 8
 _FEWEST_LINED = 5
 _STRAY_MM, _DISC_MM = 30.0, 16.0
 
@@ -66,12 +64,9 @@ outputs_of = lru_cache(maxsize=8)(Outputs)
 
 def decide(beliefs: Beliefs, outputs: Outputs, numbered: bool) -> Decision:
     """The class first and then the structure in it, so that a rib of uncertain number is not taken for lung."""
-    class_codes, others = outputs.class_codes, beliefs.neighbours[:, 1 : _NEIGHBOURS + 1]
-    codes, confidence, class_confidence = _likeliest(beliefs.probabilities, class_codes)
-    reach = np.linalg.norm((beliefs.xyz.take(others[:, 2], axis=0) - beliefs.xyz).T.copy(), axis=0)
+    codes, confidence, class_confidence = _likeliest(beliefs.probabilities, outputs.class_codes)
+    reach = np.linalg.norm((beliefs.xyz.take(beliefs.neighbours[:, 3], axis=0) - beliefs.xyz).T.copy(), axis=0)
     strays = reach > max(_STRAY_MM, 6 * float(np.median(reach)))
-    moved, donors = _islands(class_codes[codes], class_confidence, others, beliefs.xyz)
-    codes[moved], confidence[moved], class_confidence[moved] = codes[donors], 0.5, 0.5
     doubt = _number(beliefs, outputs, codes, confidence, class_confidence) if numbered else ()
     codes[strays] = outputs.background
     return Decision(codes, confidence, class_confidence, doubt)
@@ -87,22 +82,6 @@ def _likeliest(chances: Tensor, class_codes: np.ndarray) -> tuple[np.ndarray, np
     within = (doubtful * members.T.index_select(0, classes)).max(1)
     codes[split], confidence[split], class_confidence[split] = within.indices, within.values, best
     return codes.cpu().numpy(), confidence.cpu().numpy(), class_confidence.cpu().numpy()
-
-
-def _islands(
-    kinds: np.ndarray, confidence: np.ndarray, others: np.ndarray, xyz: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The points of small, doubtful patches that lie in another class, and the point that each should follow."""
-    piece_of = pieces_of(others, kinds)
-    sizes = np.bincount(piece_of)
-    sureness = np.bincount(piece_of, confidence) / sizes
-    island = ((sizes < len(kinds) / 2000) & (sureness < 0.75) | (sizes < len(kinds) / 500) & (sureness < 0.55))[
-        piece_of
-    ]
-    moved, rest = np.flatnonzero(island), np.flatnonzero(~island)
-    if not len(moved) or not len(rest):
-        return moved[:0], moved[:0]
-    return moved, rest[nearest(xyz[rest], xyz[moved], 1)[:, 0]]
 
 
 def _number(

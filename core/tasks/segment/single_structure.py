@@ -7,8 +7,7 @@ import torch
 
 from ...anatomy.identity import identity_of
 from ...data.cloud import Cloud
-from ...geometry.components import rows_by_value
-from ...kernels.cpu.pieces import pieces_of
+from ...geometry.components import connected, rows_by_value
 from ...networks.models import load_model
 from ..naming import Reading, reading_of
 from .inference import Beliefs
@@ -37,7 +36,8 @@ def as_one_class(beliefs: Beliefs, cloud: Cloud, outputs: Outputs, device: torch
     within = within * [_allowed(each, reading) for each in compress(outputs.names, own)]
     within /= within.sum(1, keepdims=True)
     if name not in _TOUCHING_THEIR_LIKE:
-        for rows in rows_by_value(pieces_of(beliefs.neighbours, np.zeros(len(within)))).values():
+        starts = np.repeat(np.arange(len(within)), beliefs.neighbours.shape[1])
+        for rows in rows_by_value(connected(len(within), starts, beliefs.neighbours.ravel())).values():
             within[rows] = within[rows].mean(0)
     probabilities = np.zeros(beliefs.probabilities.shape, np.float32)
     probabilities[:, own] = within * chances[name]
