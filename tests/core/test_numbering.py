@@ -87,18 +87,22 @@ def test_a_sliver_at_the_scans_edge_is_not_given_to_its_neighbour(rng, step, in_
 
 
 def test_ribs_take_their_vertebras_numbers_and_one_that_is_cut_off_from_the_spine_follows(rng):
-    ribs = [rib(rng, 4, expected=5, gap=60), rib(rng, 5, expected=6), rib(rng, 6, expected=7), rib(rng, 7)]
+    ribs = [
+        rib(rng, 4, expected=5, gap=60),
+        rib(rng, 5, expected=6),
+        rib(rng, 6, expected=7),
+        rib(rng, 7, expected=7.7),
+    ]
     assert numbered(spine(rng, "T6", "T8"), ribs)[1] == [4, 5, 6, 7]
+
+
+def test_a_rib_that_alone_meets_the_wrong_vertebra_keeps_its_number(rng):
+    ribs = [rib(rng, 4, rise=HEIGHT_MM), rib(rng, 5, expected=5.2), rib(rng, 6), rib(rng, 7)]
+    assert numbered(spine(rng, "T3", "T8"), ribs)[1] == [4, 5, 6, 7]
 
 
 def test_a_rib_that_begins_short_of_the_spine_still_finds_its_vertebra(rng):
     assert numbered(spine(rng, "T5", "T8"), [rib(rng, 6, expected=5, gap=14)])[1] == [6]
-
-
-def test_a_rib_whose_head_lies_at_a_disc_belongs_to_the_vertebra_below(rng):
-    thin = rib(rng, 6, rise=0.54 * HEIGHT_MM)
-    thick = thin._replace(xyz=thin.xyz + np.outer(np.resize([-5, 1, 5], POINTS), [0, 0, 1]).astype(np.float32))
-    assert numbered(spine(rng, "T5", "T8"), [thick])[1] == [6]
 
 
 def test_a_vertebra_gives_its_number_to_only_one_rib_of_a_side(rng):

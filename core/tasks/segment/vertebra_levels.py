@@ -145,25 +145,29 @@ def _ribs(side: Votes, spine: np.ndarray, levels: np.ndarray) -> _Ribs:
         # Some label maps begin a rib well short of the spine, and a sparse cloud has few points near it.
         reach = np.clip(np.sort(gaps[rib_of == rib])[:10][-1], *_JOINT_MM)
         touched = levels[closest[(rib_of == rib) & (gaps <= reach)]] - FIRST_THORACIC
-        if len(touched) >= 3:
-            # A rib's head also touches the vertebra above its own.
-            level = int(np.quantile(touched, 0.8, method="inverted_cdf"))
-            if 0 <= level < len(RIB_LEVELS) and level not in ribs.joints.values():
-                ribs.joints[rib] = level
+        level = int(np.median(touched)) if len(touched) >= 3 else -1
+        if 0 <= level < len(RIB_LEVELS) and level not in ribs.joints.values():
+            ribs.joints[rib] = level
     return ribs
 
 
 def _rib_levels(sides: list[_Ribs], sure: float) -> list[Levels]:
-    """A rib that meets the spine takes its vertebra's number. The others are miscounted as the two next to them are."""
+    """Ribs that meet the spine show by how much the network miscounts there, and the ribs next to them follow."""
     pairs = [(side.expected[rib], level) for side in sides for rib, level in side.joints.items()]
     expected, counted = np.reshape(pairs, (-1, 2)).T
+    errors = counted - expected
+
+    def errors_near(levels: np.ndarray, count: int) -> np.ndarray:
+        return errors[np.argsort(np.abs(levels[:, None] - expected), axis=1)[:, :count]]
+
+    if pairs:  # in a sparse cloud, a joint is often found one vertebra out
+        usual = np.abs(errors - np.quantile(errors_near(expected, 5), 0.5, axis=1, method="nearest")) < 0.8
+        expected, errors = expected[usual], errors[usual]
     found = []
     for side in sides:
-        levels, confidence = side.expected, side.probabilities.max(1)
-        if pairs:
-            levels += (counted - expected)[np.argsort(np.abs(levels[:, None] - expected), axis=1)[:, :2]].mean(1)
-        levels[list(side.joints)], confidence[list(side.joints)] = list(side.joints.values()), sure
-        levels = np.rint(levels).clip(0, len(RIB_LEVELS) - 1).astype(int)
+        levels = side.expected + (errors_near(side.expected, 2).mean(1) if len(errors) else 0)
+        levels, confidence = np.rint(levels).clip(0, len(RIB_LEVELS) - 1).astype(int), side.probabilities.max(1)
+        confidence[[rib for rib, level in side.joints.items() if level == levels[rib]]] = sure
         found.append(Levels(levels[side.rib_of], confidence[side.rib_of]))
     return found
 
