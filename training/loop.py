@@ -103,7 +103,7 @@ class Run:
             require_agreement(
                 self.task, self.model.network, self.task.batch(1, np.random.default_rng(0)), self.bfloat16
             )
-        # Only from pinned memory does a copy to the card not wait for the work that is queued there.
+        # Only from pinned memory does a copy to the GPU not wait for the work that is queued there.
         pinned = device.type == "cuda"
         batches = iter(DataLoader(source, None, num_workers=config.workers, pin_memory=pinned))
         reported = saved = ticked = time.monotonic()

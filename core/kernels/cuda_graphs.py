@@ -1,4 +1,4 @@
-"""CUDA graphs. Our networks are thousands of small kernels, and a card runs those faster than Python launches them."""
+"""CUDA graphs. Our networks are thousands of small kernels, and a GPU runs those faster than Python launches them."""
 
 import logging
 import threading
@@ -19,9 +19,9 @@ class _Recording(NamedTuple):
 
 
 class Replayed(Generic[T]):
-    """A function of tensors on a card that is recorded the second time it meets their shapes, and then replayed.
+    """A function of tensors on a GPU that is recorded the second time it meets their shapes, and then replayed.
 
-    It may not wait for the card or copy from the host. Once a capture has failed, no other is tried.
+    It may not wait for the GPU or copy from the host. Once a capture has failed, no other is tried.
     """
 
     def __init__(self, function: Callable[..., T], device: torch.device) -> None:
@@ -32,7 +32,7 @@ class Replayed(Generic[T]):
 
     def __call__(self, *inputs: Tensor) -> T:
         shapes = tuple(tensor.shape for tensor in inputs)
-        if shapes not in self._recordings:  # the first call compiles kernels and checks them, which waits for the card
+        if shapes not in self._recordings:  # the first call compiles kernels and checks them, which waits for the GPU
             outputs = self.function(*inputs)
             self._recordings[shapes] = None
             return outputs
@@ -48,7 +48,7 @@ class Replayed(Generic[T]):
         if self._has_failed:
             return None
         graph, held = torch.cuda.CUDAGraph(), [tensor.clone() for tensor in inputs]
-        # Other threads go on using the card meanwhile, as a data loader's does to pin memory.
+        # Other threads go on using the GPU meanwhile, as a data loader's does to pin memory.
         capture = torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local")
         try:
             # A capture that fails as it ends leaves its stream current. The outer block puts ours back.
