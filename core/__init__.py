@@ -4,14 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .data.cloud import Cloud
+from .data.image import Image
+from .data.label_map import LabelMap
 from .data.labelling import Labelling, Origin
 from .data.mesh import Mesh
 from .data.regions import Paint, Plane, Sphere
 from .data.results import Completion, Prediction, Ranking
+from .data.space import Space
 from .errors import MedPointsError
 
 if TYPE_CHECKING:
     from .analysis.findings import Finding, Findings
+    from .analysis.islands import remove_islands
     from .analysis.measurements import Measurement, measure
     from .formats import load, save
     from .tasks.audit.auditing import audit
@@ -26,7 +30,9 @@ __all__ = [
     "Completion",
     "Finding",
     "Findings",
+    "Image",
     "Implant",
+    "LabelMap",
     "Labelling",
     "Measurement",
     "MedPointsError",
@@ -36,6 +42,7 @@ __all__ = [
     "Plane",
     "Prediction",
     "Ranking",
+    "Space",
     "Sphere",
     "audit",
     "classify",
@@ -44,6 +51,7 @@ __all__ = [
     "load",
     "measure",
     "mirror_and_register",
+    "remove_islands",
     "save",
     "segment",
 ]
@@ -53,6 +61,7 @@ _HOMES = {
     "Finding": ".analysis.findings",
     "Findings": ".analysis.findings",
     "audit": ".tasks.audit.auditing",
+    "remove_islands": ".analysis.islands",
     "Measurement": ".analysis.measurements",
     "measure": ".analysis.measurements",
     "load": ".formats",

@@ -39,7 +39,7 @@ def main() -> None:
         nibabel.save(nibabel.load(mask).slicer[::2, ::2], mask)
         save(load(mask), FOLDER / "chest.nii.gz")
     # Single precision is exact to a few hundredths of a micrometre here, and halves the file.
-    save(chest.replace(points=chest.points.astype(np.float32), mesh=None), FOLDER / "chest.ply")
+    save(chest.replace(points=chest.points.astype(np.float32), source=None), FOLDER / "chest.ply")
     (FOLDER / "LICENSE").write_text(CREDIT + licence)
 
 

@@ -117,7 +117,7 @@ def _facts(path: Path, cloud: Cloud) -> dict[str, Any]:
     return {
         "file": str(path),
         "points": len(cloud),
-        "vertices": (mesh and mesh.contour_points) or len(whole),
+        "vertices": (cloud.label_map and cloud.label_map.contour_points) or len(whole),
         "faces": 0 if mesh is None else len(mesh.face_sizes),
         "labels": {label: cloud.labelling.name_of(label) for label in labels},
         "label_points": {label: sizes.get(label, 0) for label in labels},

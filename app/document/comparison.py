@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 from ...core.analysis.overlap import agreement
 from ...core.data.cloud import Cloud
@@ -42,15 +43,21 @@ def of_segmentations(layer: Layer, clouds: Sequence[Cloud | None], titles: Seque
     """None in place of a segmented cloud stands for the file's own labels."""
     blank = replace(layer, look=Look(colouring=FILE_LABELS))
     layers = [blank if cloud is None else edits.segmented(blank, cloud) for cloud in clouds]
+    layers = [each.with_own_skin() for each in layers]
     left, right = (each.labelling for each in layers)
     assert left and right
     between = agreement(left, right, judge_all=right.predicted)
     summary = f"They agree on {between.share or 0:.1%} of the points."
     if right.predicted and (judged := [each.agreement for each in layers if each.agreement]):
         headings = ("Dice with file", "Left", "Right")
-        means = ("mean", *(_score(side.mean_dice) for side in judged))
+        # Over the same structures, or the model that knows the fewest would seem the best.
+        true = {name for side in judged for name in side.true_names}
+        means = ("mean", *(_score(fmean(side.dice.get(name, 0) for name in true) if true else None) for side in judged))
         names = sorted({name for side in judged for name in side.dice})
-        rows = [means, *((name, *(_score(side.dice.get(name)) for side in judged)) for name in names)]
+        rows = [
+            means,
+            *((name, *(_score(side.dice.get(name, 0 if name in true else None)) for side in judged)) for name in names),
+        ]
     else:
         headings = ("Structure", "Dice")
         rows = [("mean", _score(between.mean_dice)), *((name, _score(dice)) for name, dice in between.dice.items())]

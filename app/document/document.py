@@ -36,6 +36,8 @@ class Document:
         self._redo: list[_Step] = []
         self._on_disk: WeakSet[Cloud] = WeakSet()
         self._keys = count()
+        self.resets = 0
+        """Keys start again at each, so a key names one layer only while this stays the same."""
         self._listeners: list[Callable[[], None]] = []
 
     def watch(self, listener: Callable[[], None]) -> None:
@@ -70,7 +72,7 @@ class Document:
         """Start afresh with these layers, and nothing to undo."""
         self._undo.clear()
         self._redo.clear()
-        self._keys = count()
+        self._keys, self.resets = count(), self.resets + 1
         fresh = self._admit(layers, saved)
         self._show(fresh, fresh[active].key if fresh else None)
 
@@ -116,8 +118,8 @@ class Document:
         return tuple(changed if layer.key == changed.key else layer for layer in self.layers)
 
     def _now(self, title: str, restyled: frozenset[int]) -> _Step:
-        # Copies leave the cached colours behind, which would double the history's size.
-        return _Step(title, tuple(replace(layer) for layer in self.layers), self._active_key, restyled)
+        # These copies leave the skin and the cached colours behind, which would be most of the history's size.
+        return _Step(title, tuple(replace(layer, skin=None) for layer in self.layers), self._active_key, restyled)
 
     def _commit(
         self, title: str, layers: tuple[Layer, ...], active_key: int | None, restyled: frozenset[int] = frozenset()
@@ -143,14 +145,8 @@ class Document:
         step = source.pop()
         target.append(self._now(step.title, step.restyled))
         looks = {layer.key: layer.look for layer in self.layers if layer.key not in step.restyled}
-        images = {layer.key: layer.image for layer in self.layers}
-        skins = {layer.key: layer.skin for layer in self.layers}  # one may have come after the step
-        layers = (
-            replace(old, look=looks.get(old.key, old.look), image=images.get(old.key, old.image)).with_skin(
-                old.skin or skins.get(old.key)
-            )
-            for old in step.layers
-        )
+        skins = {layer.key: layer.skin for layer in self.layers}
+        layers = (replace(old, look=looks.get(old.key, old.look)).with_skin(skins.get(old.key)) for old in step.layers)
         self._show(tuple(layers), step.active_key)
 
     def _show(self, layers: tuple[Layer, ...], active_key: int | None) -> None:
@@ -162,6 +158,7 @@ class Document:
 def _arrays(layers: Iterable[Layer]) -> Iterator[np.ndarray]:
     for layer in layers:
         cloud = layer.cloud
-        holders = (cloud, cloud.labelling, cloud.reference, layer.placement)
+        masks = [mask for segment in cloud.label_map.segments.values() for mask in segment] if cloud.label_map else []
+        holders = (cloud, cloud.labelling, cloud.reference, layer.placement, cloud.source or cloud, *masks)
         values = (*cloud.fields.values(), *(value for holder in holders for value in vars(holder).values()))
         yield from (value for value in values if isinstance(value, np.ndarray))

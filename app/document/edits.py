@@ -2,36 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from ...core.analysis.islands import remove_islands
+from ...core.analysis.pieces import piece_at
 from ...core.anatomy.colours import Colour, palette
-from ...core.anatomy.identity import standard_name
+from ...core.anatomy.identity import class_of, standard_name
 from ...core.anatomy.names import name_of
-from ...core.convert.solids import with_enough_points
+from ...core.convert.sampling import with_enough_points
+from ...core.data import edits as source_edits
 from ...core.data.cloud import Cloud
+from ...core.data.edits import Selection, nearest_to, selected
 from ...core.data.labelling import Labelling
 from ...core.errors import MedPointsError
-from .colouring import CONFIDENCE, DISAGREEMENT, FILE_LABELS, PREDICTION
+from ...core.geometry.masks import Depths, Mask
+from .colouring import CONFIDENCE, DISAGREEMENT, FILE_LABELS, PREDICTION, first_colouring
 from .layer import Layer, Look
-from .slices import lies_on
 
 
 def segmented(layer: Layer, cloud: Cloud) -> Layer:
     return layer.with_cloud(cloud).with_look(
-        visible=True, colouring=PREDICTION, hidden_predicted=frozenset(), doubt_below=None
+        visible=True, colouring=first_colouring(cloud), hidden_predicted=frozenset(), doubt_below=None
     )
 
 
-def relabelled(layer: Layer, chosen: np.ndarray, name: str) -> Layer:
-    """Give the chosen points to the named structure, which is made if it is new. The user is sure of them."""
-    labelling, label = layer.editable, label_for(layer, name)
-    ids = labelling.ids.copy()
-    ids[chosen] = label
-    names = labelling.names if label == 0 else {label: name.strip()} | labelling.names
-    return with_ids(layer, ids, names, chosen)
+def relabelled(layer: Layer, chosen: Selection, name: str) -> Layer:
+    """Give what is chosen, of the listed labels, to the named structure, which is made if it is new."""
+    return _with_structure(layer, name, lambda cloud, label: source_edits.relabelled(cloud, {label: chosen}))
+
+
+def painted(layer: Layer, stroke: Mask, name: str) -> Layer:
+    """The same for any voxels, with a label or without. Those of hidden structures stay theirs."""
+    return _with_structure(layer, name, lambda cloud, label: source_edits.painted(cloud, stroke, label, layer.hidden))
+
+
+def without_islands(layer: Layer) -> Layer:
+    """Of the shown structures. The cloud's only notice says what was done, if anything."""
+    shown = set(layer.editable.used) - layer.hidden
+    return edited(layer, lambda cloud: remove_islands(cloud.replace(notices=()), labels=shown))
+
+
+def in_region(layer: Layer, depths: Depths, labels: Collection[int]) -> Selection:
+    """What these structures have in a region of the world, less what the filter for doubt leaves out."""
+    cloud, placement = layer.as_listed, layer.placement
+    return _shown(layer, selected(cloud, lambda points: depths(placement.to_world(points)) / placement.scale, labels))
+
+
+def piece_of(layer: Layer, label: int, position: np.ndarray) -> Selection:
+    """As `in_region`, for the piece of a structure that lies at a position in the cloud."""
+    return _shown(layer, piece_at(layer.as_listed, label, position))
+
+
+def _shown(layer: Layer, chosen: Selection) -> Selection:
+    return chosen if layer.shown is layer.in_shown_structures else nearest_to(layer.as_listed, chosen, layer.shown)
+
+
+def rebased(result: Layer, now: Layer) -> Layer:
+    """An edit that a worker made, shown as its layer has come to be shown meanwhile."""
+    return showing_editable(replace(result, look=now.look).with_skin(now.skin))
+
+
+def edited(layer: Layer, change: Callable[[Cloud], Cloud]) -> Layer:
+    """With a change to the labels that are listed, which may be the file's own beside a prediction."""
+    cloud = layer.cloud
+    return layer.with_cloud(change(cloud.swapped()).swapped() if layer.editable is cloud.reference else change(cloud))
+
+
+def _with_structure(layer: Layer, name: str, change: Callable[[Cloud, int], Cloud]) -> Layer:
+    label = label_for(layer, name)
+
+    def named(cloud: Cloud) -> Cloud:
+        own = (cloud := change(cloud, label)).labelling
+        return cloud.replace(labelling=own.replace(names={label: name.strip()} | own.names)) if label else cloud
+
+    return showing_editable(edited(layer, named))
 
 
 def reassigned(layer: Layer, names: Mapping[int, str]) -> Layer:
@@ -42,11 +89,7 @@ def reassigned(layer: Layer, names: Mapping[int, str]) -> Layer:
         table = naming.editable.names if number == 0 else {number: name} | naming.editable.names
         naming = with_labelling(naming, naming.editable.replace(names=table))
     ids = np.array([numbers.get(label, label) for label in own.used], np.int64)[own.places]
-    return with_ids(layer, ids, naming.editable.names)
-
-
-def with_ids(layer: Layer, ids: np.ndarray, names: dict[int, str], confirmed: np.ndarray | None = None) -> Layer:
-    return showing_editable(with_labelling(layer, layer.editable.corrected(ids, names, confirmed)))
+    return showing_editable(with_labelling(layer, own.corrected(ids, naming.editable.names)))
 
 
 def recoloured(layer: Layer, labels: Collection[int], colour: Colour) -> Layer:
@@ -56,8 +99,7 @@ def recoloured(layer: Layer, labels: Collection[int], colour: Colour) -> Layer:
 
 def with_labelling(layer: Layer, labelling: Labelling) -> Layer:
     """In place of the one that is edited."""
-    field = "reference" if layer.editable is layer.cloud.reference else "labelling"
-    return layer.with_cloud(layer.cloud.replace(**{field: labelling}))
+    return edited(layer, lambda cloud: cloud.replace(labelling=labelling))
 
 
 def showing_editable(layer: Layer) -> Layer:
@@ -78,7 +120,7 @@ def label_for(layer: Layer, name: str) -> int:
         raise MedPointsError("Name the structure first.")
     own, cloud = layer.editable, layer.cloud
     known = {label: own.name_of(label) for label in (0, *own.names, *own.used)}
-    listed = cloud.source.outline.listed_names if cloud.source else {}
+    listed = cloud.label_map.listed_names if cloud.label_map else {}
     known |= {k: v for k, v in (listed | cloud.labelling.names | cloud.reference.names).items() if k not in known}
     exact = [label for label, other in known.items() if other == name.strip()]
     alike = [label for label, other in known.items() if standard_name(other) == standard_name(name)]
@@ -95,7 +137,7 @@ def renamed(layer: Layer, label: int, name: str) -> Layer:
     """Rename a structure. Giving it the name of another merges the two."""
     own, other = layer.editable, label_for(layer, name)
     if label == 0 or (other != label and (other in own.palette or other in layer.cloud.reference.names)):
-        return relabelled(layer, own.ids == label, name)
+        return reassigned(layer, {label: name})
     # The colour went with the old name.
     colours = {k: colour for k, colour in own.colours.items() if k != label or not own.predicted}
     revised = own.corrected(own.ids, own.names | {label: name.strip() or name_of(label, {})}, own.ids == label)
@@ -111,10 +153,21 @@ def extracted(layer: Layer, labels: Collection[int]) -> Layer:
     """The listed structures as a cloud of their own, with their part of the source and enough points to work on."""
     assert layer.labelling is not None
     names = [layer.labelling.name_of(label) for label in labels]
-    rows = np.isin(layer.labelling.ids, list(labels))
     name = f"{layer.cloud.name} {names[0] if len(names) == 1 else 'part'}"
-    part = layer.cloud.subset(rows).replace(name=name, notices=())
-    dense = with_enough_points(part)
-    alone = Layer.of(dense, layer.source, Look(colouring=layer.colouring, as_points=layer.look.as_points))
-    placement = layer.placement.part(rows) if dense is part else alone.placement.with_normals(dense)
-    return replace(alone, placement=placement, image=layer.image if lies_on(dense, layer.image) else None)
+    part = layer.cloud.subset(np.isin(layer.labelling.ids, list(labels))).replace(name=name, notices=())
+    return Layer.of(
+        with_enough_points(part), layer.file, Look(colouring=layer.colouring, as_points=layer.look.as_points)
+    )
+
+
+def cloud_renamed(layer: Layer, name: str) -> Layer:
+    """A structure that was named after the cloud's file takes the new name too, so that the old one is gone."""
+
+    def renaming(own: Labelling) -> Labelling:
+        private = {label: name for label, old in own.names.items() if old in own.private_names and not class_of(old)}
+        return own.replace(names=own.names | private, private_names=own.private_names | {name}) if private else own
+
+    cloud = layer.cloud
+    return layer.with_cloud(
+        cloud.replace(name=name, labelling=renaming(cloud.labelling), reference=renaming(cloud.reference))
+    )

@@ -152,13 +152,9 @@ class Fill:
         return replace(base, dots=dots, key=key)
 
     def accepted(self, layer: Layer) -> Layer:
-        assert self.patch is not None
-        cloud, before = self.completion.cloud, layer.placement
-        normals = np.concatenate([before.normals[~self.completion.is_removed], self.patch.normals])
-        placement = WorldPoints(cloud.points, before.matrix, before.own_spacing, normals)
-        return replace(layer, placement=placement).with_cloud(cloud)
+        return layer.with_cloud(self.completion.cloud)
 
     def with_only_this_flagged(self) -> Cloud:
         """The filled cloud, for cutting this patch out of it without those of earlier fills."""
-        whole = self.completion.cloud
+        whole = self.completion.cloud.without_source()
         return whole.replace(generated=np.arange(len(whole)) >= len(whole) - len(self.completion.generated))

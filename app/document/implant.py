@@ -43,6 +43,10 @@ class Preview:
     def is_draft(self) -> bool:
         return self.values is None
 
+    @property
+    def is_overlay(self) -> bool:
+        return self.implant is None and not self.is_draft
+
     @classmethod
     def of_draft(cls, draft: Draft) -> Preview:
         return cls(_placed(draft.piece), None, "", "This is a draft. Making the implant…", None, draft.is_removed)

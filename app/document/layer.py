@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 
 from ...core.analysis.overlap import Agreement, agreement
+from ...core.analysis.pieces import surrounding
 from ...core.anatomy.colours import GENERATED
 from ...core.data.cloud import Cloud
-from ...core.data.image import Image
+from ...core.data.label_map import LabelMap
 from ...core.data.labelling import Labelling
+from ...core.progress import Progress, silent
 from .colouring import DISAGREEMENT, FILE_LABELS, PLAIN, PREDICTION, coloured, colourings, first_colouring
 from .picture import Dots, Key, with_alpha
 from .placement import WorldPoints
 from .skin import Skin, Surface
 from .structures import file_labelling_of, prediction_of
 
-_QUICK_FACES = 300_000
+_QUICK_FACES, _QUICK_RUNS = 300_000, 25_000
+_VEIL = 0.06
 
 
 @dataclass(frozen=True)
@@ -40,34 +43,44 @@ class Look:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """`key` names the layer for as long as it is open, whatever is done to its cloud. `source` is its file."""
+    """`key` names the layer for as long as it is open, whatever is done to its cloud. `file` is where it came from."""
 
     cloud: Cloud
     placement: WorldPoints
     look: Look = Look()
-    source: str = ""
+    file: str = ""
     key: int = 0
     skin: Skin | None = None
-    image: Image | None = None
-    """The CT on whose grid the cloud's voxels lie."""
 
     @classmethod
-    def of(cls, cloud: Cloud, source: str = "", look: Look | None = None) -> Layer:
+    def of(cls, cloud: Cloud, file: str = "", look: Look | None = None) -> Layer:
         """Takes seconds for millions of points or triangles, so workers call it."""
-        layer = cls.at_first(cloud, source, look)
-        return replace(layer, skin=layer.skin or Skin.of(cloud, layer.placement))
+        return cls.at_first(cloud, file, look).with_own_skin()
 
     @classmethod
-    def at_first(cls, cloud: Cloud, source: str = "", look: Look | None = None) -> Layer:
+    def at_first(cls, cloud: Cloud, file: str = "", look: Look | None = None) -> Layer:
         """Without its skin, if that is slow to make."""
-        layer = cls(cloud, WorldPoints.of(cloud), look or Look(colouring=first_colouring(cloud)), source)
-        _, mesh = layer.placement.preview, cloud.source and cloud.source.outline
-        is_slow = mesh and (mesh.trace or len(mesh.face_sizes) > _QUICK_FACES)
-        return layer if is_slow else replace(layer, skin=Skin.of(cloud, layer.placement))
+        layer = cls(cloud, WorldPoints.of(cloud), look or _first_look(cloud), file)
+        _, source = layer.placement.preview, cloud.source
+        if isinstance(source, LabelMap):
+            is_slow = sum(len(segment.mask.starts) for segment in source.segments.values()) > _QUICK_RUNS
+        else:
+            is_slow = source is not None and len(source.face_sizes) > _QUICK_FACES
+        return layer if is_slow else layer.with_own_skin()
+
+    @property
+    def needs_skin(self) -> bool:
+        """Whether its source is not drawn yet, or is drawn as it was before an edit."""
+        return self.cloud.source is not None and not (self.skin and self.skin.shows(self.as_listed))
+
+    def with_own_skin(self, progress: Progress = silent) -> Layer:
+        if not self.needs_skin:
+            return self
+        return replace(self, skin=Skin.of(self.as_listed, self.placement, self.skin, progress))
 
     def with_cloud(self, cloud: Cloud) -> Layer:
-        """For a cloud of the same points."""
-        return replace(self, cloud=cloud, placement=self.placement.moved_for(cloud)).with_skin(self.skin)
+        """For its cloud after an edit."""
+        return replace(self, cloud=cloud, placement=self.placement.after_edit(self.cloud, cloud)).with_skin(self.skin)
 
     def with_skin(self, skin: Skin | None) -> Layer:
         """The skin may have been made before the cloud was given its frame."""
@@ -86,7 +99,7 @@ class Layer:
     @cached_property
     def surface(self) -> Surface | None:
         """The source's, whether or not it is what is drawn."""
-        return Surface.on(self.cloud, self.placement, self.skin)
+        return Surface.on(self.as_listed, self.skin) if self.skin and self.cloud.source else None
 
     @cached_property
     def prediction(self) -> Labelling | None:
@@ -123,9 +136,14 @@ class Layer:
     @cached_property
     def as_listed(self) -> Cloud:
         """The cloud with the listed labels as its own, which is what is measured, and exported by structure."""
-        if self.editable is self.cloud.labelling:
-            return self.cloud
-        return self.cloud.replace(labelling=self.editable, reference=None)
+        return self.cloud if self.editable is self.cloud.labelling else self.cloud.with_reference_as_labels()
+
+    @property
+    def solid_labels(self) -> list[int]:
+        """Those that a brush or a lasso takes: neither hidden nor see-through."""
+        own, glassy = self.editable, dict(self.look.opacities) if self.surface and not self.look.as_points else {}
+        shown = [label for label in own.used if label not in self.hidden]
+        return [label for label in shown if own.name_of(label) not in glassy] or shown
 
     @property
     def hidden(self) -> frozenset[int]:
@@ -175,8 +193,16 @@ class Layer:
         if cloud.generated is not None and cloud.generated[row]:
             words.append("generated")
         elif self.lists_prediction:
-            if cloud.confidence is not None and np.isfinite(cloud.confidence[row]):
+            if cloud.confidence is not None and np.isfinite(cloud.confidence[row]) and cloud.labelling.origins[row]:
                 words.append(f"{cloud.confidence[row]:.0%}")
             if self.file_labelling and self.file_labelling.ids[row]:
                 words.append(f"file: {self.file_labelling.name_of(int(self.file_labelling.ids[row]))}")
         return "  ·  ".join(words)
+
+
+def _first_look(cloud: Cloud) -> Look:
+    """A label for the rest of the body would hide the whole case. It starts see-through or, as points, hidden."""
+    look, around = Look(colouring=first_colouring(cloud)), frozenset(surrounding(cloud))
+    if cloud.source is None:
+        return replace(look, hidden_predicted=around, hidden_from_file=around)
+    return replace(look, opacities=frozenset((cloud.labelling.name_of(label), _VEIL) for label in around))

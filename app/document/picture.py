@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -31,17 +30,10 @@ class Dots:
     blended: bool = False
     """The colours are a ramp's, and have no borders between them."""
 
-    @cached_property
-    def _loose(self) -> Dots | None:
-        if not (self.surface and self.surface.loose_points):
-            return None
-        rows = self.surface.loose
-        return replace(self, placement=self.surface.loose_points, colours=self.colours[rows], rows=rows, surface=None)
-
     @property
     def discs(self) -> Dots | None:
         """Those that are drawn as points."""
-        return self._loose if self.surface else self
+        return None if self.surface else self
 
     def showing(self, shown: np.ndarray) -> Dots:
         colours = self.colours.copy()

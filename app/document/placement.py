@@ -13,7 +13,7 @@ import numpy as np
 
 from ...core.data.cloud import Cloud
 from ...core.geometry.frames import to_ras
-from ...core.geometry.neighbours import spacing_of
+from ...core.geometry.neighbours import nearest_alike, spacing_of
 from ...core.geometry.normals import normals_of
 from ...core.geometry.sampling import spread_rows
 
@@ -23,22 +23,21 @@ PREVIEW_POINTS = 250_000
 
 def world_matrix(cloud: Cloud) -> np.ndarray:
     """The (3, 3) matrix M for which `cloud.points @ M.T` is in the world."""
-    turn = to_ras(cloud.frame) if cloud.frame and "frame" not in cloud.inferred else np.eye(3)
-    return turn * (cloud.mm_per_unit if cloud.mm_per_unit and "mm_per_unit" not in cloud.inferred else 1.0)
+    return to_ras(cloud.space.declared_frame or "RAS") * (cloud.space.declared_unit or 1.0)
 
 
 def anatomical_axes(cloud: Cloud) -> np.ndarray | None:
     """The world directions of right, anterior and superior, as rows, or None if the frame is unknown."""
     if cloud.frame is None:
         return None
-    return to_ras(cloud.frame) if "frame" in cloud.inferred else np.eye(3)
+    return np.eye(3) if cloud.space.declared_frame else to_ras(cloud.frame)
 
 
 def length_text(length: float, cloud: Cloud) -> str:
     """A length in the cloud's own units, written in millimetres only if those are known."""
     if cloud.mm_per_unit is None:
         return f"{figure(length)} units"
-    return f"{'≈ ' * ('mm_per_unit' in cloud.inferred)}{figure(length * cloud.mm_per_unit)} mm"
+    return f"{'≈ ' * (not cloud.space.declared_unit)}{figure(length * cloud.mm_per_unit)} mm"
 
 
 def figure(value: float) -> str:
@@ -56,6 +55,7 @@ class WorldPoints:
         self, points: np.ndarray, matrix: np.ndarray, own_spacing: float, normals: np.ndarray | None = None
     ) -> None:
         self.points, self.matrix, self.own_spacing = points, matrix, own_spacing
+        self.has_normals = normals is not None
         self.normals = np.zeros(points.shape, np.float32) if normals is None else normals
         self.scale = float(np.linalg.norm(matrix[0]))
         self.spacing = own_spacing * self.scale
@@ -85,11 +85,21 @@ class WorldPoints:
         matrix = world_matrix(cloud)
         if np.array_equal(matrix, self.matrix):
             return self
-        return WorldPoints(self.points, matrix, self.own_spacing, self.normals)
+        return WorldPoints(self.points, matrix, self.own_spacing, self.normals if self.has_normals else None)
+
+    def after_edit(self, before: Cloud, cloud: Cloud) -> WorldPoints:
+        """For a cloud that may have some other points, which take the normals of the nearest earlier ones."""
+        if cloud.points is self.points:
+            return self.moved_for(cloud)
+        nearest = nearest_alike(self.points, before.labelling.ids, cloud.points, cloud.labelling.ids)
+        normals = self.normals[nearest] if self.has_normals else None
+        return WorldPoints(cloud.points, world_matrix(cloud), self.own_spacing, normals)
 
     def part(self, rows: np.ndarray, spread: float = 1.0) -> WorldPoints:
         """Some of the points, `spread` times as far apart as all of them."""
-        return WorldPoints(self.points[rows], self.matrix, self.own_spacing * spread, self.normals[rows])
+        return WorldPoints(
+            self.points[rows], self.matrix, self.own_spacing * spread, self.normals[rows] if self.has_normals else None
+        )
 
     def to_world(self, points: np.ndarray) -> np.ndarray:
         return points @ self.matrix.T

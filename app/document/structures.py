@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from ...core.anatomy.colours import Colour
 from ...core.data.cloud import Cloud
+from ...core.data.edits import Selection
 from ...core.data.labelling import Labelling
+from .placement import figure
 
 
 @dataclass(frozen=True)
@@ -28,3 +30,13 @@ def prediction_of(cloud: Cloud) -> Labelling | None:
 
 def file_labelling_of(cloud: Cloud) -> Labelling | None:
     return cloud.reference or (None if prediction_of(cloud) else cloud.labelling or None)
+
+
+def amount_text(cloud: Cloud, chosen: Selection) -> str:
+    """Such as "12 voxels (0.04 ml) are"."""
+    if isinstance(chosen, dict):
+        count, ml = sum(mask.count for mask in chosen.values()), sum(mask.volume for mask in chosen.values()) / 1000
+        noun, volume = "voxel", f" ({figure(ml * cloud.space.mm**3)} ml)" * bool(cloud.mm_per_unit)
+    else:
+        count, noun, volume = len(chosen), "face" if cloud.source else "point", ""
+    return f"1 {noun}{volume} is" if count == 1 else f"{count:,} {noun}s{volume} are"

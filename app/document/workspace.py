@@ -1,4 +1,4 @@
-"""The workspace file: every open cloud, how it is shown, and the view.
+"""The workspace file: every open cloud with its CT, how it is shown, the view, the tools and any list of cases.
 
 It is a NumPy .npz archive, read without pickle. `manifest` is JSON, and cloud i has its arrays under "i/".
 Every later release must read every `VERSION`.
@@ -9,19 +9,20 @@ from __future__ import annotations
 import json
 import zipfile
 from dataclasses import asdict, dataclass, field
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...core.atomic import atomic_path
 from ...core.errors import MedPointsError
-from ...core.formats.points.npz import from_arrays, to_arrays
+from ...core.formats.arrays import from_arrays, to_arrays
 from ...core.progress import Progress, silent
+from .cases import CaseList
 from .layer import Layer, Look
 
 SUFFIX = ".medpoints"
-VERSION = 2
+VERSION = 3
 _FORMAT = "medpoints-workspace"
 
 
@@ -30,20 +31,24 @@ class Workspace:
     layers: tuple[Layer, ...]
     active: int = 0
     view: dict[str, Any] = field(default_factory=dict)
+    """The camera, the clipping plane, the slices and the tools, each as it describes itself."""
+    cases: CaseList | None = None
 
 
 def save_workspace(workspace: Workspace, path: Path) -> None:
-    """Of each cloud's file it keeps the name alone, since the folders say who works where, and on whom."""
+    """It keeps nothing of a cloud's file, nor the notices that quote it, since that may name a patient."""
     manifest = {
         "format": _FORMAT,
         "version": VERSION,
         "active": workspace.active,
         "view": workspace.view,
-        "layers": [{"source": PurePath(layer.source).name, "look": asdict(layer.look)} for layer in workspace.layers],
+        "cases": workspace.cases and workspace.cases.to_json(path.absolute().parent),
+        "layers": [{"look": asdict(layer.look)} for layer in workspace.layers],
     }
     arrays: dict[str, Any] = {"manifest": np.array(json.dumps(manifest, default=sorted))}
     for place, layer in enumerate(workspace.layers):
-        arrays |= {f"{place}/{name}": values for name, values in to_arrays(layer.cloud).items()}
+        own = to_arrays(layer.cloud.replace(notices=()), with_image=True)
+        arrays |= {f"{place}/{name}": values for name, values in own.items()}
     try:
         with atomic_path(path) as temporary, temporary.open("wb") as file:
             np.savez(file, **arrays)
@@ -65,8 +70,10 @@ def load_workspace(path: Path, progress: Progress = silent) -> Workspace:
                 prefix = f"{place}/"
                 arrays = {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
                 look: Any = {key: _frozen(value) for key, value in entry["look"].items()}
-                layers.append(Layer.of(from_arrays(arrays), entry["source"], Look(**look)))
-            return Workspace(tuple(layers), range(len(layers) or 1)[manifest["active"]], dict(manifest["view"]))
+                layers.append(Layer.at_first(from_arrays(arrays), entry.get("source", ""), Look(**look)))
+            cases = manifest.get("cases") and CaseList.from_json(manifest["cases"], path.absolute().parent)
+            active = range(len(layers) or 1)[manifest["active"]]
+            return Workspace(tuple(layers), active, dict(manifest["view"]), cases)
     except OSError as error:
         raise MedPointsError(f"{path.name} cannot be opened: {error.strerror or error}.") from error
     except MedPointsError as error:

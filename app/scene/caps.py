@@ -51,8 +51,11 @@ def _cap(shell: Shell, clip: Clip) -> Shell | None:
     return Shell(points, triangles, np.repeat(owners, 2), near, weights, shell.generated[nearest])
 
 
-def _contours(shell: Shell, heights: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The (n, 2) ends of the closed bodies' segments in the plane, with a vertex beside each and its body's number."""
+def crossings(shell: Shell, heights: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Which triangles cross the plane that the vertices have these `heights` over, and the two ends of each one's cut.
+
+    Those are (n, 2) offsets from the shell's origin, along the `axes`.
+    """
     a, b, c = (heights > 0)[shell.triangles.T]
     crossing = (a != b) | (b != c)
     cut = shell.triangles[crossing]
@@ -61,10 +64,16 @@ def _contours(shell: Shell, heights: np.ndarray, axes: np.ndarray) -> tuple[np.n
         first, second = cut[rows, edges.argmax(axis=1)], cut[rows, (edges.argmax(axis=1) + 1) % 3]
         here, there = (shell.vertices.offsets[each] @ axes.T for each in (first, second))
         ends.append(here + (there - here) * (heights[first] / (heights[first] - heights[second]))[:, None])
+    return crossing, ends
+
+
+def _contours(shell: Shell, heights: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The (n, 2) ends of the closed bodies' segments in the plane, with a vertex beside each and its body's number."""
+    crossing, ends = crossings(shell, heights, axes)
     bodies, steps = np.unique(shell.bodies[crossing], return_inverse=True)[1], ends[1] - ends[0]
     gaps = np.hypot(*(np.bincount(bodies, column) for column in steps.T))
     closed = (gaps < 0.01 * np.bincount(bodies, np.hypot(*steps.T)))[bodies]
-    return ends[0][closed], ends[1][closed], cut[closed, 0], bodies[closed]
+    return ends[0][closed], ends[1][closed], shell.triangles[crossing, 0][closed], bodies[closed]
 
 
 def _strips(

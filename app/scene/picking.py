@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ...core.geometry.masks import Depths
 from ..document.picture import Dots, Picture
 from ..document.placement import WorldPoints
 from ..document.skin import Shell
@@ -98,16 +99,28 @@ class Picker:
         rows, offsets = self._within(dots, x, y, radius)
         return rows[offsets[0] ** 2 + offsets[1] ** 2 + (offsets[2] - depth) ** 2 <= radius**2]
 
-    def in_outline(self, dots: Dots, outline: np.ndarray) -> np.ndarray:
-        """The rows of the shown points, at any depth, inside a polygon of (n, 2) pixels."""
+    def within_outline(self, outline: np.ndarray) -> Depths:
+        """All of the world, at any depth, that is seen inside a polygon of (n, 2) pixels."""
         from PIL import Image, ImageDraw
+        from scipy.ndimage import distance_transform_edt
 
         stencil = Image.new("1", self.size)
         ImageDraw.Draw(stencil).polygon(outline.ravel().tolist(), fill=1)
-        across, down, _ = self._projection(dots.placement)
-        rows = np.flatnonzero((across >= 0) & (across < self.size[0]) & (down >= 0) & (down < self.size[1]))
-        inside = np.asarray(stencil)[down[rows].astype(int), across[rows].astype(int)]
-        return rows[inside & (dots.colours[rows, 3] > 0)]
+        inside = np.pad(np.asarray(stencil), 1).T
+        # In pixels, and never more than the way to the polygon's edge, which lies between two of them.
+        within, without = (np.asarray(distance_transform_edt(each)) - 1.5 for each in (inside, ~inside))
+        gaps = np.where(inside, within.clip(0), -without.clip(1e-9)) / self.camera.pixels_per_unit(self.size)
+
+        def depths(world: np.ndarray) -> np.ndarray:
+            pixels = np.floor(self.camera.project(world, self.size)[:, :2] + 1).clip(0, np.add(self.size, 1))
+            return gaps[*pixels.astype(np.int64).T]
+
+        return self.unclipped(depths)
+
+    def unclipped(self, depths: Depths) -> Depths:
+        """A region of the world, less what the clipping plane hides."""
+        clip = self.clip
+        return (lambda world: np.minimum(depths(world), clip.offset - world @ clip.normal)) if clip else depths
 
     def _spacing(self, placement: WorldPoints) -> float:
         return placement.spacing * self.camera.pixels_per_unit(self.size)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,9 +16,10 @@ from ...core.analysis.findings import Findings
 from ...core.errors import MedPointsError
 from ...core.progress import Progress
 from ..document import edits
+from ..document.cases import Case, CaseList
 from ..document.layer import Layer
 from ..document.workspace import Workspace
-from ..widgets.cases_panel import Case, CasesPanel
+from ..widgets.cases_panel import CasesPanel
 from ..widgets.context import Context
 from ..widgets.stage import Stage
 from ..workers.worker import Job
@@ -27,7 +29,7 @@ _AUDIT, _SHOW, _AHEAD = "audit", "show a case", "read ahead"
 
 
 class Cohort(QObject):
-    opened = pyqtSignal()
+    listed = pyqtSignal()
 
     def __init__(self, context: Context, stage: Stage, files: Files) -> None:
         super().__init__(context)
@@ -46,11 +48,29 @@ class Cohort(QObject):
         context.changed.connect(self._follow_document)
 
     def open(self, paths: Sequence[Path]) -> None:
-        self.current, self._seen, self._wanted, self._ahead = None, [], None, None
-        self._context.inference.cancel(_AUDIT)
-        self.panel.list_cases([Case(path) for path in paths])
-        self.opened.emit()
+        self._list([Case(path) for path in paths])
         self.show(self.panel.cases[0])
+        self._audit_next()
+
+    def close(self) -> None:
+        """The list goes, and the case on screen stays."""
+        self.restore(None)
+
+    def case_list(self, keys: list[int]) -> CaseList | None:
+        """For a workspace whose layers have these keys."""
+        layer, cases = self._layer, [replace(case) for case in self.panel.cases]
+        copies = dict(zip(self.panel.cases, cases, strict=True))
+        current = copies[self.current] if self.current and layer else None
+        place = keys.index(layer.key) if layer else 0
+        return CaseList(cases, [copies[case] for case in self._seen], current, place) if cases else None
+
+    def restore(self, stored: CaseList | None) -> None:
+        if stored or self.panel.cases:
+            self._list(stored.cases if stored else [])
+        if stored:
+            if stored.current:
+                self._document.restyle(replace(self._document.layers[stored.layer], file=str(stored.current.path)))
+            self.current, self._seen = stored.current, stored.seen
         self._audit_next()
 
     def step(self, by: int) -> None:
@@ -81,7 +101,15 @@ class Cohort(QObject):
     @property
     def _layer(self) -> Layer | None:
         source = str(self.current.path) if self.current else None
-        return next((layer for layer in self._document.layers if layer.source == source), None)
+        return next((layer for layer in self._document.layers if layer.file == source), None)
+
+    def _list(self, cases: list[Case]) -> None:
+        self.current, self._seen, self._wanted, self._ahead = None, [], None, None
+        self._context.inference.cancel(_AUDIT)
+        for kind in (_SHOW, _AHEAD):
+            self._context.reading.cancel(kind)
+        self.panel.list_cases(cases)
+        self.listed.emit()
 
     def _beside(self, by: int) -> Case | None:
         """Along the cases that have been seen, and then on to the first that has not: checking reorders the list."""

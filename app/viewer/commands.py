@@ -8,6 +8,7 @@ from functools import partial
 
 from PyQt6.QtGui import QKeySequence
 
+from ..widgets.export_form import Content, ExportChoice, Extent
 from . import help as help_pages
 from .workbench import Workbench
 
@@ -20,6 +21,7 @@ _TOOLS = {
     "implant": ("Implant", "P", "puzzle-outline"),
     "piece": ("Piece", "W", "format-color-fill"),
     "brush": ("Brush", "B", "brush"),
+    "paint": ("Paint", "E", "pencil-circle-outline"),
     "lasso": ("Lasso", "L", "lasso"),
     "ruler": ("Ruler", "R", "ruler"),
     "scans": ("Orders", "O", "vector-polyline"),
@@ -51,16 +53,17 @@ def commands_of(window: Workbench) -> dict[str, Command]:
     def having(field: str) -> Callable[[], bool]:
         return lambda: document.active is not None and getattr(document.active.cloud, field) is not None
 
-    def any_patch() -> bool:
-        return window.fill_tool.has_preview or having("generated")()
+    def export(content: Content, extent: Extent = Extent.WHOLE) -> Callable[[], None]:
+        return partial(exports.export, ExportChoice(content, extent))
 
     def any_listed() -> bool:
         return document.active is not None and document.active.labelling is not None
 
     def tool(name: str, short: str, key: str, icon: str) -> Command:
         chosen = window.tools[name]
+        enabled = (lambda: window.slices.layer) if chosen.slice_brush_mm else any_cloud
         return Command(
-            chosen.title, partial(window.use_tool, name), (key,), any_cloud, icon, short, lambda: stage.tool is chosen
+            chosen.title, partial(window.use_tool, name), (key,), enabled, icon, short, lambda: stage.tool is chosen
         )
 
     def side(number: int, letter: str) -> Command:
@@ -87,6 +90,8 @@ def commands_of(window: Workbench) -> dict[str, Command]:
         "previous_case": Command(
             "Previous case", partial(window.cohort.step, -1), ("PgUp",), window.cases_dock.isVisible
         ),
+        "close_cases": Command("Close the list of cases", window.cohort.close, (), window.cases_dock.isVisible),
+        "rename_cloud": Command("Rename the cloud…", corrections.rename_cloud, (), any_cloud),
         "open_sample": Command("Open the sample", files.open_sample),
         "close_cloud": Command("Close the cloud", files.close_cloud, ("Ctrl+W",), any_cloud),
         "save": Command("Save the workspace", files.save_workspace, (_Key.Save,), any_cloud),
@@ -94,29 +99,13 @@ def commands_of(window: Workbench) -> dict[str, Command]:
             "Save the workspace as…", partial(files.save_workspace, rename=True), ("Ctrl+Shift+S",), any_cloud
         ),
         "quit": Command("Quit", window.close, (_Key.Quit, "Ctrl+Q")),
-        "export": Command("Export the points…", exports.cloud, ("Ctrl+E",), any_cloud, "export-variant", "Export"),
-        "export_structures": Command(
-            "Export each structure as PLY…", partial(exports.structures, ".ply"), ("Ctrl+Shift+E",), having("labels")
-        ),
-        "export_structures_vtp": Command(
-            "Export each structure as VTP, for Slicer…", partial(exports.structures, ".vtp"), (), having("labels")
-        ),
-        "export_solids": Command(
-            "Export each structure as a closed STL…", partial(exports.structures, ".stl"), (), having("labels")
-        ),
-        "export_label_map": Command("Export a label map…", exports.label_map, ("Ctrl+L",), any_cloud),
-        "export_measurements": Command("Export a table of volumes…", exports.measurements, (), any_cloud),
-        "export_mesh": Command("Export the surface…", exports.mesh, (), any_cloud),
-        "export_colours": Command("Export a colour table for Slicer…", exports.colour_table, (), having("labels")),
-        "export_patch": Command("Export the patch as points…", exports.patch, (), any_patch),
-        "export_patch_surface": Command("Export the patch as an STL surface…", exports.patch_surface, (), any_patch),
+        "export": Command("Export…", exports.choose, ("Ctrl+Shift+E",), any_cloud, "export-variant", "Export"),
+        "export_label_map": Command("Export a label map…", export(Content.LABEL_MAP), ("Ctrl+L",), any_cloud),
+        "export_points": Command("Export the points…", export(Content.POINTS), ("Ctrl+E",), any_cloud),
+        "export_patch": Command("Export the patch as points…", export(Content.POINTS, Extent.GENERATED)),
+        "export_patch_surface": Command("Export the patch as a surface…", export(Content.SURFACE, Extent.GENERATED)),
         "screenshot": Command("Save a screenshot…", exports.screenshot, ("Ctrl+P",), any_cloud),
-        "animation": Command(
-            "Save the scan as an animation…",
-            exports.animation,
-            (),
-            lambda: any_cloud() and window.stage.tool is window.tools["scans"],
-        ),
+        "animation": Command("Save the scan as an animation…", exports.animation),
         "figure": Command("Save a picture…", exports.figure, ("Ctrl+Shift+P",), any_cloud),
         "undo": Command("Undo", document.undo, (_Key.Undo,), lambda: document.undo_title, "undo", "Undo"),
         "redo": Command(
@@ -163,7 +152,7 @@ def commands_of(window: Workbench) -> dict[str, Command]:
             lambda: window.clouds.shows_points,
         ),
         "slices": Command(
-            "Slices of the CT",
+            "Slices",
             window.slices.toggle,
             ("T",),
             lambda: window.slices.layer,
@@ -190,8 +179,8 @@ def commands_of(window: Workbench) -> dict[str, Command]:
 # "|" is a separator, and a name in capitals is a submenu that `menus.py` fills as it opens.
 MENUS = {
     "&File": (
-        "open open_folder open_threshold RECENT open_sample close_cloud "
-        "| open_cases next_case previous_case | save save_as | quit"
+        "open open_folder open_threshold RECENT open_sample rename_cloud close_cloud "
+        "| open_cases next_case previous_case close_cases | save save_as | quit"
     ),
     "&Edit": "undo redo | isolate hide show_all search | next_doubtful rename swap_names swap_sides remove_islands",
     "&View": (
@@ -200,14 +189,10 @@ MENUS = {
     ),
     "&Tools": f"{' '.join(_TOOLS)} | smaller larger accept escape",
     "&Models": "identify segment find_holes | by_structure by_class | open_weights WEIGHTS | DEVICE",
-    "E&xport": (
-        "export_label_map export_solids export_mesh export_measurements "
-        "| export export_structures export_structures_vtp export_colours "
-        "| export_patch export_patch_surface | figure animation screenshot"
-    ),
+    "E&xport": "export export_label_map export_points | figure screenshot",
     "&Help": "manual shortcuts log about",
 }
 TOOLBAR = (
-    "open export | undo redo | identify segment | inspect piece brush lasso ruler | fill implant "
+    "open export | undo redo | identify segment | inspect piece brush lasso paint ruler | fill implant "
     "| scans hierarchy compare | points clip fit"
 )

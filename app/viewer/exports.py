@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -12,11 +13,11 @@ from ...core import formats
 from ...core.analysis.measurements import COLUMNS, measure
 from ...core.data.cloud import Cloud
 from ...core.errors import MedPointsError
-from ...core.formats.registry import BY_SUFFIX, suffixes_for
 from ...core.progress import Progress
 from ..document.layer import Layer
 from ..widgets import dialogs
 from ..widgets.context import Context
+from ..widgets.export_form import KINDS, Content, ExportChoice, Extent, ask_export
 from ..widgets.figure import (
     FigureOptions,
     ask_figure_options,
@@ -32,90 +33,99 @@ from ..widgets.tools.fill import FillTool
 from ..widgets.tools.scans import ScansTool
 from ..workers.worker import Job
 
-
-def _kinds(*suffixes: str) -> dict[str, str]:
-    return {suffix: f"{suffix[1:].upper()} {BY_SUFFIX[suffix].purpose}" for suffix in suffixes}
-
-
-_POINT_KINDS = _kinds(*suffixes_for("points"))
+_ENDINGS = {
+    Content.LABEL_MAP: "labels",
+    Content.SURFACE: "mesh",
+    Content.VOLUMES: "volumes",
+    Content.COLOURS: "colours",
+}
 
 
 class Exports:
     def __init__(self, context: Context, stage: Stage, fill_tool: FillTool) -> None:
         self._context, self._document, self._stage, self._fill_tool = context, context.document, stage, fill_tool
         self._figure_options = FigureOptions()
+        self._last: ExportChoice | None = None
 
-    def cloud(self) -> None:
+    @property
+    def has_patch(self) -> bool:
+        layer = self._document.active
+        return self._fill_tool.has_preview or bool(layer and layer.cloud.is_generated.any())
+
+    def choose(self) -> None:
+        if (layer := self._document.active) is None:
+            return
+        usual = (
+            Content.LABEL_MAP if layer.cloud.label_map else Content.SURFACE if layer.cloud.source else Content.POINTS
+        )
+        last, has_labels = self._last or ExportChoice(usual), bool(layer.as_listed.labelling)
+        if choice := ask_export(self._stage, last, has_labels=has_labels, has_fill=self.has_patch):
+            self._last = choice
+            self.export(choice)
+
+    def export(self, choice: ExportChoice) -> None:
+        content, grid = choice.content, None
+        kinds = dict(sorted(KINDS[content].items(), key=lambda kind: kind[0] != choice.suffix))
+        if choice.extent is Extent.GENERATED:
+            self._patch(content, kinds)
+            return
         if (layer := self._settled()) is None:
             return
-        cloud = layer.cloud
-        ending = "completed" if cloud.is_generated.any() else "labelled" if cloud.labelling else "points"
-        if path := self._ask("Export the points", f"{cloud.name}_{ending}", _POINT_KINDS):
-            self.save_cloud(cloud, path)
-
-    def save_cloud(self, cloud: Cloud, path: Path) -> None:
-        self._write(path, lambda _: formats.save(cloud, path), whole=cloud)
-
-    def mesh(self) -> None:
-        layer, kinds = self._settled(), _kinds(*suffixes_for("mesh"))
-        if layer and (path := self._ask("Export the surface", f"{layer.cloud.name}_mesh", kinds)):
-            self._write(path, lambda _: formats.save(layer.cloud, path, mesh=True))
-
-    def label_map(self) -> None:
-        if (layer := self._settled()) is None:
-            return
-        cloud, grid = layer.as_listed, None
-        masks = cloud.source.outline.masks.values() if cloud.source else ()
-        if not any(mask.grid.header is not None for mask in masks):
+        cloud, listed = layer.cloud, layer.as_listed
+        if content is Content.LABEL_MAP and not (listed.label_map and listed.label_map.grid):
             title, images = "Choose the image whose grid the label map should have", {"Images": formats.READ_SUFFIXES}
             if not (
                 grid := next(iter(dialogs.files_to_open(self._stage, self._context.settings, title, images)), None)
             ):
                 return
-        if path := self._ask("Export a label map", f"{cloud.name}_labels", _kinds(*suffixes_for("voxels"))):
-            self._write(path, lambda _: formats.save(cloud, path, grid=grid), whole=cloud)
+        if choice.extent is Extent.EACH:
+            self._structures(listed, choice, grid)
+            return
+        state = "completed" if cloud.is_generated.any() else "labelled" if cloud.labelling else "points"
+        if (
+            path := self._ask(f"Export {content.value}", f"{cloud.name}_{_ENDINGS.get(content, state)}", kinds)
+        ) is None:
+            return
+        match content:
+            case Content.POINTS:
+                self.save_cloud(cloud, path)
+            case Content.SURFACE:
+                self._write(path, lambda _: formats.save(listed, path, mesh=True))
+            case Content.LABEL_MAP:
+                self._write(path, lambda _: formats.save(listed, path, grid=grid), whole=listed)
+            case Content.VOLUMES:
+                self._write(path, partial(_save_volumes, listed, path))
+            case Content.COLOURS:
+                self._write(path, lambda _: formats.save_colour_table(listed, path))
 
-    def measurements(self) -> None:
-        layer = self._settled()
-        if layer and (path := self._ask("Export the volumes", f"{layer.cloud.name}_volumes", {".csv": "CSV table"})):
+    def save_cloud(self, cloud: Cloud, path: Path) -> None:
+        self._write(path, lambda _: formats.save(cloud, path), whole=cloud)
 
-            def write(progress: Progress) -> tuple[str, ...]:
-                rows = measure(layer.as_listed, progress=progress)
-                formats.save_table(COLUMNS, (list(row.cells().values()) for row in rows), path)
-                return rows.notices
-
-            self._write(path, write)
-
-    def structures(self, suffix: str) -> None:
+    def _structures(self, cloud: Cloud, choice: ExportChoice, grid: Path | None) -> None:
         """Into a new folder, so that no file of the user's can be replaced."""
-        layer, title = self._settled(), "Choose where to make the folder of structures"
-        if layer and (parent := dialogs.folder_to_use(self._stage, self._context.settings, title)):
-            cloud, stem = layer.as_listed, dialogs.safe_name(f"{layer.cloud.name}_structures")
+        title, mesh = "Choose where to make the folder of structures", choice.content is Content.SURFACE
+        if parent := dialogs.folder_to_use(self._stage, self._context.settings, title):
+            stem = dialogs.safe_name(f"{cloud.name}_structures")
             folders = (parent / (stem if number == 1 else f"{stem}_{number}") for number in count(1))
             folder = next(each for each in folders if not each.exists())
-            self._write(folder, lambda bar: formats.save_structures(cloud, folder, suffix, progress=bar).notices, cloud)
+            write = partial(formats.save_structures, cloud, folder, choice.suffix, mesh=mesh, grid=grid)
+            self._write(folder, lambda progress: write(progress=progress).notices, cloud)
 
-    def colour_table(self) -> None:
-        layer, kinds = self._settled(), {".ctbl": "Colour table for 3D Slicer", ".csv": "The same for Slicer 5.10"}
-        if layer and (path := self._ask("Export the colour table", f"{layer.cloud.name}_colours", kinds)):
-            self._write(path, lambda _: formats.save_colour_table(layer.as_listed, path))
-
-    def patch(self) -> None:
-        cloud = self._patched_cloud()
-        if path := self._ask("Export the patch's points", f"{cloud.name}_generated_patch", _POINT_KINDS):
-            self._write(path, lambda _: formats.save(cloud.subset(cloud.is_generated), path))
-
-    def patch_surface(self) -> None:
-        cloud = self._patched_cloud()
-        if path := self._ask("Export the patch's surface", f"{cloud.name}_generated_patch", {".stl": "STL surface"}):
-            self.save_surface(cloud, path)
+    def _patch(self, content: Content, kinds: dict[str, str]) -> None:
+        cloud, is_surface = self._patched_cloud(), content is Content.SURFACE
+        kinds = {".stl": kinds[".stl"]} if is_surface else kinds
+        if path := self._ask(f"Export {content.value} of the patch", f"{cloud.name}_generated_patch", kinds):
+            if is_surface:
+                self.save_surface(cloud, path)
+            else:
+                self._write(path, lambda _: formats.save(cloud.subset(cloud.is_generated), path))
 
     def save_surface(self, cloud: Cloud, path: Path) -> None:
         def write(_: Progress) -> tuple[str, ...]:
             from ...core.convert.patches import patch_surface
 
             # A guessed frame in the header would make Slicer turn the patch away from the untagged bone.
-            return formats.save_surface(*patch_surface(cloud), path, cloud.declared_frame)
+            return formats.save_surface(*patch_surface(cloud), path, cloud.space.declared_frame)
 
         self._write(path, write)
 
@@ -177,3 +187,9 @@ class Exports:
             self._context.tell(f"Saved {path}", *(notices or ()))
 
         self._context.writing.submit(Job(f"Saving {path.name}", write, written, cancellable=False))
+
+
+def _save_volumes(cloud: Cloud, path: Path, progress: Progress) -> tuple[str, ...]:
+    rows = measure(cloud, progress=progress)
+    formats.save_table(COLUMNS, (list(row.cells().values()) for row in rows), path)
+    return rows.notices

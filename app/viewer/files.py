@@ -5,30 +5,26 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from ...core import formats
+from ...core.convert.alignment import over_image
 from ...core.data.image import Image
 from ...core.errors import MedPointsError
 from ...core.formats.folder import files_in
-from ...core.formats.loading import load_image
+from ...core.formats.loading import load_cloud_or_ct, load_image
 from ...core.formats.registry import TABLE, format_name
 from ...core.geometry.thresholds import BONE_HOUNSFIELD
 from ...core.progress import Progress
 from ...resources import SAMPLE_LABEL_MAP
 from ..document.layer import Layer, Look
-from ..document.placement import WorldPoints
-from ..document.skin import Skin
-from ..document.slices import lies_on
 from ..document.workspace import SUFFIX, Workspace, load_workspace, save_workspace
-from ..scene.camera import Camera
 from ..widgets import dialogs
-from ..widgets.clip_bar import ClipBar
 from ..widgets.context import Context
 from ..widgets.stage import Stage
 from ..widgets.threshold import ask_threshold, middle_sections
@@ -40,17 +36,22 @@ _MANY = 5
 _SAMPLE_SOURCE = "The sample that comes with MedPoints"
 
 
+class Session(Protocol):
+    """All that a workspace keeps beside its clouds."""
+
+    def use_tool(self, name: str) -> None: ...
+    def kept_in(self, workspace: Workspace) -> Workspace: ...
+    def restore(self, workspace: Workspace) -> None: ...
+
+
 class Files(QObject):
-    replacing = pyqtSignal()
-    """A workspace is about to take the place of all that is open."""
-    replaced = pyqtSignal()
     cases_found = pyqtSignal(list)
     """Paths to be reviewed one at a time."""
 
-    def __init__(self, context: Context, stage: Stage, clip_bar: ClipBar, models: Models) -> None:
+    def __init__(self, context: Context, stage: Stage, session: Session, models: Models) -> None:
         super().__init__(context)
         self._context, self._document = context, context.document
-        self._stage, self._clip_bar, self._models = stage, clip_bar, models
+        self._stage, self._session, self._models = stage, session, models
         self.workspace_path: Path | None = None
         self._as_last_seen: tuple[int, ...] | None = None
 
@@ -110,21 +111,15 @@ class Files(QObject):
             self.unless_work_is_lost(lambda: self._document.remove(layer.key), [layer])
 
     def workspace(self) -> Workspace:
-        layers, active, stage = self._document.layers, self._document.active, self._stage
-        view = {"camera": stage.view.camera.to_json(), "clip": self._clip_bar.to_json()}
-        return Workspace(layers, layers.index(active) if active else 0, view)
+        layers, active = self._document.layers, self._document.active
+        return self._session.kept_in(Workspace(layers, layers.index(active) if active else 0))
 
     def show_workspace(self, workspace: Workspace, path: Path | None, *, saved: bool = False) -> None:
         """With no `path`, the work is in no workspace of the user's, and unsaved unless it is said to be."""
         self.workspace_path = path
-        self.replacing.emit()
+        self._session.use_tool("inspect")
         self._document.reset(workspace.layers, workspace.active, saved=saved or path is not None)
-        for layer in self._document.layers:
-            self._finish(layer)
-        self._clip_bar.restore(workspace.view.get("clip"))
-        self.replaced.emit()
-        if camera := workspace.view.get("camera"):
-            self._stage.set_view(camera=Camera.from_json(camera))
+        self._session.restore(workspace)
 
     def save_workspace(self, *, rename: bool = False, then: Callable[[], object] = lambda: None) -> None:
         path = None if rename else self.workspace_path
@@ -189,21 +184,20 @@ class Files(QObject):
         self._context.reading.submit(Job(f"Opening {path.name}", partial(load_workspace, path), loaded))
 
     def _open_cloud(self, path: Path, threshold: float | None = None) -> None:
-        def work(progress: Progress) -> Layer:
-            cloud = formats.load(path, threshold=threshold, progress=progress)
-            return Layer.at_first(cloud, str(path))
+        def work(progress: Progress) -> Layer | Image:
+            found = load_cloud_or_ct(path, threshold=threshold, progress=progress)
+            return found if isinstance(found, Image) else Layer.at_first(found, str(path))
 
-        def loaded(layer: Layer) -> None:
+        def loaded(found: Layer | Image) -> None:
             self._remember(path)
-            self._add(layer)
+            if isinstance(found, Image):  # behind any label map that was opened with it
+                self._context.reading.submit(Job(title, lambda _: found, partial(self._open_ct, path)))
+            else:
+                self._add(found)
 
         def failed(error: Exception) -> None:
             if isinstance(error, formats.IntensityImageError) and threshold is None:
-                if read := error.read_ct:
-                    # Behind any label map that was opened with it.
-                    self._context.reading.submit(Job(title, lambda _: read(), partial(self._open_ct, path)))
-                else:
-                    self._ask_threshold(path, error.suggested_threshold)
+                self._ask_threshold(path, error.suggested_threshold)
             elif isinstance(error, MedPointsError) and path.is_dir() and _may_be_cohort(cases := _cases_in(path)):
                 if dialogs.ask(self._stage, f"Review {path.name} as {len(cases)} cases?", str(error), "As cases"):
                     self.cases_found.emit(cases)
@@ -221,27 +215,30 @@ class Files(QObject):
         self._context.reading.submit(Job(f"Reading {path.name}", lambda _: middle_sections(load_image(path)), ask))
 
     def _open_ct(self, path: Path, image: Image) -> None:
-        """Under the label maps that lie on its grid or, if none is open, as its bones."""
-        self._remember(path)
-        if own := [each for each in self._document.layers if each.image is None and lies_on(each.cloud, image)]:
-            for layer in own:
-                self._document.restyle(replace(layer, image=image))
-            self._context.tell(f"{path.name} is shown under {own[0].cloud.name}. Open it again to find its bones.")
+        """Under the label maps that lie on its voxels or, if none is open, as its bones."""
+        document, unsaved = self._document, self._document.unsaved
+        over = [(each, over_image(each.cloud, image)) for each in document.layers if each.cloud.image is None]
+        if own := [(layer, cloud) for layer, cloud in over if cloud]:
+            for layer, cloud in own:
+                document.edit(f"Open {path.name}", layer.with_cloud(cloud))
+                document.mark_saved([] if layer in unsaved else [cloud])
+            self._context.tell(f"{path.name} is shown under {own[0][1].name}. Open it again to find its bones.")
             return
         engine = self._context.engine("segment")
 
         def work(progress: Progress) -> Layer:
-            return replace(Layer.of(engine.segment(image, progress), str(path)), image=image)
+            return Layer.of(engine.segment(image, progress), str(path))
 
         self._context.inference.submit(Job(f"Finding the bones of {path.name}", work, partial(self._add, saved=False)))
 
     def _add(self, layer: Layer, *, saved: bool = True) -> None:
-        images = (each.image for each in self._document.layers if lies_on(layer.cloud, each.image))
-        layer = replace(layer, image=layer.image or next(images, None))
+        images = filter(None, (each.cloud.image for each in self._document.layers if layer.cloud.image is None))
+        if over := next(filter(None, (over_image(layer.cloud, image) for image in images)), None):
+            layer = layer.with_cloud(over)
         document, stage = self._document, self._stage
         # The sample is somebody else, and gives way to the user's own anatomy.
         held = stage.tool.holds_cloud
-        samples = [each for each in document.layers if each.source == _SAMPLE_SOURCE and not held]
+        samples = [each for each in document.layers if each.file == _SAMPLE_SOURCE and not held]
         alone = len(samples) == len(document.layers)
         if alone and not (document.undo_title or document.unsaved or self.workspace_path):
             document.reset([layer], saved=saved)
@@ -252,31 +249,10 @@ class Files(QObject):
         if alone:
             stage.face("A")
         stage.fit()
-        self._finish(document.layers[-1])
         self._context.tell(*(f"{layer.cloud.name}: {notice}" for notice in layer.cloud.notices))
         frames = {each.cloud.frame is None for each in document.layers if each.look.visible}
         if len(frames) > 1:
             self._context.tell("Not every cloud says what its frame is. If they do not line up, set Frame and Unit.")
-
-    def _finish(self, layer: Layer) -> None:
-        """Find the normals, and any skin that it lacks, once the points are on screen, which need neither."""
-
-        def found(placement: WorldPoints) -> None:
-            now = self._document.layer(layer.key)
-            if now and now.placement.points is placement.points:
-                self._document.restyle(replace(now, placement=placement.moved_for(now.cloud)))
-
-        def covered(skin: Skin | None) -> None:
-            now = self._document.layer(layer.key)
-            if skin and now and now.cloud.source and now.cloud.source.sample is skin.sample:
-                self._document.restyle(now.with_skin(skin))
-
-        def submit() -> None:
-            self._context.reading.submit(Job("", lambda _: layer.placement.with_normals(layer.cloud), found))
-            if layer.skin is None:
-                self._context.reading.submit(Job("", lambda _: Skin.of(layer.cloud, layer.placement), covered))
-
-        self._stage.after_next_frame(submit)
 
     def _remember(self, path: Path) -> None:
         paths = [path, *(other for other in self.recent if other != path)]

@@ -87,7 +87,8 @@ class Models:
         if layer is None or layer.cloud is not before.cloud:
             self._context.tell(f"{before.cloud.name} changed while it was being segmented. Press S to start again.")
             return
-        self._document.edit("Segment", edits.segmented(layer, cloud))
+        if cloud.labelling is not layer.cloud.labelling:
+            self._document.edit("Segment", edits.segmented(layer, cloud))
         self._context.tell(*cloud.notices)
         news, guesses = cloud.inferred - before.cloud.inferred, []
         if "frame" in news:

@@ -56,7 +56,7 @@ def _steps(window: Window, scratch: Path) -> Iterator[str]:
     for path in write_trial_files(scratch / "formats"):
         window.files.open([path])
         yield f"Reading {path.name}"
-        _require(active().source == str(path), f"{path.name} did not open.")
+        _require(active().file == str(path), f"{path.name} did not open.")
         document.reset([])
     window.run("open_sample")
     yield "Drawing the sample"

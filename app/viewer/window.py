@@ -27,7 +27,7 @@ class Window(Workbench):
         self.conditions_changed.connect(self.menus.update)
         self.theme_changed.connect(self.menus.paint_icons)
         self.command_asked.connect(self.run)
-        self.clouds.list.addActions([self.menus.actions[name] for name in ("export", "close_cloud")])
+        self.clouds.list.addActions([self.menus.actions[name] for name in ("export", "rename_cloud", "close_cloud")])
         self._restore_settings()
         self.use_tool("inspect")
         self.follow_document()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from PyQt6.QtCore import QSettings, Qt, pyqtSignal
@@ -19,6 +20,8 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
+from ..document.workspace import Workspace
+from ..scene.camera import Camera
 from ..scene.picking import Hit
 from ..widgets.clip_bar import ClipBar
 from ..widgets.clouds_panel import CloudsPanel
@@ -36,6 +39,7 @@ from ..widgets.tools.fill import FillTool
 from ..widgets.tools.hierarchy import HierarchyTool
 from ..widgets.tools.implant import ImplantTool
 from ..widgets.tools.inspect import InspectTool
+from ..widgets.tools.paint import PaintTool
 from ..widgets.tools.relabel import BrushTool, LassoTool, PieceTool
 from ..widgets.tools.ruler import RulerTool
 from ..widgets.tools.scans import ScansTool
@@ -43,11 +47,14 @@ from ..widgets.tools.tool import Tool
 from .cohort import Cohort
 from .exports import Exports
 from .files import Files
+from .finishing import Finishing
 from .folders import Folders
 from .models import Models
 from .recovery import Recovery
 
 _Area = Qt.DockWidgetArea
+_RESUMED_TOOLS = ("ruler", "implant")
+"""Those whose work a workspace keeps, which shows only while they are in hand."""
 
 
 class Workbench(QMainWindow):
@@ -68,12 +75,14 @@ class Workbench(QMainWindow):
             "implant": ImplantTool(context, stage),
             "piece": PieceTool(context, stage),
             "brush": BrushTool(context, stage),
+            "paint": PaintTool(context, stage),
             "lasso": LassoTool(context, stage),
             "ruler": RulerTool(context, stage),
-            "scans": ScansTool(context, stage),
+            "scans": (scans := ScansTool(context, stage)),
             "hierarchy": HierarchyTool(context, stage),
             "compare": CompareTool(context, stage),
         }
+        scans.asked.connect(self.command_asked)
         stage.use(self.inspect_tool)
         self.clouds, self.structures = CloudsPanel(context, stage), StructuresPanel(context, stage)
         self.identified, self.clip_bar, self.status = (
@@ -82,7 +91,8 @@ class Workbench(QMainWindow):
             StatusBar(context),
         )
         self.models, self.exports = Models(context, stage, self.status), Exports(context, stage, self.fill_tool)
-        self.files = Files(context, stage, self.clip_bar, self.models)
+        self.files = Files(context, stage, self, self.models)
+        self._finishing = Finishing(context, stage)
         self.recovery = Recovery(context, self.files, self, folders.recovery)
         self.slices, self.cohort = Slices(context, stage), Cohort(context, stage, self.files)
         self.messages = Messages(self._lay_out())
@@ -97,8 +107,36 @@ class Workbench(QMainWindow):
         for each in self.tools.values():
             each.setVisible(each is tool)
         self._tool_dock.setWindowTitle(tool.title)
+        if self.cases_dock.isVisible():
+            self._fit_tool_dock()
         self.stage.setFocus()
         self.conditions_changed.emit()
+
+    def kept_in(self, workspace: Workspace) -> Workspace:
+        keys, stage = [layer.key for layer in workspace.layers], self.stage
+        view = {
+            "camera": stage.view.camera.to_json(),
+            "clip": self.clip_bar.to_json(),
+            "slices": self.slices.to_json(),
+            "tool": next(name for name, tool in self.tools.items() if tool is stage.tool),
+            "tools": {name: tool.to_json(keys) for name, tool in self.tools.items()},
+        }
+        return replace(workspace, view=view, cases=self.cohort.case_list(keys))
+
+    def restore(self, workspace: Workspace) -> None:
+        view = workspace.view
+        self.clip_bar.restore(view.get("clip"))
+        if view:  # a case of the list has none, and leaves the list as it is
+            self.cohort.restore(workspace.cases)
+        if view.get("tool") in _RESUMED_TOOLS:
+            self.use_tool(view["tool"])
+        for name, tool in self.tools.items():
+            tool.restore(view.get("tools", {}).get(name))
+        if slices := view.get("slices"):
+            self.slices.restore(slices)
+        self.follow_document()
+        if camera := view.get("camera"):
+            self.stage.set_view(camera=Camera.from_json(camera))
 
     def identify(self) -> None:
         self._tool_dock.show()
@@ -188,13 +226,18 @@ class Workbench(QMainWindow):
         return dock
 
     def _show_cases(self) -> None:
-        self.cases_dock.show()
-        self.resizeDocks([self._tool_dock, self.cases_dock], [1000, 2400], Qt.Orientation.Vertical)
+        self.cases_dock.setVisible(bool(self.cohort.panel.cases))
+        self._fit_tool_dock()
+
+    def _fit_tool_dock(self) -> None:
+        """Beside a list of cases, the findings need the room that the Inspect panel would leave empty."""
+        self._tool_dock.setVisible(self.stage.tool is not self.inspect_tool or not self.cohort.panel.cases)
+        self.resizeDocks([self._tool_dock, self.cases_dock], [1000, 1400], Qt.Orientation.Vertical)
 
     def _connect(self) -> None:
         self.context.models_changed.connect(self.conditions_changed)
         self.cases_dock.visibilityChanged.connect(self.conditions_changed)
-        self.cohort.opened.connect(self._show_cases)
+        self.cohort.listed.connect(self._show_cases)
         self.context.changed.connect(self.follow_document)
         self.context.reading.changed.connect(self.follow_document)
         self.context.told.connect(self.messages.add)
@@ -202,8 +245,6 @@ class Workbench(QMainWindow):
         self.inspect_tool.asked.connect(self.command_asked)
         self.inspect_tool.fill_asked.connect(self._fill_at)
         self.structures.asked.connect(self.command_asked)
-        self.files.replacing.connect(lambda: self.use_tool("inspect"))
-        self.files.replaced.connect(self.follow_document)
         self.fill_tool.asked.connect(self.command_asked)
         self.fill_tool.previewed.connect(self.conditions_changed)
 

@@ -2,29 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from pathlib import Path
-
 from PyQt6.QtCore import QSignalBlocker, Qt, pyqtSignal
 from PyQt6.QtWidgets import QListWidget, QTreeWidget, QTreeWidgetItem, QWidget
 
-from ...core.analysis.findings import Findings
 from ...core.anatomy.names import natural
 from ...core.formats import stem_of
+from ..document.cases import Case
 from .parts import RIGHT, button, column, label, row, stretch_first_column
-
-
-@dataclass(eq=False)
-class Case:
-    """With neither `findings` nor a `failure`, it has not been checked yet."""
-
-    path: Path
-    findings: Findings | None = None
-    failure: str = ""
-
-    @property
-    def waiting(self) -> bool:
-        return self.findings is None and not self.failure
 
 
 class _Row(QTreeWidgetItem):
@@ -73,7 +57,9 @@ class CasesPanel(QWidget):
             view.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # or they would take the keys that turn the view
         self.recheck = button("Check this case again", self.recheck_asked.emit)
         self.resume = button("Check the rest", self.resume_asked.emit)
-        column(self, self.summary, self.table, self.note, self.findings, row(self.recheck, self.resume))
+        layout = column(self, self.summary, self.table, self.note, self.findings, row(self.recheck, self.resume))
+        layout.setStretchFactor(self.table, 2)
+        layout.setStretchFactor(self.findings, 3)
 
     @property
     def cases(self) -> list[Case]:
@@ -84,6 +70,8 @@ class CasesPanel(QWidget):
         self.table.clear()
         self._rows = {case: _Row(case) for case in cases}
         self.table.addTopLevelItems(self._rows.values())
+        for case in (each for each in cases if not each.waiting):
+            self.show_result(case)
 
     def show_result(self, case: Case) -> None:
         item, findings = self._rows[case], case.findings

@@ -65,7 +65,7 @@ class CloudsPanel(QWidget):
             for place, layer in enumerate(layers):
                 item = self.list.item(place) or QListWidgetItem(self.list)
                 item.setText(layer.cloud.name + " •" * (layer in self._document.unsaved))
-                item.setToolTip(f"<p>{escape(layer.source)}</p>")
+                item.setToolTip(f"<p>{escape(layer.file)}</p>")
                 item.setCheckState(Qt.CheckState.Checked if layer.look.visible else Qt.CheckState.Unchecked)
                 if layer is active:
                     self.list.setCurrentRow(place)

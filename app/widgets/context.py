@@ -75,10 +75,12 @@ class Context(QObject):
         if layer is None:
             return
 
+        resets = self.document.resets
+
         def arrived(result: T) -> None:
             if now := self.unchanged(layer):
                 done(now, result)
-            elif (now := self.document.layer(layer.key)) and now.cloud.points is layer.cloud.points:
+            elif (now := self.document.layer(layer.key)) and self.document.resets == resets:
                 self.work_on(title, now, work, done)
 
         self.editing.submit(Job(title, lambda _: work(layer), arrived))

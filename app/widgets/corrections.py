@@ -9,8 +9,8 @@ import numpy as np
 from ...core.anatomy.renaming import other_side, renumbered
 from ..document import edits
 from ..document.colouring import CONFIDENCE
+from ..document.doubt import doubtful_regions
 from ..document.layer import Layer
-from ..document.pieces import doubtful_regions, without_islands
 from . import dialogs
 from .context import Context
 from .stage import Stage
@@ -21,8 +21,8 @@ _DOUBT = 0.7
 class Corrections:
     def __init__(self, context: Context, stage: Stage) -> None:
         self._context, self._document, self._stage = context, context.document, stage
-        self._visited: tuple[np.ndarray | None, set[int]] = None, set()
-        """Some points, and a row of each of their doubtful regions that has been shown."""
+        self._visited: set[bytes] = set()
+        """A point of each doubtful region that has been shown. An edit changes the rows, but moves no point."""
 
     def rename(self, chosen: Collection[int]) -> None:
         if (layer := self._document.active) is None:
@@ -79,21 +79,22 @@ class Corrections:
         self._context.tell(f"Changed the side of {_counted(len(names), 'structure')}.")
 
     def remove_islands(self) -> None:
-        def found(layer: Layer, result: tuple[np.ndarray, int]) -> None:
-            ids, count = result
-            if count:
-                self._document.edit("Remove small islands", edits.with_ids(layer, ids, layer.editable.names))
-                own = layer.editable
-                names = ", ".join(map(own.name_of, np.unique(own.ids[ids != own.ids]).tolist()))
-                self._context.tell(f"Removed {_counted(count, 'island')} of {names}.")
-            else:
-                self._context.tell("There is no small island.")
+        def done(now: Layer, result: Layer) -> None:
+            if result.cloud.notices:
+                self._document.edit("Remove small islands", edits.rebased(result, now))
+            self._context.tell(*result.cloud.notices or ["There is no small island."])
 
-        self._context.work_on("Finding the islands", self._document.active, without_islands, found)
+        self._context.work_on("Finding the islands", self._document.active, edits.without_islands, done)
+
+    def rename_cloud(self) -> None:
+        layer = self._document.active
+        name = layer and dialogs.ask_text(self._stage, "The cloud's name, which a workspace keeps.", layer.cloud.name)
+        if layer and name and name.strip() and (now := self._context.unchanged(layer)):
+            self._document.edit("Rename the cloud", edits.cloud_renamed(now, name.strip()))
 
     def next_doubtful(self) -> None:
         def work(layer: Layer) -> list[np.ndarray]:
-            return doubtful_regions(layer, layer.look.doubt_below or _DOUBT)
+            return doubtful_regions(layer.cloud, layer.look.doubt_below or _DOUBT)
 
         self._context.work_on("Finding the doubtful regions", self._document.active, work, self._visit)
 
@@ -101,12 +102,12 @@ class Corrections:
         if not regions:
             self._context.tell("No point is doubtful.")
             return
-        seen = self._visited[1] if self._visited[0] is layer.cloud.points else set()
-        waiting = [place for place, rows in enumerate(regions) if seen.isdisjoint(rows.tolist())]
+        points, seen = layer.cloud.points, self._visited
+        waiting = [place for place, rows in enumerate(regions) if seen.isdisjoint(map(bytes, points[rows]))]
         place = waiting[0] if waiting else 0
-        rows, points = regions[place], layer.cloud.points
+        rows = regions[place]
         middle = int(rows[np.square(points[rows] - points[rows].mean(axis=0)).sum(axis=1).argmin()])
-        self._visited = points, (seen if waiting else set()) | {middle}
+        self._visited = (seen if waiting else set()) | {bytes(points[middle])}
         layer = layer.with_look(colouring=CONFIDENCE)
         words = (
             f"{place + 1} of {len(regions)} doubtful regions: {_counted(len(rows), 'point')}, {layer.describe(middle)}"

@@ -108,7 +108,7 @@ class OverlayPainter:
             row.translate(0, line)
 
     def scale_bar(self, layer: Layer) -> None:
-        shown_per_own = layer.cloud.mm_per_unit or 1
+        shown_per_own = layer.cloud.space.mm
         pixels_per_shown = self._camera.pixels_per_unit(self._size) * layer.placement.scale / shown_per_own
         longest = 150 / pixels_per_shown
         decade = 10 ** np.floor(np.log10(longest))

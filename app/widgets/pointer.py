@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 from PyQt6.QtCore import Qt
 
+from ...core.geometry.masks import Mask
 from ..document.picture import Mark, Picture
 from ..scene.picking import Hit, Picker
 
@@ -24,12 +27,36 @@ class Pointer:
         return self.picker.pick(self.picture, self.x, self.y)
 
 
+@dataclass(frozen=True, eq=False)
+class Spot:
+    """A place in a slice, and the slice's unit normal, in the coordinates of the cloud that is sliced."""
+
+    position: np.ndarray
+    normal: np.ndarray
+    shift: bool = False
+    control: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Stroke:
+    """Voxels that are being painted, and the `code_of` their colour, or `NO_LABEL` if they are being erased."""
+
+    mask: Mask
+    code: int
+
+
 class Interaction:
     """What the stage shows, and what the mouse and the keys do in it. By default, nothing."""
 
     cursor_shape = Qt.CursorShape.ArrowCursor
     drags = False
     """Whether it takes the plain drag, which leaves Ctrl+drag to rotate."""
+    stroke: Stroke | None = None
+
+    @property
+    def slice_brush_mm(self) -> float | None:
+        """The radius of its brush, if it takes the drag in a slice."""
+        return None
 
     @property
     def holds_cloud(self) -> bool:
@@ -69,6 +96,15 @@ class Interaction:
     def drag(self, pointer: Pointer) -> None: ...
 
     def end_drag(self) -> None: ...
+
+    def paint(self, spot: Spot, *, begins: bool) -> None:
+        """A press in a slice, and each move after it. `end_drag` follows."""
+
+    def to_json(self, keys: list[int]) -> Any:
+        """What a workspace keeps of it. It names a layer by its place among these `keys`."""
+
+    def restore(self, stored: Any) -> None:
+        """From what `to_json` gave, or from None. Each layer's key is then its place."""
 
     def scale_by(self, factor: float) -> None:
         """The [ and ] keys."""

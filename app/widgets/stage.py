@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from PyQt6.QtCore import Qt, QTimer, pyqtSignal
+from PyQt6.QtCore import QTimer, pyqtSignal
 from PyQt6.QtGui import QImage
 from PyQt6.QtWidgets import QHBoxLayout, QWidget
 
@@ -31,6 +31,7 @@ class Stage(QWidget):
     """The `Hit` under the cursor, or None."""
     pointed = pyqtSignal(object)
     """The world position that has become the 3D cursor."""
+    refreshed = pyqtSignal()
 
     def __init__(self, context: Context) -> None:
         super().__init__()
@@ -50,6 +51,8 @@ class Stage(QWidget):
         self._row.setSpacing(2)
         self.panes: list[Pane] = []
         self._add_pane()
+        self._after_frame: list[Callable[[], object]] = []
+        self.panes[0].canvas.frameSwapped.connect(self._follow_frame)
         self.setFocusProxy(self.panes[0])
         context.changed.connect(self._follow_document)
 
@@ -66,6 +69,7 @@ class Stage(QWidget):
         for place, pane in enumerate(self.panes):
             pane.setVisible(place < len(pictures))
             pane.set_picture(pictures[place] if place < len(pictures) else replace(pane.picture, dots={}))
+        self.refreshed.emit()
 
     def refresh_cursor(self) -> None:
         for pane in self.panes:
@@ -125,9 +129,9 @@ class Stage(QWidget):
 
     def after_next_frame(self, action: Callable[[], object]) -> None:
         """For work that would take the processor from a frame that the user is waiting for."""
-        canvas = self.panes[0].canvas
-        canvas.frameSwapped.connect(action, Qt.ConnectionType.SingleShotConnection)
-        canvas.update()
+        # Not as a single-shot connection: PyQt would keep the action, and all that it refers to, for ever.
+        self._after_frame.append(action)
+        self.panes[0].canvas.update()
 
     def screenshot(self) -> QImage:
         for pane in self.panes:
@@ -144,6 +148,11 @@ class Stage(QWidget):
         self.panes.append(Pane(self, self))
         self.panes[-1].hovered.connect(self.hovered)
         self._row.addWidget(self.panes[-1], 1)
+
+    def _follow_frame(self) -> None:
+        actions, self._after_frame = self._after_frame, []
+        for action in actions:
+            action()
 
     def _come_to_rest(self) -> None:
         self._settle.stop()

@@ -19,6 +19,7 @@ from ..document.structures import ListedStructure
 from .parts import RIGHT, swatch
 
 HEADINGS = ("Structure", "Points", "Dice", "ml")
+CUT_OFF = "The edge of the scan cuts it off, so its whole volume is larger."
 _Role, _Check = Qt.ItemDataRole, Qt.CheckState
 _ROOT = QModelIndex()
 
@@ -105,6 +106,8 @@ class StructureRows(QAbstractItemModel):
             volume = volume_text([self.measurements[label] for label in branch.labels & self.measurements.keys()])
             return (name, f"{count:,}", f"{dice:.2f}" * (dice <= 1), volume)[index.column()]
         if index.column():
+            if role == _Role.ToolTipRole and index.data().startswith(">"):
+                return CUT_OFF
             return RIGHT if role == _Role.TextAlignmentRole else None
         if role == _Role.CheckStateRole:
             hidden = branch.labels & self.hidden
@@ -130,4 +133,9 @@ class StructureRows(QAbstractItemModel):
 def volume_text(measured: list[Measurement]) -> str:
     solid = [each for each in measured if each.pieces]
     estimated = any(each.basis == "reconstructed" for each in solid)
-    return "≈ " * estimated + figure(sum(each.volume_ml for each in solid)) if solid else ""
+    return (
+        ("≈ " if estimated else "> " * any(each.cut_off for each in solid))
+        + figure(sum(each.volume_ml for each in solid))
+        if solid
+        else ""
+    )

@@ -11,6 +11,7 @@ from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QLineEdit, QTreeView, QWidget
 
 from ...core.analysis.measurements import Measurement, measure
+from ...core.data.labelling import Origin
 from ...core.data.results import Rows
 from ..document import edits
 from ..document.layer import Layer
@@ -21,7 +22,7 @@ from .context import Context
 from .corrections import Corrections
 from .parts import button, column, form, label, row, set_quietly, slider, stretch_first_column
 from .stage import Stage
-from .structure_rows import HEADINGS, Branch, StructureRows, volume_text
+from .structure_rows import CUT_OFF, HEADINGS, Branch, StructureRows, volume_text
 
 _Flag = QItemSelectionModel.SelectionFlag
 _FEW = 24
@@ -75,7 +76,7 @@ class StructuresPanel(QWidget):
         self.show_all_button = button("Show all", self.show_all)
         self._list = QWidget()
         buttons = row(self.isolate_button, button("Hide", self.hide_chosen), self.show_all_button)
-        self.export_button = button("Export each structure…", lambda: self.asked.emit("export_structures"))
+        self.export_button = button("Export…", lambda: self.asked.emit("export"))
         self.figures, self.measure_button = label(kind="hint"), button("Estimate the volumes", self.measure)
         self.opacity, self._appearance = slider(5, 100, 100, self._set_opacity), QWidget()
         self.colour_button = button("Colour…", self.recolour)
@@ -213,7 +214,9 @@ class StructuresPanel(QWidget):
 
     def _keep_measuring(self, layer: Layer | None) -> None:
         """A source is measured after every edit. Bare points take seconds to reconstruct, so they wait to be asked."""
-        now = (layer.labelling, layer.cloud.mm_per_unit, layer.cloud.frame) if layer and layer.labelling else ()
+        # The first skin goes first, since both trace the voxels and the user is waiting for that one.
+        is_ready = layer and layer.labelling and (layer.skin or not layer.cloud.source)
+        now = (layer.labelling, layer.cloud.space) if layer and is_ready else ()
         if now != self._measured:
             self._measured, self.rows.measurements = now, {}
             self._context.measuring.cancel("measure")
@@ -232,7 +235,9 @@ class StructuresPanel(QWidget):
             one = chosen[0]
             self.figures.setText(
                 f"{volume_text(chosen)} ml, {figure(one.area_mm2)} mm², {' × '.join(map(figure, one.extent_mm))} mm, "
-                f"{one.pieces} piece{'s' * (one.pieces > 1)}" + ", partly generated" * one.generated
+                f"{one.pieces} piece{'s' * (one.pieces > 1)}"
+                + ", partly generated" * one.generated
+                + f". {CUT_OFF}" * one.cut_off
             )
 
     def _relist(self, branches: list[Branch]) -> None:
@@ -259,9 +264,9 @@ def _summary(layer: Layer | None) -> str:
     count = sum(label != 0 for label in layer.labelling.used)
     if not layer.lists_prediction:
         return f"{count:,} in the file."
-    judged = layer.agreement
+    judged, own = layer.agreement, layer.labelling
+    left = len(np.setdiff1d(own.ids[own.origins == Origin.FILE], [0, *np.unique(own.ids[own.origins == Origin.MODEL])]))
+    words = f"{count - left:,} predicted" + f", and {left:,} left as in the file" * bool(left)
     if judged is None or judged.mean_dice is None:
-        return f"{count:,} predicted."
-    return (
-        f"{count:,} predicted. Against the file's labels: mean Dice {judged.mean_dice:.2f}, {judged.share:.0%} agree."
-    )
+        return f"{words}."
+    return f"{words}. The predicted, against the file: mean Dice {judged.mean_dice:.2f}, {judged.share:.0%} agree."

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..anatomy.identity import covers, identity_of, standard_name
-from ..data.labelling import Labelling
+from ..anatomy.identity import covers, standard_name
+from ..data.labelling import Labelling, Origin
 
 
 class Overlaps(NamedTuple):
@@ -38,8 +38,12 @@ class Agreement:
     """For each name that either labelling has among the compared points, in the prediction's spelling."""
     dice_by_label: dict[int, float]
     """For the predicted labels. Those that the reference has under one name share its figure."""
-    mean_dice: float | None
-    """Over the names that the reference has."""
+    true_names: list[str]
+    """Those that the reference has."""
+
+    @property
+    def mean_dice(self) -> float | None:
+        return float(np.mean([self.dice[name] for name in self.true_names])) if self.true_names else None
 
     @property
     def share(self) -> float | None:
@@ -49,12 +53,16 @@ class Agreement:
 def agreement(predicted: Labelling, reference: Labelling, *, judge_all: bool = False) -> Agreement:
     """Compare by identity, as finely as both allow: "Left Kidney" is "kidney_left", and "rib_left_3" agrees with "rib".
 
-    Points are left out where the reference is unlabelled or names what neither the prediction nor the shipped classes
-    cover, since no answer there could be right, and where one person's label stands in both. `judge_all` keeps them.
+    A structure that the model misses altogether scores 0. Points are left out where the reference is unlabelled or has
+    a name with no meaning, where the model left the file's label as it was, and where one person's label stands in
+    both. `judge_all` keeps them.
     """
     given, wanted = ([side.name_of(label) for label in side.used] for side in (predicted, reference))
     spelling = {standard_name(name): name for name in (*wanted, *predicted.names.values(), *given)}
     judged = {standard_name(name) for name in (*predicted.names.values(), *given)}
+
+    def is_judged(label: int, name: str) -> bool:
+        return reference.has_meaning(label) or standard_name(name) in judged
 
     def common(name: str, others: list[str]) -> str:
         holders = [other for other in others if covers(other, name)]
@@ -63,15 +71,18 @@ def agreement(predicted: Labelling, reference: Labelling, *, judge_all: bool = F
 
     ours = [common(name, wanted) for name in given]
     theirs = [
-        common(name, given) if judge_all or (label and (identity_of(name) or standard_name(name) in judged)) else None
+        common(name, given) if judge_all or (label and is_judged(label, name)) else None
         for label, name in zip(reference.used, wanted, strict=True)
     ]
     codes = {name: code for code, name in enumerate(sorted({*ours, *filter(None, theirs)}))}
     claimed = np.array([codes[name] for name in ours], np.int32)[predicted.places]
     true = np.array([codes[name] if name else -1 for name in theirs], np.int32)[reference.places]
-    compared = (true >= 0) & (judge_all or ~(predicted.by_person & reference.by_person))
+    untouched = (predicted.origins == Origin.FILE) & predicted.predicted
+    compared = (true >= 0) & (judge_all or ~(untouched | predicted.by_person & reference.by_person))
     scores = overlaps(true[compared], claimed[compared], len(codes)).dice
     dice = {name: float(scores[code]) for name, code in codes.items() if np.isfinite(scores[code])}
     by_label = {label: dice[name] for label, name in zip(predicted.used, ours, strict=True) if name in dice}
-    present = scores[np.bincount(true[compared], minlength=len(codes)) > 0]
-    return Agreement(compared, compared & (claimed != true), dice, by_label, float(present.mean()) if dice else None)
+    present = np.bincount(true[compared], minlength=len(codes)) > 0
+    return Agreement(
+        compared, compared & (claimed != true), dice, by_label, [name for name in codes if present[codes[name]]]
+    )

@@ -3,6 +3,12 @@
 import re
 from collections.abc import Mapping
 
+_PLACEHOLDERS = {
+    *("label", "labels", "unlabelled", "segment", "segmentation", "seg", "roi", "region", "mask", "class", "structure"),
+    *("object", "mesh", "model", "group", "part", "material", "solid", "surface", "node", "geometry", "layer"),
+    *("default", "new", "untitled", "unknown"),
+}
+
 
 def plain_name(name: str) -> str:
     """A name without the differences of case and separator that people type: "Left Kidney" is "left_kidney"."""
@@ -13,6 +19,11 @@ def words_of(name: str) -> list[str]:
     """In lower case, cut at separators, at capitals and around numbers: "LeftRib_12" is left, rib and 12."""
     found = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     return [word.lstrip("0") or "0" if word.isdecimal() else word for word in found]
+
+
+def is_placeholder(name: str) -> bool:
+    """Whether it is a name that a program gave, such as "label 7", "Segment_1" or "Object.001"."""
+    return all(word.isdecimal() or word in _PLACEHOLDERS for word in words_of(name))
 
 
 def natural(name: str) -> list[str]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..anatomy.colours import GENERATED, as_measured
-from ..data.cloud import Cloud
 from ..data.labelling import Origin
+from ..data.point_set import PointSet
 from .description import Description, describe
 
 RESULTS = ("label", "confidence", "generated", "reference_label", "label_origin")
@@ -19,7 +19,7 @@ _STANDARD_FIELDS = ("nx", "ny", "nz", "alpha", "s", "t", "u", "v", "texture_u", 
 _RESERVED = (*RESULTS, "x", "y", "z", "red", "green", "blue", *OWN_COLOURS)
 
 
-def numeric_columns(cloud: Cloud, prefix: str = "") -> tuple[dict[str, np.ndarray], Description]:
+def numeric_columns(cloud: PointSet, prefix: str = "") -> tuple[dict[str, np.ndarray], Description]:
     """Everything but the coordinates, in the order that CloudCompare needs, and how to read it back."""
     description = describe(cloud)
     columns: dict[str, np.ndarray] = {}
@@ -44,7 +44,7 @@ def numeric_columns(cloud: Cloud, prefix: str = "") -> tuple[dict[str, np.ndarra
     return columns, description | {"baked_colours": baked is not None, "fields": entries}
 
 
-def result_columns(cloud: Cloud) -> dict[str, np.ndarray]:
+def result_columns(cloud: PointSet) -> dict[str, np.ndarray]:
     """Those of `RESULTS` that the cloud has. Origins are left out where a reader would assume them anyway."""
     origins, assumed = cloud.labelling.origins, Origin.FILE if cloud.confidence is None else Origin.MODEL
     telling = cloud.labelling and (origins != assumed).any()
@@ -78,7 +78,7 @@ def unused(name: str, taken: Collection[str]) -> str:
     return candidate
 
 
-def _baked_colours(cloud: Cloud) -> np.ndarray | None:
+def _baked_colours(cloud: PointSet) -> np.ndarray | None:
     """Colours that show labels and generated points in tools that drop fields, or None to leave the cloud's own."""
     by_label = cloud.labelling and (cloud.colours is None or cloud.labelling.predicted)
     if not by_label and not cloud.is_generated.any():

@@ -6,24 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from ..data.cloud import Cloud
 from ..data.labelling import Labelling, Origin
 from ..data.mesh import Mesh
+from ..data.point_set import PointSet
 from ..errors import MedPointsError
 
 VERSION = 2
-"""Of every export. Raise it when the meaning of anything written changes, and keep reading the older ones."""
+"""Of every export but an NPZ. Raise it when the meaning of anything written changes, and keep reading the older."""
 
 Description = dict[str, Any]
+DESCRIPTION_ARRAY = "MedPoints"
 
 # MeshLab and CloudCompare read header lines into fixed buffers.
 _LINE_LENGTH = 200
 
 
-def check_version(version: Any) -> None:
-    if int(version) > VERSION:
+def check_version(version: Any, newest: int = VERSION) -> None:
+    if int(version) > newest:
         raise MedPointsError(
-            f"A newer MedPoints wrote this file (format {version}; this release reads up to {VERSION}). Please upgrade."
+            f"A newer MedPoints wrote this file (format {version}; this release reads up to {newest}). Please upgrade."
         )
 
 
@@ -37,18 +38,18 @@ def space_in(text: str) -> Description:
     return {"frame": tag[1].upper(), "mm_per_unit": 1.0} if tag else {}
 
 
-def describe(cloud: Cloud) -> Description:
+def describe(cloud: PointSet) -> Description:
     """Colours are written out for every label, so that a structure keeps them in a later release."""
     return {
         "version": VERSION,
-        "frame": cloud.declared_frame,
-        "mm_per_unit": cloud.declared_unit,
+        "frame": cloud.space.declared_frame,
+        "mm_per_unit": cloud.space.declared_unit,
         **table_of(cloud.labelling.replace(colours=cloud.labelling.palette), "label"),
         **table_of(cloud.reference, "reference"),
     }
 
 
-def describe_faces(geometry: Cloud | Mesh) -> Description:
+def describe_faces(geometry: PointSet | Mesh) -> Description:
     if not isinstance(geometry, Mesh):
         return {}
     return {"face_labels": geometry.face_labels is not None, "reconstructed": geometry.reconstructed}
@@ -94,9 +95,9 @@ def summary_of(mesh: Mesh) -> str:
     words += ["reconstructed"] * mesh.reconstructed
     if origins.any():
         words.append("corrected" if (origins == Origin.PERSON).all() else "predicted")
-    words += [f"SPACE={space}"] if (space := slicer_space(cloud.declared_frame)) else []
-    words += [f"AXES={cloud.frame}"] if cloud.declared_frame and not space else []
-    return " ".join(words + [f"MM={cloud.declared_unit or 1:.6g}"] * bool(cloud.declared_unit))
+    words += [f"SPACE={space}"] if (space := slicer_space(cloud.space.declared_frame)) else []
+    words += [f"AXES={cloud.frame}"] if cloud.space.declared_frame and not space else []
+    return " ".join(words + [f"MM={cloud.space.mm:.6g}"] * bool(cloud.space.declared_unit))
 
 
 def read_summary(text: str) -> Description:

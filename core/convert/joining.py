@@ -5,25 +5,29 @@ from typing import Any
 import numpy as np
 
 from ..data.cloud import Cloud
+from ..data.label_map import LabelMap
 from ..data.labelling import Labelling
 from ..data.mesh import Mesh
+from ..data.point_set import PointSet
+from ..data.space import Basis, Space
 from ..geometry.frames import change_of_frame
 from .sampling import POINTS_FOR_ONE_STRUCTURE, sample_mesh
 
 
 def join(parts: list[Cloud] | list[Mesh] | list[Cloud | Mesh], notices: list[str]) -> Cloud | Mesh:
-    """One mesh if all the parts are meshes, else one cloud, in the frame and unit of the first part that has them."""
+    """One mesh if all the parts are meshes, else one cloud, in the frame and unit of the first part that has them.
+
+    If all are clouds of label maps, the whole has their voxels.
+    """
     if not all(isinstance(part, Mesh) for part in parts):
         parts = [sample_mesh(part, POINTS_FOR_ONE_STRUCTURE) if isinstance(part, Mesh) else part for part in parts]
     clouds = [_vertices(part) for part in parts]
     frame = next((cloud.frame for cloud in clouds if cloud.frame), None)
     unit = next((cloud.mm_per_unit for cloud in clouds if cloud.mm_per_unit), None)
-    inferred = {name for cloud in clouds for name in cloud.inferred}
     if frame and (untagged := sum(cloud.frame is None for cloud in clouds)):
         notices = [*notices, f"{untagged} of the files declare no frame, and were taken to be {frame} like the others."]
-        inferred.add("frame")
-    if unit and any(cloud.mm_per_unit is None for cloud in clouds):
-        inferred.add("mm_per_unit")
+    declared = ([cloud.space.declared_frame for cloud in clouds], [cloud.space.declared_unit for cloud in clouds])
+    space = Space(frame, unit, *(Basis.TAGGED if all(each) else Basis.INFERRED for each in declared))
     parts = [_moved(part, frame or "RAS", unit or 1.0) for part in parts]
     clouds = [_vertices(part) for part in parts]
 
@@ -39,29 +43,28 @@ def join(parts: list[Cloud] | list[Mesh] | list[Cloud | Mesh], notices: list[str
         generated=_stacked([cloud.generated for cloud in clouds], clouds),
         colours=_stacked([cloud.colours for cloud in clouds], clouds),
         fields={name: column for name, column in fields.items() if column is not None},
-        frame=frame,
-        mm_per_unit=unit,
-        inferred=frozenset(inferred),
+        space=space,
         notices=tuple(dict.fromkeys([*notices, *left_out, *(notice for cloud in clouds for notice in cloud.notices)])),
     )
     meshes = [part for part in parts if isinstance(part, Mesh)]
+    label_maps = [part.label_map for part in parts if isinstance(part, Cloud) and part.label_map]
+    if len(label_maps) == len(parts) and not whole.reference:
+        pairs = zip(label_maps, numbers, strict=True)
+        segments = ((new[label], each) for own, new in pairs for label, each in own.segments.items())
+        return whole.replace(source=LabelMap({}).with_segments(segments))
     if not meshes:
         return whole
     starts = np.cumsum([0, *map(len, clouds[:-1])]).tolist()
     corners = np.concatenate([mesh.corners + start for mesh, start in zip(meshes, starts, strict=True)])
-    masks = {
-        new[k]: mask for mesh, new in zip(meshes, numbers, strict=True) for k, mask in mesh.masks.items() if k in new
-    }
     return Mesh(
         whole,
         corners,
         np.concatenate([mesh.face_sizes for mesh in meshes]),
-        masks=masks if all(mesh.masks for mesh in meshes) else {},
         reconstructed=any(mesh.reconstructed for mesh in meshes),
     )
 
 
-def _vertices(part: Cloud | Mesh) -> Cloud:
+def _vertices(part: Cloud | Mesh) -> PointSet:
     return part.vertices if isinstance(part, Mesh) else part
 
 
@@ -71,7 +74,7 @@ def _moved(part: Cloud | Mesh, frame: str, unit: float) -> Cloud | Mesh:
     return part if np.array_equal(affine, np.eye(4)) else part.moved(affine)
 
 
-def _stacked(columns: list[np.ndarray | None], clouds: list[Cloud]) -> np.ndarray | None:
+def _stacked(columns: list[np.ndarray | None], clouds: list[PointSet]) -> np.ndarray | None:
     """Blank where a part lacks the column."""
     present = [column for column in columns if column is not None]
     if len({(column.shape[1:], column.dtype.kind in "biuf") for column in present}) != 1:
@@ -93,7 +96,7 @@ def _distinct_numbers(labellings: list[Labelling]) -> list[dict[int, int]]:
     ]
 
 
-def _joined(labellings: list[Labelling], numbers: list[dict[int, int]], clouds: list[Cloud]) -> Labelling:
+def _joined(labellings: list[Labelling], numbers: list[dict[int, int]], clouds: list[PointSet]) -> Labelling:
     pairs = list(zip(labellings, numbers, strict=True))
 
     def merged(table: str) -> dict[int, Any]:

@@ -1,26 +1,29 @@
-"""A cloud's structures as voxels of an image's grid."""
+"""A cloud's structures as voxels of an image's grid, ready to be written."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
 from ..anatomy.colours import GENERATED, Colour
 from ..data.cloud import Cloud
+from ..data.label_map import LabelMap, Segment
 from ..data.labelling import Origin
 from ..errors import MedPointsError
 from ..geometry.frames import change_of_frame, transformed
 from ..geometry.masks import Mask
-from ..geometry.voxelising import carried_masks, split_by_points, voxelised
+from ..geometry.voxelising import on_grid, split_by_points, voxelised
 from ..geometry.voxels import Grid
 from .solids import Solid, solids_of
 
 _GENERATED = " (generated)"
+_RECONSTRUCTED = "There were only points, so the voxels are those of a reconstructed surface."
 
 
 @dataclass(frozen=True, eq=False)
-class Segment:
+class NamedMask:
     """What a model generated is a segment of its own, since a voxel has no other place for that flag."""
 
     label: int
@@ -32,12 +35,14 @@ class Segment:
 
 
 @dataclass(frozen=True, eq=False)
-class LabelMap:
+class Segmentation:
+    """What a label map's file holds."""
+
     grid: Grid
-    segments: list[Segment]
+    segments: list[NamedMask]
     notices: tuple[str, ...] = ()
 
-    def painted(self, segments: list[Segment]) -> tuple[np.ndarray, int]:
+    def painted(self, segments: list[NamedMask]) -> tuple[np.ndarray, int]:
         """The segments' labels in one array, and how many voxels several claim. Those go to the smallest."""
         labels = [segment.label for segment in segments]
         dtype = np.result_type(*map(np.min_scalar_type, (0, *labels)))
@@ -48,79 +53,77 @@ class LabelMap:
         return voxels, sum(segment.mask.count for segment in segments) - int(np.count_nonzero(voxels))
 
 
-def label_map_of(cloud: Cloud, image: Grid | None) -> LabelMap:
+def segmentation_of(cloud: Cloud, image: Grid | None) -> Segmentation:
     """On the grid of `image`, or else on the one that the cloud came from. A cloud with no labels is one mask."""
-    labelling, own = cloud.labelling, cloud.source.outline.masks if cloud.source else {}
-    grid = _own_grid(own) if image is None else _placed(image, cloud)
+    labelling, source = cloud.labelling, cloud.label_map
+    grid = _own_grid(source) if image is None else _placed(image, cloud)
     labels = [label for label in labelling.used if label] if labelling else [0]
-    filled = (
-        set(labelling.ids[cloud.is_generated].tolist()) if cloud.source and (cloud.source.rows < 0).any() else set()
-    )
-    masks: dict[int, Mask] = {}
-    if cloud.source and own and all(mask.grid.matches(grid) for mask in own.values()):
-        carried = carried_masks(cloud.source, labelling.places)
-        masks = {labelling.used[code]: Mask.union([mask for _, mask in parts]) for code, parts in carried.items()}
-        masks = {label: mask for label, mask in masks.items() if label in labels and label not in filled}
-        # A voxel may be marked as ignored, and has no surface, but comes back.
-        masks |= {label: mask for label, mask in own.items() if label < 0 and cloud.source.is_whole}
-    made_up = {label: masks.pop(label) for label in list(masks) if _is_all_generated(cloud, label)}
-    notices: list[str] = []
-    for solid in solids_of(cloud, [label for label in labels if label not in masks and label not in made_up]):
-        masks[solid.label], made_up[solid.label] = _voxels_of(solid, grid)
-        notices += ["There were only points, so the voxels are those of a reconstructed surface."] * solid.reconstructed
-
-    segments, spare = [], max([1, *labelling.names, *labels]) + 1
-    for label in sorted({*masks, *made_up}):
+    if source:
+        whole = {k: s.on(grid.holding(s.mask.corners())) for k, s in source.segments.items() if k in labels}
+    else:
+        whole = {solid.label: _voxels_of(solid, grid) for solid in solids_of(cloud, labels)}
+    notices, cut = [_RECONSTRUCTED] * (cloud.source is None), []
+    listed = source.listed_names if source else {}
+    masks, spare = [], count(max([1, *labelling.names, *labels, *listed, *cloud.reference.palette]) + 1)
+    for label in labels:
         name, origin = labelling.name_of(label or 1), labelling.origin_of(label)
-        if label in masks and masks[label].count:
-            colour = labelling.palette.get(label or 1, labelling.palette[0])
-            segments.append(Segment(label or 1, name, colour, masks[label], origin))
-        if label in made_up and made_up[label].count:
-            number, spare = (spare, spare + 1) if label in masks and masks[label].count else (label or 1, spare)
-            name = name.removesuffix(_GENERATED) + _GENERATED
-            segments.append(Segment(number, name, GENERATED, made_up[label], origin, generated=True))
-        elif label not in masks or not masks[label].count:
+        if label not in whole or not (segment := whole[label].on(grid)):
             notices.append(f"{name} holds no voxel of the grid, and was left out.")
-    if not segments:
+            continue
+        if segment.mask.count < whole[label].mask.count:
+            cut.append(f"{name} from {_ml(whole[label], cloud)} to {_ml(segment, cloud)} ml")
+        if measured := segment.mask.without(segment.generated):
+            colour = labelling.palette.get(label or 1, labelling.palette[0])
+            masks.append(NamedMask(label or 1, name, colour, measured, origin))
+        if segment.generated:
+            number, name = next(spare) if measured else label or 1, name.removesuffix(_GENERATED) + _GENERATED
+            masks.append(NamedMask(number, name, GENERATED, segment.generated, origin, generated=True))
+    if not masks:
         raise MedPointsError("No labelled structure holds a voxel of the grid. Check the cloud's frame and unit.")
-    return LabelMap(grid, segments, tuple(dict.fromkeys(notices)))
+    if cut:
+        notices.append(f"The grid is too small to hold it all, and cuts {', '.join(cut)}.")
+    if source and labelling and 0 in source.segments:
+        notices.append(f"{_ml(source.segments[0], cloud)} ml have no label, and were left out.")
+    for label, ignored in source.ignored.items() if source else ():
+        mask = on_grid(ignored, grid).without(Mask.union([each.mask for each in masks]))
+        masks.append(NamedMask(label, labelling.name_of(label), labelling.palette[0], mask, Origin.FILE))
+    return Segmentation(grid, sorted(masks, key=lambda each: each.label), tuple(notices))
 
 
-def _is_all_generated(cloud: Cloud, label: int) -> bool:
-    flags = cloud.is_generated[cloud.labelling.ids == label]
-    return bool(len(flags) and flags.all())
+def _ml(segment: Segment, cloud: Cloud) -> str:
+    ml = segment.mask.volume * cloud.space.mm**3 / 1000
+    return f"{ml:,.0f}" if ml >= 100 else f"{ml:.3g}"
 
 
-def _voxels_of(solid: Solid, grid: Grid) -> tuple[Mask, Mask]:
-    """The measured voxels, and the generated ones."""
-    whole, none = voxelised(solid.vertices, solid.triangles, grid), Mask(grid, *np.empty((2, 0), np.int64))
-    if solid.generated is None:
-        return whole, none
-    if solid.generated.all():
-        return none, whole
-    if len(solid.masks) == 1 and solid.masks[0].grid.matches(grid):
-        return solid.masks[0], whole.without(solid.masks[0])
-    parts = split_by_points(whole, solid.vertices, solid.generated.astype(np.int64))
-    return parts.get(0, none), parts.get(1, none)
-
-
-def _own_grid(masks: dict[int, Mask]) -> Grid:
-    grids = [mask.grid for mask in masks.values() if mask.grid.header is not None]
-    if not grids:
+def _own_grid(label_map: LabelMap | None) -> Grid:
+    if label_map is None or label_map.contour_points is not None:
         raise MedPointsError("It did not come from an image, so name the image whose grid the label map should lie on.")
-    if not all(grid.matches(grids[0]) for grid in grids):
+    if (grid := label_map.grid) is None:
         raise MedPointsError(
             "Its masks lie on different grids, so name the image whose grid the label map should have."
         )
-    return grids[0]
+    return grid
+
+
+def _voxels_of(solid: Solid, grid: Grid) -> Segment:
+    """Also those that lie beyond the grid."""
+    whole = voxelised(solid.vertices, solid.triangles, grid.holding(solid.vertices))
+    if solid.generated is None:
+        return Segment.of(whole)
+    none = Mask.empty(whole.grid)
+    return Segment(whole, none, split_by_points(whole, solid.vertices, solid.generated.astype(np.int64)).get(1, none))
 
 
 def _placed(image: Grid, cloud: Cloud) -> Grid:
     """The image's grid in the cloud's coordinates. An untagged cloud is in the usual frame that fits the image."""
     if image.frame is None:
         return image
-    scale = (image.mm_per_unit or 1) / (cloud.mm_per_unit or 1)
-    frames = [cloud.declared_frame] if cloud.declared_frame else dict.fromkeys((cloud.frame or "LPS", "LPS", "RAS"))
+    scale = (image.mm_per_unit or 1) / cloud.space.mm
+    frames = (
+        [cloud.frame]
+        if cloud.frame and cloud.space.declared_frame
+        else dict.fromkeys((cloud.frame or "LPS", "LPS", "RAS"))
+    )
     grids = [replace(image, affine=change_of_frame(image.frame, frame, scale) @ image.affine) for frame in frames]
     shares = [_share_inside(cloud.points[:: len(cloud) // 4096 + 1], grid) for grid in grids]
     fitting = [grid for grid, share in zip(grids, shares, strict=True) if share >= max(shares) - 0.02]

@@ -2,170 +2,128 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from importlib import import_module
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..anatomy.colours import Colour
+from ..anatomy.identity import covers
+from ..anatomy.names import natural
 from ..errors import MedPointsError
-from ..geometry.frames import checked_frame, transformed
-from .labelling import Labelling, per_point
+from ..geometry.frames import affine_between
+from .following import cropped, followed
+from .image import Image
+from .label_map import LabelMap
 from .mesh import Mesh
-from .regions import Sphere
-from .source import Source
-
-_AS_IT_IS: Any = object()
-_NORMALS = (("nx", "ny", "nz"), ("Nx", "Ny", "Nz"), ("normal_x", "normal_y", "normal_z"))
+from .point_set import AS_IT_IS, PointSet
+from .source import Source, labelled_mesh
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Cloud:
-    """Points in their file's own coordinates and order. Never changed in place: edits return a new cloud.
+class Cloud(PointSet):
+    """Points, and the `source` that they were drawn from, if there is one. On a mesh, each lies on one of its `faces`.
 
-    `reference` is the labelling that a cloud had before a model gave it another; it is never itself a prediction.
-    `generated` flags the points that a model made up. `fields` holds every other per-point value of the file.
-    `frame` and `mm_per_unit` are the user's, unless `tagged` names them as the file's or `inferred` as a model's.
-    `source` is the mesh, and any voxels, that the points were drawn from.
-
-    `labels`, `label_names` and the like are the parts of the two labellings, and may be given in their place.
+    The points are what a model sees, and the source is what is drawn, measured and exported. `edits` changes the source
+    and has the points follow. A change that is given here as points reaches the source when it is made.
     """
 
-    points: np.ndarray
-    labelling: Labelling
-    reference: Labelling
-    generated: np.ndarray | None
-    colours: np.ndarray | None
-    fields: dict[str, np.ndarray]
-    frame: str | None
-    mm_per_unit: float | None
-    inferred: frozenset[str]
-    tagged: frozenset[str]
     source: Source | None
-    name: str
-    notices: tuple[str, ...]
+    faces: np.ndarray | None
 
     def __init__(
         self,
         points: ArrayLike,
-        labels: ArrayLike | None = _AS_IT_IS,
-        label_names: dict[int, str] = _AS_IT_IS,
+        labels: ArrayLike | None = AS_IT_IS,
+        label_names: dict[int, str] = AS_IT_IS,
         *,
-        label_colours: dict[int, Colour] = _AS_IT_IS,
-        confidence: ArrayLike | None = _AS_IT_IS,
-        reference_labels: ArrayLike | None = _AS_IT_IS,
-        reference_names: dict[int, str] = _AS_IT_IS,
-        mesh: Mesh | None = _AS_IT_IS,
-        labelling: Labelling | None = None,
-        reference: Labelling | None = None,
-        generated: ArrayLike | None = None,
-        colours: ArrayLike | None = None,
-        fields: dict[str, np.ndarray] | None = None,
-        frame: str | None = None,
-        mm_per_unit: float | None = None,
-        inferred: frozenset[str] = frozenset(),
-        tagged: frozenset[str] = frozenset(),
         source: Source | None = None,
-        name: str = "cloud",
-        notices: tuple[str, ...] = (),
+        faces: np.ndarray | None = None,
+        **values: Any,
     ) -> None:
-        points = _checked_points(points)
-        count = len(points)
-        for title, values in (fields or {}).items():
-            if len(values) != count:
-                raise MedPointsError(f"The field {title!r} has {len(values)} values for {count} points.")
-        if mm_per_unit is not None and not 0 < mm_per_unit < np.inf:
-            raise MedPointsError(f"mm_per_unit must be a positive number, not {mm_per_unit}.")
-        vars(self).update(
-            points=points,
-            labelling=_revised("labels", count, labelling, labels, label_names, label_colours, confidence),
-            reference=_revised("reference_labels", count, reference, reference_labels, reference_names),
-            generated=None if generated is None else per_point("generated", generated, np.bool_, count),
-            colours=None if colours is None else per_point("colours", colours, np.uint8, count, 3),
-            fields=fields or {},
-            frame=None if frame is None else checked_frame(frame),
-            mm_per_unit=mm_per_unit,
-            inferred=inferred,
-            tagged=tagged,
-            source=source if source and len(source.rows) == count else None,
-            name=name,
-            notices=notices,
-        )
-        if not np.isfinite(points).all():
-            self._drop_non_finite()
-        if mesh is not _AS_IT_IS:
-            vars(self)["source"] = mesh and Source.under(self.points, mesh)
+        super().__init__(points, labels, label_names, **values)
+        if isinstance(source, Mesh) and faces is None:
+            faces = source.faces_under(self.points, self.labelling.ids)
+        vars(self).update(source=source, faces=faces if isinstance(source, Mesh) else None)
 
-    def __len__(self) -> int:
-        return len(self.points)
+    @classmethod
+    def of(cls, points: PointSet, source: Source | None = None, faces: np.ndarray | None = None) -> Self:
+        return cls(**{each.name: getattr(points, each.name) for each in fields(PointSet)}, source=source, faces=faces)
 
-    def __repr__(self) -> str:
-        return f"<Cloud {self.name!r}: {len(self):,} points, {len(self.label_names)} named labels, frame {self.frame}>"
+    def __getitem__(self, name: str) -> Self:
+        """One structure, such as "Left Kidney", or all of a class, such as "rib"."""
+        if not (labels := self.labels_named(name)):
+            known = ", ".join(sorted(map(self.labelling.name_of, filter(None, self.labelling.used)), key=natural))
+            advice = f"It has: {known}." if known else "It has no labels, so segment it first."
+            raise MedPointsError(f"{self.name} has no structure called {name!r}. {advice}")
+        names = {label: own for label, own in self.label_names.items() if label in labels}
+        return self.subset(np.isin(self.labelling.ids, labels)).replace(label_names=names)
 
-    @property
-    def labels(self) -> np.ndarray | None:
-        return self.labelling.ids if self.labelling else None
+    def __contains__(self, name: str) -> bool:
+        return bool(self.labels_named(name))
 
-    @property
-    def label_names(self) -> dict[int, str]:
-        return self.labelling.names
+    __iter__ = None  # or Python would try the indices 0, 1, 2 as names
 
-    @property
-    def label_colours(self) -> dict[int, Colour]:
-        return self.labelling.colours
+    def labels_named(self, name: str) -> list[int]:
+        if not isinstance(name, str):
+            raise MedPointsError(f'A structure is asked for by its name, as in cloud["liver"], not by {name!r}.')
+        names = {label: self.labelling.name_of(label) for label in self.labelling.used}
+        return [label for label, own in names.items() if own == name] or [
+            label for label, own in names.items() if covers(name, own)
+        ]
 
-    @property
-    def confidence(self) -> np.ndarray | None:
-        return self.labelling.confidence
-
-    @property
-    def reference_labels(self) -> np.ndarray | None:
-        return self.reference.ids if self.reference else None
-
-    @property
-    def reference_names(self) -> dict[int, str]:
-        return self.reference.names
-
-    @property
+    @cached_property
     def mesh(self) -> Mesh | None:
-        """The source's surface with the labels that it came with, less what was cropped away with its points."""
-        return self.source and self.source.kept_mesh
+        """The source's surface, with the labels that it has now. A label map's is traced when first asked for."""
+        return self.source and labelled_mesh(self.source, self)
 
     @property
-    def is_generated(self) -> np.ndarray:
-        return np.zeros(len(self), bool) if self.generated is None else self.generated
+    def label_map(self) -> LabelMap | None:
+        return self.source if isinstance(self.source, LabelMap) else None
 
     @property
-    def declared_frame(self) -> str | None:
-        return None if "frame" in self.inferred else self.frame
+    def image(self) -> Image | None:
+        return self.label_map and self.label_map.image
 
-    @property
-    def declared_unit(self) -> float | None:
-        return None if "mm_per_unit" in self.inferred or self.mm_per_unit is None else float(self.mm_per_unit)
+    def without_source(self) -> Self:
+        return replace(self, source=None) if self.source else self
 
-    def replace(self, **changes: Any) -> Cloud:
+    def replace(self, **changes: Any) -> Self:
         """Labels, a frame or a unit that are changed in this way are a person's."""
-        given = changes.keys() & {"frame", "mm_per_unit"}
-        changes = {"inferred": self.inferred - given, "tagged": self.tagged - given} | changes
-        if self.source and "points" in changes and not changes.keys() & {"source", "mesh"}:
-            changes["source"] = self.source.following(self.points, _checked_points(changes["points"]))
-        return replace(self, **changes)
+        if "source" in changes or self.source is None:
+            return replace(self, **{"faces": None} | changes)
+        before, after, source = self, replace(self, **changes), self.source
+        if len(after) != len(before):
+            return after.without_source()
+        if after.points is not before.points:
+            affine = affine_between(before.points, after.points)
+            before, source = replace(before, points=after.points), source if affine is None else source.moved(affine)
+        source = followed(source, before, after)
+        return after if source is self.source else replace(after, source=source)
 
-    def with_notice(self, *notices: str) -> Cloud:
-        new = tuple(notice for notice in notices if notice not in self.notices)
-        return self.replace(notices=self.notices + new) if new else self
-
-    def subset(self, chosen: np.ndarray) -> Cloud:
+    def subset(self, chosen: np.ndarray) -> Self:
         """The points at an index array or a boolean mask. The source is cropped with them, but never thinned."""
-        return replace(self, **self._rows(chosen))
+        source, faces = cropped(self.source, self, self.faces, chosen) if self.source else (None, None)
+        return replace(self, **self._rows(chosen), source=source, faces=faces)
 
-    def with_generated(
-        self, points: np.ndarray, labels: np.ndarray | None = None, region: Sphere | None = None
-    ) -> Cloud:
-        """This cloud followed by made-up points, which take the place of the source inside `region`.
+    def swapped(self) -> Self:
+        if self.source is None or self.source.reference is None:
+            return super().swapped()
+        return replace(self, labelling=self.reference, reference=self.labelling, source=self.source.swapped())
 
-        They are flagged, and have nothing in the fields that hold measurements.
+    def with_reference_as_labels(self) -> Self:
+        """As its file labelled it, with no prediction."""
+        return self.swapped().replace(reference=None) if self.reference else self
+
+    def moved(self, affine: np.ndarray) -> Self:
+        return replace(super().moved(affine), source=self.source and self.source.moved(affine))
+
+    def with_generated(self, points: np.ndarray, labels: np.ndarray | None = None) -> Self:
+        """Its points followed by made-up ones, which are flagged and have nothing in the fields that hold measurements.
+
+        The result has no source: `convert.fills` makes the one that belongs to it.
         """
 
         def padded(values: np.ndarray) -> np.ndarray:
@@ -181,85 +139,22 @@ class Cloud:
             generated=np.concatenate([self.is_generated, np.ones(len(points), bool)]),
             colours=None if self.colours is None else padded(self.colours),
             fields={name: padded(values) for name, values in self.fields.items()},
-            source=self.source and self.source.extended(len(points), region),
+            source=None,
         )
-
-    def moved(self, affine: np.ndarray) -> Cloud:
-        """With its normals and its source, by a (4, 4) matrix. The frame and the unit are left for the caller."""
-        fields, turn = dict(self.fields), np.linalg.inv(affine[:3, :3]).T
-        turn /= np.linalg.norm(turn[0])
-        for names in _NORMALS:
-            if all(name in fields for name in names):
-                normals = np.stack([fields[name] for name in names])
-                fields |= dict(zip(names, (turn @ normals).astype(normals.dtype), strict=True))
-        source = self.source and self.source.moved(affine)
-        return replace(self, points=transformed(self.points, affine), fields=fields, source=source)
 
     def to_pyvista(self) -> Any:
         """A `PolyData` with the labels and fields: of the source's surface if there is one, else of the points."""
-        from ..formats.objects import to_pyvista
-
-        return to_pyvista(self)
+        return _converter("pyvista").to_pyvista(self)
 
     def to_trimesh(self) -> Any:
         """A `Trimesh` of the source's surface if there is one, else a `PointCloud`, coloured by label."""
-        from ..formats.objects import to_trimesh
+        return _converter("trimesh").to_trimesh(self)
 
-        return to_trimesh(self)
-
-    def _rows(self, chosen: np.ndarray) -> dict[str, Any]:
-        arrays = {name: values[chosen] for name in ("generated", "colours") if (values := vars(self)[name]) is not None}
-        return arrays | {
-            "points": self.points[chosen],
-            "labelling": self.labelling.subset(chosen),
-            "reference": self.reference.subset(chosen),
-            "fields": {name: values[chosen] for name, values in self.fields.items()},
-            "source": self.source and self.source.subset(chosen),
-        }
-
-    def _drop_non_finite(self) -> None:
-        finite = np.asarray(np.isfinite(self.points).all(axis=1))
-        if not finite.any():
-            raise MedPointsError("There are no finite points.")
-        dropped = int((~finite).sum())
-        notice = f"Dropped {dropped:,} point{'s' * (dropped > 1)} with a coordinate that is not a finite number."
-        vars(self).update(self._rows(finite), notices=(*self.notices, notice))
+    def plot(self, **options: Any) -> Any:
+        """Show it in pyvista's window, or in its notebook view. The options are those of `pyvista.plot`."""
+        return _converter("pyvista").plot(self, **options)
 
 
-def _checked_points(values: ArrayLike) -> np.ndarray:
-    try:
-        points = np.ascontiguousarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise MedPointsError(f"Points must be numbers: {error}") from error
-    if points.ndim != 2 or points.shape[1] != 3:
-        raise MedPointsError(f"Points must have the shape (N, 3), not {points.shape}.")
-    return points
-
-
-def _revised(
-    title: str,
-    count: int,
-    earlier: Labelling | None,
-    ids: Any,
-    names: Any,
-    colours: Any = _AS_IT_IS,
-    confidence: Any = _AS_IT_IS,
-) -> Labelling:
-    """The `earlier` labelling with the parts that are given, which are then a person's changes to it."""
-    same_points = earlier is not None and len(earlier.ids) == count
-    base = Labelling.blank(count) if earlier is None else earlier
-    if (same_points or earlier is None) and all(part is _AS_IT_IS for part in (ids, names, colours, confidence)):
-        return base
-    given = Labelling.given(
-        count,
-        (base.ids if base else None) if ids is _AS_IT_IS else ids,
-        base.confidence if confidence is _AS_IT_IS else confidence,
-        title,
-        names=base.names if names is _AS_IT_IS else names or {},
-        colours=base.colours if colours is _AS_IT_IS else colours or {},
-        private_names=base.private_names,
-    )
-    if not (same_points and given):
-        return given
-    revised = base.corrected(given.ids, given.names).replace(colours=given.colours)
-    return revised if confidence is _AS_IT_IS else revised.replace(confidence=given.confidence)
+def _converter(library: str) -> Any:
+    """By name, as the registry finds a format: the converters stand above this module."""
+    return import_module(f"...convert.{library}_objects", __name__)

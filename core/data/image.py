@@ -1,19 +1,24 @@
 """A scan."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..geometry.voxels import Grid
+from .space import Space
 
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """A CT, whose `values` have its grid's shape. `given` is the user's "frame" and "mm_per_unit", if any."""
+    """Its `values` have its grid's shape. `space` says what the grid's positions mean."""
 
     values: np.ndarray
     grid: Grid
+    space: Space = field(default_factory=Space)
     name: str = "image"
     notices: tuple[str, ...] = ()
-    given: dict[str, Any] = field(default_factory=dict)
+
+    def moved(self, affine: np.ndarray) -> Image:
+        return replace(self, grid=self.grid.moved(affine))

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..anatomy.colours import Colour, palette
-from ..anatomy.names import name_of
+from ..anatomy.identity import identity_of
+from ..anatomy.names import is_placeholder, name_of
 from ..errors import MedPointsError
 
 _TABLE_LIMIT = 1 << 20
@@ -94,12 +95,17 @@ class Labelling:
     def name_of(self, label: int) -> str:
         return name_of(label, self.names)
 
+    def has_meaning(self, label: int) -> bool:
+        """Whether its name says what it is. One that a program made up does not, and nor does its file's name."""
+        name = self.name_of(label)
+        return not is_placeholder(name) and (name not in self.private_names or identity_of(name) is not None)
+
     def point_colours(self) -> np.ndarray:
         return np.array([self.palette[label] for label in self.used], np.uint8).reshape(-1, 3)[self.places]
 
     def origin_of(self, label: int) -> Origin:
         """For formats that hold one origin a structure. One that a person has touched is theirs."""
-        return Origin(int(self.origins[self.ids == label].max(initial=Origin.MODEL if self.predicted else Origin.FILE)))
+        return Origin(int(self.origins[self.ids == label].max(initial=Origin.FILE)))
 
     def subset(self, chosen: np.ndarray) -> Labelling:
         confidence = None if self.confidence is None else self.confidence[chosen]

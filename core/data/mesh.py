@@ -1,19 +1,16 @@
-"""The surface that a cloud was drawn from."""
+"""A surface, and the label of each of its faces."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..geometry.components import compacted, rows_by_value
-from ..geometry.masks import Mask
-
-if TYPE_CHECKING:
-    from .cloud import Cloud
+from ..geometry.neighbours import nearest_alike
+from .point_set import PointSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,36 +18,24 @@ class Mesh:
     """Vertices with their labels and fields, and faces, in the file's order.
 
     Face i has `face_sizes[i]` corners, whose vertex indices follow each other in the flat array `corners`.
-    `face_labels` are those of a file that labels faces, since a vertex between two groups can keep only one label.
-    `contour_points` counts the points of a file that held contours, from which this surface was built.
-    `masks` are the voxels of each label, if it was traced from them, and `listed_names` every name that their file
-    numbers, whether or not it has voxels. A `reconstructed` surface was made from bare points.
-
-    With `trace`, this is only an *outline*: it has all else, but one empty triangle stands for each mask's surface.
+    `face_labels` are those of an edit, or of a file that labels faces: a vertex between two groups can keep only one.
+    Once it has been edited, `corrected` flags the faces that a person labelled.
+    `reference` is the same surface with the labels from before a model gave it others. A `reconstructed` surface was
+    made from bare points. A `cropped` one is a part of its file's, so it may be open.
     """
 
-    vertices: Cloud
+    vertices: PointSet
     corners: np.ndarray
     face_sizes: np.ndarray
     face_labels: np.ndarray | None = None
-    contour_points: int | None = None
-    masks: dict[int, Mask] = field(default_factory=dict)
-    listed_names: dict[int, str] = field(default_factory=dict)
+    corrected: np.ndarray | None = None
+    reference: Mesh | None = None
     reconstructed: bool = False
-    trace: Callable[[Mesh], Mesh] | None = None
+    cropped: bool = False
 
     @classmethod
-    def of_triangles(cls, vertices: Cloud, triangles: np.ndarray, **details: Any) -> Mesh:
+    def of_triangles(cls, vertices: PointSet, triangles: np.ndarray, **details: Any) -> Mesh:
         return cls(vertices, triangles.ravel(), np.broadcast_to(np.int64(3), len(triangles)), **details)
-
-    @property
-    def in_full(self) -> Mesh:
-        return self._traced if self.trace else self
-
-    @property
-    def is_pending(self) -> bool:
-        """Whether asking for it `in_full` would take time."""
-        return self.trace is not None and "_traced" not in vars(self)
 
     def replace(self, **changes: Any) -> Mesh:
         return replace(self, **changes)
@@ -58,37 +43,80 @@ class Mesh:
     def with_vertices(self, **changes: Any) -> Mesh:
         return replace(self, vertices=self.vertices.replace(**changes))
 
+    def with_reference(self, other: Mesh | None) -> Mesh:
+        return replace(self, reference=other and replace(other, reference=None))
+
+    def relabelled(self, labels: np.ndarray, corrected: np.ndarray, exact: np.ndarray) -> Mesh:
+        """With these for its faces. The corners of those that are `exact` take their labels too."""
+        own = self.vertices.labelling
+        ids = own.ids.copy()
+        ids[self.corners[np.repeat(exact, self.face_sizes)]] = np.repeat(labels[exact], self.face_sizes[exact])
+        return self.with_vertices(labelling=own.replace(ids=ids)).replace(face_labels=labels, corrected=corrected)
+
+    def swapped(self) -> Mesh:
+        assert self.reference is not None
+        return self.reference.with_reference(self)
+
     def triangles(self) -> np.ndarray:
         """(T, 3) vertex indices. A face of n corners gives n - 2 of them, in the faces' order."""
         return self._triangles
 
     @cached_property
-    def triangle_labels(self) -> np.ndarray:
-        """Each triangle's face's label, or else the one that most of its corners have. 0 in a mesh with none."""
+    def labels(self) -> np.ndarray:
+        """Each face's own, or else the one that two of its first three corners have. 0 in a mesh with none."""
         if self.face_labels is not None:
-            return self.per_triangle(self.face_labels)
+            return self.face_labels
         if (labels := self.vertices.labels) is None:
-            return np.broadcast_to(np.int64(0), len(self.triangles()))
-        if self.masks:  # each structure then has vertices of its own
-            return labels[self.triangles()[:, 0]]
-        a, b, c = labels[self.triangles().T]
+            return np.broadcast_to(np.int64(0), len(self.face_sizes))
+        a, b, c = (labels[self.corners.take(self.first_corners + step, mode="clip")] for step in range(3))
         return np.where(b == c, b, a)
+
+    @property
+    def by_person(self) -> np.ndarray:
+        """For each face."""
+        if self.corrected is not None:
+            return self.corrected
+        return self.vertices.labelling.by_person[self.corners.take(self.first_corners, mode="clip")]
+
+    @property
+    def triangle_labels(self) -> np.ndarray:
+        return self.per_triangle(self.labels)
 
     @cached_property
     def triangles_by_label(self) -> dict[int, np.ndarray]:
         """The indices of each label's triangles."""
         return rows_by_value(self.triangle_labels)
 
+    @property
+    def first_corners(self) -> np.ndarray:
+        """Where each face begins in `corners`."""
+        return np.cumsum(self.face_sizes) - self.face_sizes
+
+    def centres(self) -> np.ndarray:
+        """Of the faces."""
+        starts = self.first_corners.clip(max=len(self.corners) - 1)
+        sums = [np.add.reduceat(column[self.corners], starts) for column in self.vertices.points.T]
+        return np.column_stack(sums) / np.maximum(self.face_sizes, 1)[:, None]
+
     def per_triangle(self, face_values: np.ndarray) -> np.ndarray:
         return np.repeat(face_values, np.maximum(self.face_sizes - 2, 0))
 
+    def faces_under(self, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """For labelled points on the surface, of which nobody kept the faces."""
+        return nearest_alike(self.centres(), self.labels, points, labels)
+
     def part(self, chosen: np.ndarray) -> Mesh:
-        """The chosen triangles, with only the vertices that they use."""
-        used, triangles = compacted(self.triangles()[chosen])
-        labels = None if self.face_labels is None else self.triangle_labels[chosen]
-        return Mesh.of_triangles(
-            self.vertices.subset(used), triangles, face_labels=labels, reconstructed=self.reconstructed
-        )
+        """The faces at a boolean mask, with only the vertices that they use."""
+        used, corners = compacted(self.corners[np.repeat(chosen, self.face_sizes)])
+        sizes = self.face_sizes[chosen]
+
+        def cut(mesh: Mesh) -> Mesh:
+            labels, corrected = mesh.labels[chosen], mesh.by_person[chosen]
+            return Mesh(
+                mesh.vertices.subset(used), corners, sizes, labels, corrected, None, self.reconstructed, cropped=True
+            )
+
+        return cut(self).with_reference(self.reference and cut(self.reference))
 
     def moved(self, affine: np.ndarray) -> Mesh:
         corners = self.corners
@@ -96,13 +124,8 @@ class Mesh:
             # A mirror turns faces inside out unless their corners are reversed.
             ends = np.cumsum(self.face_sizes)
             corners = corners[np.repeat(2 * ends - self.face_sizes - 1, self.face_sizes) - np.arange(len(corners))]
-        masks = {label: mask.moved(affine) for label, mask in self.masks.items()}
-        return replace(self, vertices=self.vertices.moved(affine), corners=corners, masks=masks)
-
-    @cached_property
-    def _traced(self) -> Mesh:
-        assert self.trace
-        return self.trace(self)
+        reference = self.reference and self.reference.moved(affine)
+        return replace(self, vertices=self.vertices.moved(affine), corners=corners, reference=reference)
 
     @cached_property
     def _triangles(self) -> np.ndarray:

@@ -8,11 +8,8 @@ from ..data.labelling import Labelling
 
 def anonymous(cloud: Cloud) -> Cloud:
     """Without its name, its notices, which may quote files, and any label's name that was its file's."""
-    source = cloud.source
-    if source is not None:
-        source = source.with_mesh(lambda mesh: mesh.replace(vertices=anonymous(mesh.vertices)))
     labelling, reference = _without_private_names(cloud.labelling), _without_private_names(cloud.reference)
-    return cloud.replace(labelling=labelling, reference=reference, source=source, name="cloud", notices=())
+    return cloud.replace(labelling=labelling, reference=reference, name="cloud", notices=())
 
 
 def _without_private_names(labelling: Labelling) -> Labelling:

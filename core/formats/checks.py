@@ -3,11 +3,10 @@
 import math
 import re
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..data.image import Image
 from ..errors import MedPointsError
 from .registry import FORMATS
 
@@ -35,16 +34,11 @@ class FileError(MedPointsError):
 
 
 class IntensityImageError(FileError):
-    """The file is an image, not a label map. `load(path, threshold=suggested_threshold)` opens its surface.
+    """The file is an image, not a label map. `load(path, threshold=suggested_threshold)` opens its surface."""
 
-    For a CT, `read_ct` gives the image itself, which `segment` goes on with.
-    """
-
-    def __init__(
-        self, message: str, suggested_threshold: float = 0.0, read_ct: Callable[[], Image] | None = None
-    ) -> None:
+    def __init__(self, message: str, suggested_threshold: float = 0.0) -> None:
         super().__init__(message)
-        self.suggested_threshold, self.read_ct = suggested_threshold, read_ct
+        self.suggested_threshold = suggested_threshold
 
 
 @contextmanager

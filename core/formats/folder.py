@@ -7,14 +7,17 @@ import numpy as np
 from ..anatomy.identity import class_of
 from ..anatomy.names import natural
 from ..convert.joining import join
+from ..convert.sampling import POINTS_FOR_MANY_STRUCTURES, resampled
+from ..convert.solids import surface_of
 from ..data.cloud import Cloud
 from ..data.mesh import Mesh
+from ..data.point_set import PointSet
 from ..errors import MedPointsError
-from ..progress import Progress, silent
-from .checks import IntensityImageError, reading
+from ..progress import Progress
+from .checks import reading
 from .files import read_file
 from .registry import TABLE, UNLABELLED_STEM, format_name, stem_of, suffix_of
-from .volumes.images import image_surfaces, with_names
+from .volumes.images import structures_in, threshold_for, with_names
 from .volumes.voxels import Volume
 
 UNFINISHED = ".medpoints-unfinished"
@@ -49,40 +52,52 @@ def read(folder: Path, wants_scan: bool, progress: Progress) -> Cloud | Mesh | V
     return _read_parts(files, progress)
 
 
-def _read_parts(files: list[Path], progress: Progress) -> Cloud | Mesh:
+def _read_parts(files: list[Path], progress: Progress) -> Cloud | Mesh | Volume:
     # Tables beside masks or meshes are notes and statistics.
     chosen = [path for path in files if format_name(path) != TABLE.name] or files
     left_out = [path.name for path in files if path not in chosen]
     parts: dict[Path, Cloud | Mesh] = {}
-    scans: list[IntensityImageError] = []
+    images, scan = [], None
     for done, path in enumerate(chosen):
         progress(done / len(chosen), f"Reading {path.name}")
-        try:
-            with reading(path, format_name(path)):
-                part = _read_part(path)
-        except IntensityImageError as error:
-            scans.append(error)
-            left_out.append(path.name)
-            continue
+        with reading(path, format_name(path)):
+            content = read_file(path)
+            if isinstance(content, Volume) and threshold_for(content) is not None:
+                scan = scan or content
+                left_out.append(path.name)
+                continue
+            part = _named_part(path, content)
         if part is not None:
             _check_is_another_part(path, part, parts)
             parts[path] = part
+            images += [path] * isinstance(content, Volume)
     if not parts:
-        raise scans[0] if scans else MedPointsError("Every mask in the folder is empty.")
+        if scan is None:
+            raise MedPointsError("Every mask in the folder is empty.")
+        return scan
     notices = [f"Left out, as neither masks nor meshes: {', '.join(left_out)}."] if left_out else []
-    return join(list(parts.values()), notices)
+    if len(images) < len(parts):
+        return join([_traced(part) if path in images else part for path, part in parts.items()], notices)
+    whole = join(list(parts.values()), notices)
+    assert isinstance(whole, Cloud)
+    return resampled(whole, POINTS_FOR_MANY_STRUCTURES)
 
 
-def _read_part(path: Path) -> Cloud | Mesh | None:
-    """A file's structures. If it has only one and does not name it, the file's name does."""
-    part = read_file(path)
-    is_image = isinstance(part, Volume)
-    if isinstance(part, Volume):
-        part = (surfaces := image_surfaces(path, part, None, silent)) and surfaces.in_full
-    if part is None or not len(cloud := _cloud_of(part)):
+def _traced(part: Cloud | Mesh) -> Mesh:
+    assert isinstance(part, Cloud)
+    return surface_of(part).with_vertices(notices=part.notices)
+
+
+def _named_part(path: Path, content: Cloud | Mesh | Volume) -> Cloud | Mesh | None:
+    """A file's structures. If it has only one and does not name it, the file's name does.
+
+    A label map has only a point for each so far, since a structure's share of the points depends on the others.
+    """
+    part = structures_in(content, 0) if isinstance(content, Volume) else content
+    if part is None or not len(cloud := _points_of(part)):
         return None
     used = [label for label in cloud.labelling.used if label]
-    if len(used) > 1 and is_image and isinstance(part, Mesh):
+    if len(used) > 1 and isinstance(content, Volume) and isinstance(part, Cloud):
         return with_names(path, part)
     names = [cloud.label_names[label] for label in used if label in cloud.label_names]
     # Modelling tools call their groups "Mesh0" or "material_2", and then the file's name is the better one.
@@ -92,25 +107,22 @@ def _read_part(path: Path) -> Cloud | Mesh | None:
     if len(used) > 1 or names or (not used and stem_of(path) == UNLABELLED_STEM):
         return part
     ids = np.ones(len(cloud), np.int64)
-    cloud = cloud.replace(
-        labelling=cloud.labelling.replace(ids=ids, names={1: stem_of(path)}, colours={}, assigned=True)
-    )
-    if not isinstance(part, Mesh):
-        return cloud
-    masks = {1: part.masks[max(part.masks)]} if part.masks else {}
-    return part.replace(vertices=cloud, face_labels=None, masks=masks, listed_names={})
+    labelling = cloud.labelling.replace(ids=ids, names={1: stem_of(path)}, colours={}, assigned=True)
+    if isinstance(part, Mesh):
+        return part.with_vertices(labelling=labelling).replace(face_labels=None)
+    return part.replace(labelling=labelling)
 
 
 def _check_is_another_part(path: Path, part: Cloud | Mesh, earlier: dict[Path, Cloud | Mesh]) -> None:
     """Refuse a folder of subjects, whose bodies would be laid over each other."""
-    names = set(_cloud_of(part).label_names.values())
+    names = set(_points_of(part).label_names.values())
     for other_path, other in earlier.items():
-        if len(names.intersection(_cloud_of(other).label_names.values())) > 1:
+        if len(names.intersection(_points_of(other).label_names.values())) > 1:
             raise MedPointsError(
                 f"{other_path.name} and {path.name} label the same structures, so they seem to be two subjects and not "
                 "the parts of one. Open them as separate files."
             )
 
 
-def _cloud_of(part: Cloud | Mesh) -> Cloud:
+def _points_of(part: Cloud | Mesh) -> PointSet:
     return part.vertices if isinstance(part, Mesh) else part

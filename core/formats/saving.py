@@ -11,16 +11,21 @@ import numpy as np
 from ..atomic import atomic_path
 from ..convert.alignment import to_frame
 from ..convert.description import slicer_space
+from ..convert.solids import surface_of
+from ..convert.voxelising import segmentation_of
 from ..data.cloud import Cloud
 from ..data.mesh import Mesh
 from ..errors import MedPointsError
 from .anonymity import anonymous
 from .checks import FileError
+from .loading import grid_of
+from .objects import as_cloud
 from .registry import BY_SUFFIX, WRITE_SUFFIXES, Format, named_suffix
 
 PathLike = str | os.PathLike[str]
 Notices = tuple[str, ...]
 RECONSTRUCTED = "There were only points, so the surface was reconstructed from them. It is an estimate."
+_COLOURS_ONLY = "pyvista and ParaView read only the colours of a PLY file. A .vtp gives them the labels too."
 
 
 def save(cloud: Any, path: PathLike, *, mesh: bool = False, grid: PathLike | None = None) -> Notices:
@@ -28,8 +33,6 @@ def save(cloud: Any, path: PathLike, *, mesh: bool = False, grid: PathLike | Non
 
     A label map lies on the grid that the cloud came from, or on that of the image `grid`.
     """
-    from .objects import as_cloud
-
     path = Path(path)
     kind, cloud = writable_format(path, mesh, grid), as_cloud(cloud)
     with writing(path) as temporary:
@@ -37,21 +40,15 @@ def save(cloud: Any, path: PathLike, *, mesh: bool = False, grid: PathLike | Non
             raise MedPointsError("There are no points to save.")
         cloud, notices = ready_for(kind, cloud)
         if "voxels" in kind.writes:
-            from ..convert.voxelising import label_map_of
-            from .loading import grid_of
-
-            label_map = label_map_of(cloud, None if grid is None else grid_of(grid))
-            return notices + label_map.notices + kind.write(label_map, temporary)
-        if kind.writes[0] == "points" and not mesh:
+            segmentation = segmentation_of(cloud, None if grid is None else grid_of(grid))
+            return notices + segmentation.notices + kind.write(segmentation, temporary)
+        if kind.name == "PLY" and cloud.labelling:
+            notices += (_COLOURS_ONLY,)
+        # An NPZ holds the points and their source alike.
+        if kind.writes[0] == "points" and (not mesh or (kind.name == "NPZ" and cloud.source)):
             kind.write(cloud, temporary)
             return notices
-        from ..convert.surfaces import surface_of
-
-        surface, source = surface_of(cloud), cloud.source
-        if kind.name == "NPZ" and source and surface.corners is source.mesh.corners:  # it holds the points too
-            kind.write(cloud.replace(source=source.with_mesh(lambda _: surface)), temporary)
-            return notices
-        return notices + write_mesh(kind, surface, temporary)
+        return notices + write_mesh(kind, surface_of(cloud), temporary)
 
 
 def write_mesh(kind: Format, mesh: Mesh, path: Path) -> Notices:
@@ -63,7 +60,7 @@ def write_mesh(kind: Format, mesh: Mesh, path: Path) -> Notices:
 
 def ready_for(kind: Format, cloud: Cloud) -> tuple[Cloud, Notices]:
     """The cloud as it is exported: with no trace of its file's name, and where 3D Slicer will find it."""
-    cloud, frame, unit = anonymous(cloud), cloud.declared_frame, cloud.declared_unit
+    cloud, frame, unit = anonymous(cloud), cloud.space.declared_frame, cloud.space.declared_unit
     if kind.name not in ("VTP", "STL") or frame is None:
         return cloud, ()
     if not slicer_space(frame):
@@ -112,7 +109,7 @@ def save_surface(vertices: np.ndarray, triangles: np.ndarray, path: PathLike, fr
             raise MedPointsError("The surface has no triangles.")
         kind = BY_SUFFIX[".stl"]
         flagged = Cloud(vertices, generated=np.ones(len(vertices), bool), frame=frame)
-        cloud, notices = ready_for(kind, flagged.replace(mesh=Mesh.of_triangles(flagged, np.asarray(triangles))))
+        cloud, notices = ready_for(kind, flagged.replace(source=Mesh.of_triangles(flagged, np.asarray(triangles))))
         kind.write(cloud.mesh, temporary)
         return notices
 

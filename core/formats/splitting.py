@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..convert.columns import unused
+from ..convert.sampling import with_enough_points
+from ..convert.solids import solid_mesh, solids_of
 from ..data.cloud import Cloud
 from ..data.results import Rows
 from ..errors import MedPointsError
@@ -80,8 +82,6 @@ def save_structures(
 def _write_each(
     cloud: Cloud, paths: dict[int, Path], mesh: bool, grid: PathLike | None, progress: Progress
 ) -> Iterator[str]:
-    from ..convert.solids import solid_mesh, solids_of, with_enough_points
-
     kind, labelling = writable_format(next(iter(paths.values()))), cloud.labelling
     if mesh or kind.writes[0] == "mesh":
         cloud, notices = ready_for(kind, cloud)
@@ -100,7 +100,7 @@ def _write_each(
         names = {label: labelling.names[label]} if label in labelling.names else {}
         part = part.replace(labelling=part.labelling.replace(names=names, colours={label: labelling.palette[label]}))
         if "points" in kind.writes:
-            yield from save(with_enough_points(part).replace(source=None), path)
+            yield from save(with_enough_points(part).without_source(), path)
         elif label:
             yield from save(part, path, grid=grid)
 

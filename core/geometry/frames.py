@@ -39,3 +39,13 @@ def change_of_frame(old: str, new: str, scale: float = 1.0) -> np.ndarray:
 
 def transformed(points: np.ndarray, affine: np.ndarray) -> np.ndarray:
     return points @ affine[:3, :3].T + affine[:3, 3]
+
+
+def affine_between(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
+    """The one (4, 4) matrix that takes these points to their other places, if there is one."""
+    centre, probes = before[0], slice(None, None, len(before) // 4096 + 1)
+    design = np.column_stack([before[probes] - centre, np.ones(len(before[probes]))])
+    fit, _, rank, _ = np.linalg.lstsq(design, after[probes])
+    affine = np.vstack([np.column_stack([fit[:3].T, fit[3] - centre @ fit[:3]]), [0, 0, 0, 1]])
+    exact = np.allclose(design @ fit, after[probes], rtol=1e-6, atol=1e-6 * np.ptp(after[probes]))
+    return affine if exact and rank == 4 == np.linalg.matrix_rank(affine) else None

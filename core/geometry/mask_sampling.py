@@ -24,6 +24,13 @@ def sample_masks(masks: list[Mask], count: int, rng: np.random.Generator) -> tup
     return np.concatenate(points)[chosen], np.repeat(np.arange(len(masks)), counts)[chosen]
 
 
+def sample_at_spacing(mask: Mask, spacing: float, rng: np.random.Generator) -> np.ndarray:
+    """Points that each have a square of surface with this side to themselves."""
+    border = _Border(mask)
+    points, slants = border.sample(1 + int(border.areas.sum() / spacing**2), rng)
+    return points[rng.random(len(points)) * slants < 1]
+
+
 class _Border:
     """The faces between a mask's voxels and the others, as runs in a grid that has a margin."""
 

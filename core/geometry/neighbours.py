@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .components import rows_by_value
 from .sampling import spread_rows
 
 _SPACING_POINTS = 65_536
@@ -14,6 +15,16 @@ _NEIGHBOURS = 9
 def distances_to(surface: np.ndarray, points: np.ndarray) -> np.ndarray:
     """From each of the points to the nearest of those on the `surface`."""
     return np.asarray(tree_of(surface).query(points)[0])
+
+
+def nearest_alike(points: np.ndarray, labels: np.ndarray, queries: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """For each query, the nearest of the points that has its `wanted` label, or of all if none has it."""
+    found, groups = np.empty(len(queries), np.int64), rows_by_value(labels)
+    for label, asking in rows_by_value(wanted).items():
+        rows = groups[label] if label in groups else np.arange(len(points))
+        own, theirs = points[rows], queries[asking]
+        found[asking] = rows if np.array_equal(own, theirs) else rows[tree_of(own).query(theirs, workers=-1)[1]]
+    return found
 
 
 def spacing_of(points: np.ndarray, share: float = 0.5) -> float:

@@ -24,10 +24,10 @@ class Remesh:
     triangle_origins: np.ndarray
 
     @classmethod
-    def of(cls, vertices: np.ndarray, triangles: np.ndarray, chosen: np.ndarray) -> Remesh:
-        """The chosen triangles, with normals still to be found."""
-        used, own = compacted(triangles[chosen])
-        return cls(vertices[used], np.zeros((len(used), 3)), own, used, chosen)
+    def of(cls, vertices: np.ndarray, triangles: np.ndarray) -> Remesh:
+        """With normals still to be found."""
+        used, own = compacted(triangles)
+        return cls(vertices[used], np.zeros((len(used), 3)), own, used, np.arange(len(triangles)))
 
     @classmethod
     def joined(cls, parts: list[Remesh]) -> Remesh:

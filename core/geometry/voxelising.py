@@ -1,11 +1,11 @@
-"""Which voxels a closed surface holds, and which voxels each labelled point stands for."""
+"""Which voxels a closed surface or another grid's mask holds, and which voxels each labelled point stands for."""
 
 from collections import defaultdict
 
 import numpy as np
 
-from ..data.source import CROPPED, Source
 from .frames import transformed
+from .isosurfaces import mask_surface
 from .masks import Mask
 from .neighbours import tree_of
 from .voxels import Grid, Voxels
@@ -25,7 +25,7 @@ def voxelised(vertices: np.ndarray, triangles: np.ndarray, grid: Grid) -> Mask:
     rows, edges = rows[order], np.ceil(depths[order]).clip(0, grid.shape[0]).astype(np.int64)
     inside = (np.cumsum(signs[order])[:-1] != 0) & (rows[:-1] == rows[1:]) & (edges[:-1] < edges[1:])
     first = rows[:-1][inside] * grid.shape[0]
-    return Mask.union([Mask(grid, first + edges[:-1][inside], first + edges[1:][inside])])
+    return Mask.of_runs(grid, first + edges[:-1][inside], first + edges[1:][inside])
 
 
 def _crossings(corners: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -46,29 +46,40 @@ def _crossings(corners: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray,
     return rays[:, 0] + grid.shape[1] * rays[:, 1], depths, np.sign(weights[:, 0]).astype(np.int64)
 
 
-def carried_masks(source: Source, codes: np.ndarray) -> dict[int, list[tuple[int | None, Mask]]]:
-    """The source's voxels by the code, none of them negative, that the cloud's points have there.
+def on_grid(mask: Mask, grid: Grid) -> Mask:
+    """As far as that grid reaches. It is the same voxels if the grid has them, and else those inside their surface."""
+    if mask.grid.matches(grid):
+        return mask
+    if not mask:
+        return Mask.empty(grid)
+    if (matrix := mask.grid.reindexing(grid)) is None:
+        return voxelised(*mask_surface(mask), grid)
+    order, flipped = np.abs(matrix[:3, :3]).argmax(axis=1), np.flatnonzero(matrix[:3, :3].sum(axis=1) < 0)
+    parts = [Mask.empty(grid)]
+    for box, voxels in mask.boxes():
+        corner = transformed(np.array([(side.start, side.stop - 1) for side in box]).T, matrix).min(axis=0)
+        values = np.flip(voxels.values.transpose(order), tuple(flipped.tolist()))
+        values = values[tuple(map(slice, np.maximum(-corner, 0), np.maximum(grid.shape - corner, 0)))]
+        parts += Mask.each_in(grid, values, np.maximum(corner, 0).tolist()).values() if values.size else ()
+    return Mask.union(parts)
 
-    Each mask comes with the label of its part if it is all of that part, and with None if it is a piece of it.
-    """
-    carried = defaultdict(list)
-    for part in source.outline.triangles_by_label:
-        mask, (sample, own) = source.outline.masks[part], source.codes_in(part, codes)
-        if own.min() == own.max():
-            carried[int(own[0])].append((part, mask))
-            continue
-        for code, piece in split_by_points(mask, sample, own).items():
-            carried[code].append((None, piece))
-    return {code: masks for code, masks in carried.items() if code != CROPPED}
+
+def shared(mask: Mask, other: Mask) -> Mask:
+    """Those of its voxels that a mask on any grid has too. It is quick if the first is small."""
+    if mask.grid.reindexing(other.grid) is None:
+        return mask.intersection(on_grid(other, mask.grid))
+    return on_grid(on_grid(mask, other.grid).intersection(other), mask.grid)
 
 
 def split_by_points(mask: Mask, points: np.ndarray, codes: np.ndarray) -> dict[int, Mask]:
     """The mask's voxels, by the code of the point that each is nearest to."""
-    pieces, shift = defaultdict(list), 1 - int(codes.min())
+    if codes.min() == codes.max():
+        return {int(codes[0]): mask}
+    pieces, (values, places) = defaultdict(list), np.unique(codes, return_inverse=True)
     for box, voxels in mask.boxes():
-        shares = nearest_codes(voxels, points, codes + shift) * voxels.values
-        for code, piece in Mask.each_in(mask.grid, shares, (side.start for side in box)).items():
-            pieces[code - shift].append(piece)
+        shares = nearest_codes(voxels, points, places + 1) * voxels.values
+        for place, piece in Mask.each_in(mask.grid, shares, (side.start for side in box)).items():
+            pieces[int(values[place - 1])].append(piece)
     return {code: Mask.union(masks) for code, masks in pieces.items()}
 
 

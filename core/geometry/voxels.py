@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .frames import transformed
 
 Box = tuple[slice, ...]
+CUBE = np.argwhere(np.ones((2, 2, 2)))
+_MOST_DRIFT = 0.2
+"""In voxels, across a whole image. DICOM rounds its positions and directions to a few digits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +72,54 @@ class Grid:
         return abs(float(np.linalg.det(self.affine)))
 
     def matches(self, other: Grid) -> bool:
+        if self is other:
+            return True
         tolerance = 1e-3 * self.voxel_volume ** (1 / 3)
         return self.shape == other.shape and np.allclose(self.affine, other.affine, rtol=0, atol=tolerance)
+
+    def positions(self, indices: np.ndarray) -> np.ndarray:
+        return transformed(indices, self.affine)
+
+    def indices(self, positions: np.ndarray) -> np.ndarray:
+        """Not rounded."""
+        return transformed(positions, np.linalg.inv(self.affine))
+
+    def corners(self) -> np.ndarray:
+        """The positions of its eight outermost voxels."""
+        return self.positions(CUBE * np.subtract(self.shape, 1))
+
+    def moved(self, affine: np.ndarray) -> Grid:
+        return replace(self, affine=affine @ self.affine)
+
+    def reindexing(self, other: Grid) -> np.ndarray | None:
+        """The whole-numbered (4, 4) matrix from its indices to the other's, if the two have the same voxels.
+
+        They may differ in extent, and in the order and direction of their axes, as a NIfTI and its DICOM series do.
+        """
+        exact = np.linalg.inv(other.affine) @ self.affine
+        whole = np.rint(exact)
+        drift = np.abs(transformed(CUBE * self.shape, exact - whole)).max()
+        turn = np.abs(whole[:3, :3])
+        is_turn = (turn.sum(axis=0) == 1).all() and (turn.sum(axis=1) == 1).all()
+        return whole.astype(np.int64) if is_turn and drift < _MOST_DRIFT else None
+
+    def in_world_order(self) -> Grid:
+        """The same voxels with the axes along +x, +y and +z, as nearly as they go."""
+        order = np.abs(self.affine[:3, :3] / np.linalg.norm(self.affine[:3, :3], axis=0)).argmax(axis=1)
+        if len(set(order.tolist())) < 3:
+            return self
+        shape, affine = np.take(self.shape, order), self.affine[:, [*order, 3]]
+        backwards = affine.diagonal()[:3] < 0
+        return Grid(tuple(shape.tolist()), shifted(affine, backwards * (shape - 1)) * [*np.where(backwards, -1, 1), 1])
+
+    def holding(self, positions: np.ndarray) -> Grid:
+        """This grid, with as many more voxels at each side as it takes to hold these positions."""
+        cells = np.rint(self.indices(positions)).astype(np.int64)
+        low, high = cells.min(axis=0, initial=0), np.maximum(cells.max(axis=0, initial=0) + 1, self.shape)
+        if (shape := tuple((high - low).tolist())) == self.shape:
+            return self
+        header = None if self.header is None else shifted(self.header, low)
+        return replace(self, shape=shape, affine=shifted(self.affine, low), header=header)
 
 
 def shifted(affine: np.ndarray, start: object) -> np.ndarray:

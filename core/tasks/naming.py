@@ -105,6 +105,6 @@ def shape_inputs(model: Model, cloud: Cloud, points: np.ndarray, count: int) -> 
     if not model.config.compact:
         return [(plain_view(dense[:size], Placement.in_box(upright)), np.eye(3)) for dense in rolled]
     # An undeclared unit is taken for the millimetre. The size goes to only some views, in case that is wrong.
-    radius = placement.size * (cloud.mm_per_unit or 1)
+    radius = placement.size * cloud.space.mm
     telling = _RADII_IN_MM[0] < radius < _RADII_IN_MM[1]
     return [shape_view(dense, size, radius if telling and n % 3 else None, rng) for n, dense in enumerate(rolled)]

@@ -7,6 +7,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from medpoints import Cloud, audit, classify, complete, load, save, segment
+from medpoints.core import Space
 from medpoints.core.anatomy.identity import identity_of, is_bone
 from medpoints.core.networks.models import Model
 from medpoints.core.networks.presets import preset
@@ -57,7 +58,7 @@ def test_other_coordinates_give_the_same_structures_and_a_notice(chest, bare, ma
 
 
 def test_a_files_tag_yields_to_the_anatomy_and_the_users_word_does_not(chest, bare):
-    tagged = segment(Cloud(chest.points, frame="LPS", tagged=frozenset({"frame"})), by="structure")
+    tagged = segment(Cloud(chest.points, space=Space("LPS").as_tagged()), by="structure")
     assert tagged.frame == "RAS" and (names(tagged) == names(bare)).mean() > 0.95 and "file says" in tagged.notices[0]
     given = segment(Cloud(chest.points, frame="LPS"))
     assert given.frame == "LPS" and "seems to lie in RAS" in given.notices[0]
@@ -110,7 +111,7 @@ def test_a_skeleton_does_not_show_its_sides_and_says_so(bones):
 
 
 def test_bones_that_are_flipped_front_to_back_keep_the_files_left_and_right(bones):
-    result = segment(Cloud(bones * [1, -1, 1], frame="RAS", tagged=frozenset({"frame"})), by="structure")
+    result = segment(Cloud(bones * [1, -1, 1], space=Space("RAS").as_tagged()), by="structure")
     left, right = (result.points[names(result) == f"scapula_{side}", 0].mean() for side in ("left", "right"))
     assert result.frame == "RPS" and left < right and "Left and right are in doubt" in " ".join(result.notices)
 
@@ -142,8 +143,8 @@ def test_a_label_for_the_rest_of_the_body_gives_no_organ_its_voxels(tmp_path):
     rest = ndimage.maximum_filter(labels > 0, 9) & (labels == 0)
     nibabel.save(nibabel.Nifti1Image(np.where(rest, 255, labels).astype(np.uint8), image.affine), tmp_path / "in.nii")
     save(segment(tmp_path / "in.nii", by="structure"), tmp_path / "out.nii")
-    named = np.asarray(nibabel.load(tmp_path / "out.nii").dataobj) > 0
-    assert not named[rest].any() and named[labels > 0].mean() > 0.95
+    named = np.asarray(nibabel.load(tmp_path / "out.nii").dataobj)
+    assert np.array_equal(named == 255, rest) and (named[labels > 0] > 0).mean() > 0.95
 
 
 def test_a_name_that_the_classifier_withholds_stands_only_if_the_segmenter_agrees(chest, monkeypatch):

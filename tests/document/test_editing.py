@@ -7,6 +7,7 @@ from medpoints.app.document.colouring import CONFIDENCE, FILE_LABELS, PREDICTION
 from medpoints.app.document.layer import Layer
 from medpoints.app.document.structures import structures_in
 from medpoints.core import Cloud, MedPointsError
+from medpoints.core.data.space import Basis
 
 
 def relabel(document, rows, name):
@@ -121,7 +122,7 @@ def test_renaming_to_another_structure_merges_them(document):
 
 
 def test_declaring_a_frame_turns_the_view_and_not_the_coordinates(cloud):
-    guessed = Layer.of(cloud.replace(frame="LPS", inferred=frozenset({"frame"})))
+    guessed = Layer.of(cloud.replace(space=cloud.space.with_frame("LPS", Basis.INFERRED)))
     assert np.array_equal(guessed.placement.to_world(cloud.points), cloud.points)
     sure = edits.declared(guessed, "frame", "LPS")
     assert not sure.cloud.inferred

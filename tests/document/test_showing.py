@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 
 from medpoints.app.document.colouring import DISAGREEMENT, FILE_LABELS, colourings
+from medpoints.app.document.comparison import of_segmentations
 from medpoints.app.document.layer import Layer
 from medpoints.app.document.placement import length_text
 from medpoints.app.document.scans import OrderedPoints
 from medpoints.app.document.structures import structures_in
 from medpoints.core import Cloud
 from medpoints.core.anatomy.colours import GENERATED
+from medpoints.core.data.space import Basis
 from medpoints.core.geometry.neighbours import spacing_of
 from medpoints.core.geometry.normals import normals_of
 from medpoints.core.geometry.orders import MORTON, SCAN_ORDERS, scan_order
@@ -20,10 +22,19 @@ def test_dice_compares_the_files_names_by_class(predicted):
     assert judged.share == pytest.approx(28 / 30)
 
 
-def test_points_that_no_class_covers_are_not_held_against_the_model(predicted):
-    layer = Layer.of(predicted.replace(reference_names={1: "rib_left_3", 2: "rib_left_4", 3: "pacemaker"}))
+def test_a_label_with_no_meaning_is_not_held_against_the_model(predicted):
+    layer = Layer.of(predicted.replace(reference_names={1: "rib_left_3", 2: "rib_left_4", 3: "Segment_3"}))
     assert layer.agreement.dice == {"rib": 1}
     assert len(np.unique(layer.with_look(colouring=DISAGREEMENT).drawing[0].colours, axis=0)) == 2
+
+
+def test_a_structure_that_a_model_misses_altogether_counts_in_the_mean(cloud, predicted):
+    names = {1: "rib_left_3", 2: "rib_left_4", 3: "parotid_left"}
+    cloud, missed = cloud.replace(label_names=names), predicted.replace(reference_names=names)
+    assert Layer.of(missed).agreement.mean_dice == pytest.approx(40 / 42 / 2)
+    found = missed.replace(labelling=missed.labelling.replace(names={7: "rib", 9: "parotid_left"}))
+    rows = {name: cells for name, *cells in of_segmentations(Layer.of(cloud), [missed, found], "ab").rows}
+    assert (rows["mean"], rows["parotid_left"]) == (["0.48", "0.92"], ["0.00", "0.89"])
 
 
 def test_generated_points_are_marked_in_every_colouring(predicted):
@@ -68,7 +79,7 @@ def test_clouds_in_other_frames_and_units_line_up(cloud):
 def test_no_length_is_in_millimetres_unless_known(cloud):
     assert length_text(2, cloud.replace(mm_per_unit=10)) == "20 mm"
     assert length_text(2, cloud.replace(mm_per_unit=None)) == "2 units"
-    assert length_text(2, cloud.replace(inferred=frozenset({"mm_per_unit"}))) == "≈ 2 mm"
+    assert length_text(2, cloud.replace(space=cloud.space.with_unit(1, Basis.INFERRED))) == "≈ 2 mm"
 
 
 @pytest.mark.parametrize("points", [np.zeros((1, 3)), np.ones((50, 3)), np.arange(150.0).reshape(50, 3)])

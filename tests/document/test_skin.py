@@ -77,7 +77,7 @@ def test_one_small_triangle_has_a_skin_wherever_it_lies(origin):
 
 def test_a_workspace_keeps_the_surface_and_its_opacities(ball, tmp_path):
     layer = layer_of(ball, labels=np.ones(len(ball.vertices)), label_names={1: "skull"}).with_opacity({"skull"}, 0.4)
-    save_workspace(Workspace((replace(layer, source="a.ply"),)), tmp_path / "a.medpoints")
+    save_workspace(Workspace((replace(layer, file="a.ply"),)), tmp_path / "a.medpoints")
     (opened,) = load_workspace(tmp_path / "a.medpoints").layers
     assert opened.look == layer.look
     assert set(coat_of(opened).colours[:, 3]) == {102}

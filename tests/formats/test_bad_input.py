@@ -163,7 +163,7 @@ def test_loading_reports_progress_and_can_be_cancelled(nifti, blocks):
     assert (shares[0], shares[-1]) == (0, 1)
 
     def cancel(done, step):
-        if "Tracing" in step:
+        if "Sampling" in step:
             raise Cancelled
 
     with pytest.raises(Cancelled):

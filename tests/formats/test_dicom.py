@@ -1,3 +1,4 @@
+import dataclasses
 from copy import deepcopy
 
 import gdcm
@@ -7,8 +8,9 @@ import pytest
 from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 
-from medpoints.core import load, measure
-from medpoints.core.formats.loading import load_image
+from medpoints.core import load, measure, save
+from medpoints.core.convert.alignment import over_image
+from medpoints.core.formats.loading import load_cloud_or_ct, load_image
 
 # The voxel (slice, row, column) lies at (10 + 2 × column, 20 + row, 30 + 3 × slice). Its frames end within a byte.
 MASK = np.zeros((9, 11, 13), np.uint8)
@@ -330,3 +332,15 @@ def test_a_structure_set_cut_anywhere_is_refused(tmp_path, write, refused):
     content = structure_set(tmp_path / "rs.dcm", [(9, z) for z in range(4)]).read_bytes()
     for length in range(50, len(content), 97):
         refused(write("cut.dcm", content[:length]), "truncated")
+
+
+def test_our_own_label_map_lies_on_the_series_that_it_came_from(tmp_path, series):
+    image = load_cloud_or_ct(tmp_path)
+    (folder := tmp_path / "out").mkdir()
+    for name in ("a.nii.gz", "a.seg.nrrd"):
+        save(load(tmp_path, threshold=200), folder / name)
+        cloud = over_image(load(folder / name), image)
+        firsts = cloud.label_map.grid.positions(cloud.label_map.segments[1].mask.run_cells()[0])
+        assert (cloud.image.values[*np.rint(cloud.image.grid.indices(firsts)).astype(int).T] == 800).all()
+    elsewhere = dataclasses.replace(image.grid, header=image.grid.header + np.eye(4, k=3) * 0.7)
+    assert over_image(load(folder / name), dataclasses.replace(image, grid=elsewhere)) is None

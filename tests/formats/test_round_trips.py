@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from medpoints.core import Cloud, load, save
+from medpoints.core import Cloud, Space, load, save
+from medpoints.core.data.space import Basis
 from medpoints.core.formats import to_frame
-from medpoints.core.formats.points import npz
+from medpoints.core.formats.arrays import from_arrays, to_arrays
 from medpoints.core.formats.registry import suffixes_for
 
 every_format = pytest.mark.parametrize("suffix", suffixes_for("points"))
@@ -76,7 +77,9 @@ def test_any_cloud_survives(tmp_path, suffix, cloud):
     back = load(tmp_path / f"cloud{suffix}")
     if suffix == ".vtp" and cloud.frame == "LSA":
         cloud = to_frame(cloud, "LPS", 1)
-    np.testing.assert_equal(plain(back, "colours", "tagged", "notices"), plain(cloud, "colours", "tagged", "notices"))
+    ignored = "colours", "frame_basis", "unit_basis", "notices"
+    np.testing.assert_equal(plain(back, *ignored), plain(cloud, *ignored))
+    assert not back.inferred
     np.testing.assert_equal(back.colours, cloud.colours)
     assert back.labelling.palette == cloud.labelling.palette
 
@@ -118,7 +121,7 @@ def test_a_path_in_any_script_saves_and_opens(tmp_path, segmented, suffix):
 @every_format
 def test_an_inferred_frame_is_not_written_as_a_declared_one(tmp_path, segmented, suffix):
     guessed = frozenset({"frame", "mm_per_unit"})
-    save(segmented.replace(inferred=guessed), path := tmp_path / f"a{suffix}")
+    save(segmented.replace(space=Space().as_inferred("RAS", 1)), path := tmp_path / f"a{suffix}")
     back = load(path)
     expected = ("RAS", 1.0, guessed) if suffix == ".npz" else (None, None, frozenset())
     assert (back.frame, back.mm_per_unit, back.inferred) == expected
@@ -127,10 +130,13 @@ def test_an_inferred_frame_is_not_written_as_a_declared_one(tmp_path, segmented,
 
 def test_arrays_hold_a_cloud_whole_with_its_mesh(write):
     cloud = load(write("a.obj", "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nv 0 0 1\ng a\nf 1 2 3 4\ng b\nf 1 2 5\n"))
-    cloud = cloud.replace(frame="LPS", inferred=frozenset({"frame"}), notices=("Told.",), label_colours={1: (1, 2, 3)})
-    stored = npz.to_arrays(cloud)
+    cloud = cloud.replace(
+        space=cloud.space.with_frame("LPS", Basis.INFERRED), notices=("Told.",), label_colours={1: (1, 2, 3)}
+    )
+    stored = to_arrays(cloud)
     assert not any(array.dtype.hasobject for array in stored.values())
-    np.testing.assert_equal(plain(npz.from_arrays(stored)), plain(cloud))
+    back = from_arrays(stored)
+    np.testing.assert_equal([plain(back, "source"), plain(back.mesh)], [plain(cloud, "source"), plain(cloud.mesh)])
 
 
 @pytest.mark.parametrize(
@@ -165,5 +171,5 @@ def test_a_later_format_is_refused(tmp_path, write, refused, segmented):
     save(segmented, tmp_path / "a.ply")
     refused(write("b.ply", (tmp_path / "a.ply").read_bytes().replace(b'"version":2', b'"version":3')), "newer")
     refused(write("b.csv", "x,y,z,medpoints_format\n1,2,3,3\n"), "newer")
-    np.savez(tmp_path / "b.npz", medpoints=json.dumps({"version": 3}))
+    np.savez(tmp_path / "b.npz", medpoints=json.dumps({"version": 4}))
     refused(tmp_path / "b.npz", "newer")

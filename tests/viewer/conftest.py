@@ -19,13 +19,14 @@ import pytest  # noqa: E402
 from PyQt6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl  # noqa: E402
 from PyQt6.QtGui import QColor, QDragEnterEvent, QDropEvent, QKeySequence  # noqa: E402
 from PyQt6.QtTest import QTest  # noqa: E402
-from PyQt6.QtWidgets import QApplication, QColorDialog, QFileDialog, QInputDialog, QLineEdit  # noqa: E402
+from PyQt6.QtWidgets import QApplication, QColorDialog, QComboBox, QFileDialog, QInputDialog, QLineEdit  # noqa: E402
 
 from medpoints.app.document.layer import Layer  # noqa: E402
 from medpoints.app.viewer.folders import Folders  # noqa: E402
 from medpoints.app.viewer.window import Window  # noqa: E402
 from medpoints.app.workers.models import Engine, Machine  # noqa: E402
 from medpoints.core import Cloud, Completion, Findings, Labelling, Prediction, Ranking  # noqa: E402
+from medpoints.core.convert.fills import filled  # noqa: E402
 from medpoints.core.data.results import LevelView  # noqa: E402
 from medpoints.core.tasks.segment.relabelling import with_prediction  # noqa: E402
 
@@ -110,6 +111,7 @@ class User:
     def click(self, target, modifier=PLAIN):
         self.hover(target)
         QTest.mouseClick(self.window.windowHandle(), LEFT, modifier, self.spot(target))
+        self.until(lambda: not self.window.context.editing.jobs)
 
     def drag(self, *targets, button=LEFT):
         handle, spots = self.window.windowHandle(), [self.spot(target) for target in targets]
@@ -118,6 +120,7 @@ class User:
         for spot in spots[1:]:
             QTest.mouseMove(handle, spot)
         QTest.mouseRelease(handle, button, PLAIN, spots[-1])
+        self.until(lambda: not self.window.context.editing.jobs)
 
     def choose(self, box, text):
         assert box.findText(text) >= 0, [box.itemText(place) for place in range(box.count())]
@@ -168,6 +171,15 @@ class User:
         self.wait()
         if self.window.isVisible():
             self.focus()
+
+    def export(self, place, *choices):
+        """Through the Export form, whose boxes are set in turn to the entries that begin with these words."""
+
+        def fill_in(dialog):
+            for box, words in zip(dialog.findChildren(QComboBox), choices, strict=False):
+                self.choose(box, box.itemText(box.findText(words, Qt.MatchFlag.MatchStartsWith)))
+
+        self.answering(lambda: self.press("Ctrl+Shift+E"), fill_in, place)
 
     def drawn(self):
         """The rendered points as (rows, columns, 3), without what Qt paints over them."""
@@ -249,12 +261,10 @@ def models(monkeypatch):
         """The top of the liver is doubtful, and wrong. Another model is wrong about more of it."""
         begin(engine, "segment", progress)
         wrong = cloud.points[:, 2] > (20 if engine.model else 30)
-        guessed = (
-            {} if cloud.frame else {"frame": "RAS", "mm_per_unit": 1, "inferred": frozenset({"frame", "mm_per_unit"})}
-        )
+        space = cloud.space if cloud.frame else cloud.space.as_inferred("RAS", 1)
         labels = np.where(wrong | (cloud.points[:, 0] < 0), 33, 22)
         predicted = Labelling.of(labels, names={22: "liver", 33: "spleen"}, confidence=np.where(wrong, 0.4, 0.95))
-        return with_prediction(cloud, predicted).replace(**guessed)
+        return with_prediction(cloud, predicted).replace(space=space)
 
     def complete(engine, cloud, region, progress):
         """What was removed, half a unit nearer the front."""
@@ -263,9 +273,9 @@ def models(monkeypatch):
             none = np.empty((0, 3))
             return Completion(cloud, cloud.points, none, none, np.zeros(len(cloud), bool), ("No hole was found.",))
         removed = region.contains(cloud.points)
-        kept, generated = cloud.subset(~removed), cloud.points[removed] + (0, 0.5, 0)
-        whole = kept.with_generated(generated, None if cloud.labels is None else cloud.labels[removed])
-        return Completion(whole, kept.points, cloud.points[removed], generated, removed)
+        generated = cloud.points[removed] + (0, 0.5, 0)
+        whole = filled(cloud, removed, generated, cloud.labelling.ids[removed], [region])
+        return Completion(whole, cloud.points[~removed], cloud.points[removed], generated, removed)
 
     def classify(engine, cloud, progress):
         begin(engine, "classify", progress, len(cloud))
@@ -290,3 +300,13 @@ def models(monkeypatch):
     monkeypatch.setattr(Engine, "warm_up", lambda engine: None)
     monkeypatch.setattr(Engine, "task", lambda engine: Path(engine.model).stem)
     return state
+
+
+@pytest.fixture
+def ct(organs):
+    """Noise on the label map's grid, with air at one end and a bright liver."""
+    labels = nibabel.load(organs)
+    values = np.random.default_rng(0).normal(0, 60, labels.shape) + 1000 * (np.asarray(labels.dataobj) == 1)
+    values[:2] = -1000
+    nibabel.save(nibabel.Nifti1Image(values.astype(np.int16), labels.affine), path := organs.with_name("ct.nii.gz"))
+    return path

@@ -1,10 +1,14 @@
+import gc
 import shutil
+import weakref
 
 import nibabel
 import numpy as np
 import pytest
 
+from medpoints import Finding, Findings
 from medpoints.app.viewer import cohort
+from medpoints.core.analysis.findings import Problem
 
 
 @pytest.fixture
@@ -90,3 +94,50 @@ def test_checking_can_be_cancelled_and_taken_up_again(user, models, organs):
     user.wait()
     assert panel.summary.text().startswith("5 of 5 checked")
     assert not panel.resume.isVisible()
+
+
+@pytest.fixture
+def small_cases(organs):
+    for name in "abcde":
+        shutil.copyfile(organs, organs.with_name(f"{name}.nii.gz"))
+    organs.unlink()
+    return organs.parent
+
+
+def test_a_case_that_was_reviewed_is_freed(user, models, small_cases):
+    user.window.cohort.open(sorted(small_cases.glob("*.gz")))
+    shown = []
+    for _ in range(4):
+        user.wait()
+        user.until(lambda: user.document.active.placement.has_normals)
+        shown += map(weakref.ref, (user.cloud, user.document.active.skin, user.document.active.placement))
+        user.press("PgDown")
+    user.wait()
+    user.drawn()
+    gc.collect()
+    assert user.cloud.name == "e" and not [each() for each in shown if each() is not None]
+
+
+def test_a_workspace_keeps_the_list_its_findings_and_the_rulers_wherever_it_is_moved(new_user, models, small_cases):
+    user = new_user()
+    user.window.cohort.open(sorted(small_cases.glob("*.gz")))
+    user.wait()
+    user.press("PgDown")
+    user.wait()
+    finding = Finding("liver", 1, Problem.IN_PIECES, "It is in pieces.", (1.0, 2.0, 3.0))
+    user.window.cohort.current.findings = Findings([finding])
+    user.press("R")
+    user.click((50, 30, 0))
+    user.click((-50, 14, 0))
+    user.answering(lambda: user.press("Ctrl+S"), small_cases / "work.medpoints")
+    moved, again = small_cases.rename(small_cases.with_name("moved")), new_user()
+    models.calls.clear()
+    again.drop(moved / "work.medpoints")
+    again.wait()
+    assert sorted(order(again)) == list("abcde") and not models.calls
+    assert (again.window.cohort.current.path, again.window.cohort.current.findings) == (moved / "b.nii.gz", [finding])
+    lengths = [each.stage.tool.table.topLevelItem(0).text(1) for each in (user, again)]
+    assert lengths[0] == lengths[1]
+    again.press("PgDown")
+    again.wait()
+    assert again.cloud.name == "c"

@@ -48,7 +48,8 @@ def test_a_click_relabels_one_piece_and_reaches_its_voxels(user, strayed, tmp_pa
     expected = np.asarray(nibabel.load(strayed).dataobj).copy()
     expected[30:33, 16:19, 28:31] = 1
     assert np.array_equal(exported(user, tmp_path), expected)
-    assert np.array_equal(user.cloud.labelling.by_person, user.cloud.labels != before.labels)
+    corrected = user.cloud.points[user.cloud.labelling.by_person]
+    assert len(corrected) and np.abs(corrected - (-7, -1, 23)).max() < 4
     user.press("Ctrl+Z")
     assert user.cloud is before
 

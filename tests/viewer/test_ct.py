@@ -15,16 +15,6 @@ LIVER, SPLEEN = (50, 30, 0), (-49, 14, 0)
 
 
 @pytest.fixture
-def ct(organs):
-    """Noise on the label map's grid, with air at one end and a bright liver."""
-    labels = nibabel.load(organs)
-    values = np.random.default_rng(0).normal(0, 60, labels.shape) + 1000 * (np.asarray(labels.dataobj) == 1)
-    values[:2] = -1000
-    nibabel.save(nibabel.Nifti1Image(values.astype(np.int16), labels.affine), path := organs.with_name("ct.nii.gz"))
-    return path
-
-
-@pytest.fixture
 def slices(user, ct, organs):
     user.drop(ct, organs)
     user.wait()
@@ -108,7 +98,7 @@ def test_a_dicom_folder_becomes_a_vertebra_to_print(user, shared, tmp_path):
     user.drop(folder)
     user.wait()
     assert user.window.slices.isVisible()
-    user.answering(lambda: user.window.run("export_solids"), tmp_path)
+    user.export(tmp_path, "the surface", "each", "STL")
     solid = trimesh.load_mesh(tmp_path / "series_structures" / "vertebrae_L3.stl")
     true = next(row for row in measure(shared / "anatomy/verse/verse005.nii.gz") if row.structure == "vertebrae_L3")
     assert solid.is_volume and solid.volume / 1000 == pytest.approx(true.volume_ml, rel=0.15)

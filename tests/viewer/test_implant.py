@@ -71,3 +71,18 @@ def test_a_painted_stroke_is_cut_out_and_replaced(user, tool):
     user.drag(*(user.document.active.placement.to_world(np.array([0.0, 0, z])) for z in range(-10, 11, 2)))
     user.wait()
     assert len(tool.region.dabs) > 4 and 0.5 < tool.preview.implant.volume_ml < 1.5
+
+
+def test_a_workspace_keeps_the_mark_and_the_options(user, new_user, tool, tmp_path):
+    tool.marker.radius.setValue(20)
+    tool.resect.click()
+    tool.clearance.setValue(0.4)
+    tool.marker.move_to(np.array([0, 0, 3.0]))
+    user.wait()
+    user.answering(lambda: user.press("Ctrl+S"), tmp_path / "work.medpoints")
+    again = new_user()
+    again.drop(tmp_path / "work.medpoints")
+    again.wait()
+    own = again.stage.tool
+    assert (own.region, own.clearance.value(), own.resect.isChecked()) == (tool.region, 0.4, True)
+    assert own.outcome.text() == tool.outcome.text() and own.piece_button.isEnabled()

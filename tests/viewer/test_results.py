@@ -28,8 +28,8 @@ def test_a_real_label_map_is_segmented_corrected_and_exported(user, shared, tmp_
     assert len(painted) > 20
 
     user.answering(lambda: user.press("Ctrl+L"), tmp_path / "labels.nii.gz")
-    user.answering(lambda: user.window.run("export_solids"), tmp_path)
-    user.answering(lambda: user.window.run("export_measurements"), tmp_path / "volumes.csv")
+    user.export(tmp_path, "the surface", "each", "STL")
+    user.export(tmp_path / "volumes.csv", "a table")
 
     before, after = nibabel.load(path), nibabel.load(tmp_path / "labels.nii.gz")
     own, voxels = np.asarray(before.dataobj), np.asarray(after.dataobj)

@@ -24,12 +24,12 @@ def test_a_researcher_corrects_the_doubtful_points_and_exports_each_organ(user, 
     width, height = user.pane.extent
     user.drag((5, 5), (width - 5, 5), (width - 5, height - 5), (5, height - 5))
     assert not user.document.active.shown.any()
-    user.answering(lambda: user.press("Ctrl+Shift+E"), tmp_path)
+    user.export(tmp_path, "the points", "each", "PLY")
     for name, label in (("liver", 1), ("spleen", 2)):
         exported = load(tmp_path / "torso_structures" / f"{name}.ply")
         assert np.array_equal(exported.points, balls.points[balls.labels == label])
 
-    user.answering(lambda: user.press("Ctrl+Shift+E"), tmp_path)
+    user.export(tmp_path, "the points", "each", "PLY")
     assert (tmp_path / "torso_structures_2" / "liver.ply").exists()
 
 

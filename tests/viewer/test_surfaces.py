@@ -69,16 +69,18 @@ def test_a_see_through_structure_shows_and_gives_way_to_what_is_behind(shown):
     assert user.cloud.labels[picked(user, (80, 25, 25)).row] == 1
 
 
-def test_the_brush_shows_on_a_mesh_of_twelve_triangles(user, tmp_path):
+def test_the_brush_takes_a_whole_face_of_a_mesh_of_twelve_triangles(user, tmp_path):
     trimesh.creation.box((60, 60, 60)).export(tmp_path / "box.stl")
     user.drop(tmp_path / "box.stl")
     user.wait()
     user.stage.set_view(shading=False)
     user.press("B")
     user.stage.tool.target.setEditText("liver")
-    user.drag((5, 30, 10), (10, 30, 10))
+    user.drag((-3, 30, 22), (3, 30, 22))
+    user.wait()
     palette = user.cloud.labelling.palette
-    assert (colour_at(user, (8, 30, 10)), colour_at(user, (8, 30, 0))) == (palette[1], palette[0])
+    assert (colour_at(user, (0, 30, 10)), colour_at(user, (0, 30, -10))) == (palette[1], palette[0])
+    assert user.cloud.mesh.face_labels.sum() == 1
 
 
 def test_a_fill_takes_the_surfaces_place_in_magenta(shown, models):
@@ -87,10 +89,11 @@ def test_a_fill_takes_the_surfaces_place_in_magenta(shown, models):
     user.click(LIVER)
     user.wait()
     user.press("Return")
+    user.wait()
     assert colour_at(user, LIVER) == GENERATED
     assert user.cloud.generated[picked(user, LIVER).row]
     assert colour_at(user, SPLEEN) == user.cloud.labelling.palette[2]
-    assert user.pane.scene.points_drawn == user.cloud.generated.sum()
+    assert user.pane.scene.points_drawn == 0
 
 
 def test_the_ruler_measures_the_surface_and_follows_the_unit(shown):
@@ -116,7 +119,7 @@ def test_a_large_mesh_is_drawn_thinned_and_exported_whole(user, organs, tmp_path
     user.stage.set_view(moving=True)
     user.drawn()
     assert 300 < user.pane.scene.triangles_drawn < 1500
-    user.answering(lambda: user.window.run("export_mesh"), tmp_path / "whole.stl")
+    user.export(tmp_path / "whole.stl", "the surface")
     assert len(trimesh.load_mesh(tmp_path / "whole.stl").faces) > 13_000
 
 

@@ -9,6 +9,7 @@ from medpoints.app.document import placement
 from medpoints.app.scene import scene
 from medpoints.app.widgets.overlay import marker_spots
 from medpoints.core import Cloud, load
+from medpoints.core.data.space import Basis
 
 
 def picked(user, target):
@@ -63,7 +64,7 @@ def test_pyvistas_own_keys_do_nothing(user, balls):
 
 
 def test_standard_views_follow_the_patient(user, balls):
-    user.show(balls.replace(frame="LSA", inferred=frozenset({"frame"})))
+    user.show(balls.replace(space=balls.space.with_frame("LSA", Basis.INFERRED)))
     user.press("1")
     assert np.array_equal(user.stage.view.camera.axes, np.eye(3))
     spot = dict(marker_spots(user.stage.view.camera, user.pane.extent, user.document.active))["L"]

@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ...core import formats
-from ...core.convert.solids import solids_of
-from ...core.convert.surfaces import surface_of
+from ...core.convert.solids import solids_of, surface_of
 from ...core.data.cloud import Cloud
 from ...core.data.image import Image
 from ...core.errors import MedPointsError
@@ -77,7 +76,7 @@ class _WithForms:
         every = list(structures_of(cloud, self.vocabulary))
         structures = [part for part in every if part.kind >= 0]
         if structures and cloud.source:
-            cloud = formats.to_frame(cloud.replace(labelling=cloud.reference or cloud.labelling), "RAS", 1.0)
+            cloud = formats.to_frame(cloud.with_reference_as_labels(), "RAS", 1.0)
             solids = {cloud.labelling.name_of(s.label): (s.vertices, s.triangles) for s in solids_of(cloud)}
             self._arrays = voxel_arrays([solids[part.name] for part in structures], structures, ct)
         return every + (list(other_forms(structures, ct)) if self.split in ("train", None) else [])
@@ -93,8 +92,8 @@ class _WithForms:
         image = load_cloud_or_ct(self.image)
         if not isinstance(image, Image):
             raise MedPointsError(f"{self.image} is not a CT.")
-        grid = image.grid
-        return Voxels(image.values, change_of_frame(grid.frame or "RAS", "RAS", grid.mm_per_unit or 1) @ grid.affine)
+        space = image.space
+        return Voxels(image.values, change_of_frame(space.frame or "RAS", "RAS", space.mm) @ image.grid.affine)
 
 
 def structures_of(cloud: Cloud, vocabulary: Vocabulary) -> Iterator[Structure]:
@@ -104,7 +103,7 @@ def structures_of(cloud: Cloud, vocabulary: Vocabulary) -> Iterator[Structure]:
     rng, cloud = np.random.default_rng(0), formats.to_frame(cloud, "RAS", 1.0)
     # Beside a prediction, a file may still hold the labels that it came with.
     labelling = cloud.reference or cloud.labelling
-    mesh = surface_of(cloud.replace(labelling=labelling, reference=None)) if cloud.source else None
+    mesh = surface_of(cloud.with_reference_as_labels()) if cloud.source else None
     for label in filter(None, labelling.used):
         name = labelling.name_of(label)
         if mesh:

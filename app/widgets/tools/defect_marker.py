@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtWidgets import QDoubleSpinBox, QWidget
@@ -57,7 +59,7 @@ class DefectMarker(QWidget):
         return self.kind.value is not Sphere
 
     def region(self, layer: Layer) -> Region | None:
-        unit = _unit_of(layer)
+        unit = layer.cloud.space.mm
         if self.kind.value is Paint:
             return Paint(self._dabs, self.brush.value() / unit) if self._dabs else None
         centre, normal = _values(self.centre), _values(self.normal)
@@ -68,9 +70,25 @@ class DefectMarker(QWidget):
     def clear(self) -> None:
         self._is_placed, self._dabs, self._line = False, [], []
 
+    def to_json(self) -> dict[str, Any]:
+        boxes = {name: _values(own).tolist() for name, own in self._boxes.items()}
+        dabs = [dab.tolist() for dab in self._dabs]
+        return boxes | {"kind": self.kind.value.__name__, "placed": self._is_placed, "dabs": dabs}
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        self.kind.select({kind.__name__: kind for kind in _HINTS}[stored["kind"]])
+        self._is_placed, self._dabs = stored["placed"], [np.array(dab, float) for dab in stored["dabs"]]
+        for name, own in self._boxes.items():
+            _set(own, np.array(stored[name], float))
+        self._show_rows()
+
+    @property
+    def _boxes(self) -> dict[str, list[QDoubleSpinBox]]:
+        return {"centre": self.centre, "normal": self.normal, "sizes": [self.radius, self.brush, self.length]}
+
     def follow(self, layer: Layer) -> None:
         for box in self.centre:
-            box.setDecimals(4 if _unit_of(layer) > 1 else 1)
+            box.setDecimals(4 if layer.cloud.space.mm > 1 else 1)
 
     def scale_by(self, factor: float) -> None:
         box = {Sphere: self.radius, Plane: self.length, Paint: self.brush}[self.kind.value]
@@ -84,7 +102,7 @@ class DefectMarker(QWidget):
         if self.kind.value is Plane:
             self._line = [*self._line[:1], pointer]
         elif pointer.hit and pointer.hit.layer == layer.key:
-            dab, step = layer.placement.to_own(pointer.hit.world), 0.5 * self.brush.value() / _unit_of(layer)
+            dab, step = layer.placement.to_own(pointer.hit.world), 0.5 * self.brush.value() / layer.cloud.space.mm
             if all(np.linalg.norm(dab - other) > step for other in self._dabs):
                 self._dabs.append(dab)
 
@@ -105,12 +123,12 @@ class DefectMarker(QWidget):
             case Paint(dabs, radius):
                 return [ball_of(Sphere(dab, radius), layer, placed=True) for dab in dabs]
             case Plane() as plane:
-                return [_segments(layer.placement.to_world(_outline(plane, _PLANE_MM / _unit_of(layer))))]
+                return [_segments(layer.placement.to_world(_outline(plane, _PLANE_MM / layer.cloud.space.mm)))]
         return []
 
     def marks_under_pointer(self, layer: Layer, point: np.ndarray) -> list[Mark]:
         box = {Sphere: self.radius, Paint: self.brush}.get(self.kind.value)
-        return [ball_of(Sphere(point, box.value() / _unit_of(layer)), layer, placed=False)] if box else []
+        return [ball_of(Sphere(point, box.value() / layer.cloud.space.mm), layer, placed=False)] if box else []
 
     def _show_rows(self) -> None:
         self._hint.setText(_HINTS[self.kind.value])
@@ -170,10 +188,6 @@ def _in_world(pointer: Pointer, level_with: np.ndarray) -> np.ndarray:
 
 def _segments(ends: np.ndarray) -> Segments:
     return Segments(ends, np.tile(MASK_COLOUR, (len(ends), 1)))
-
-
-def _unit_of(layer: Layer) -> float:
-    return layer.cloud.mm_per_unit or 1.0
 
 
 def _values(boxes: list[QDoubleSpinBox]) -> np.ndarray:

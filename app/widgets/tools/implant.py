@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PyQt6.QtCore import Qt
@@ -22,7 +22,7 @@ from ...document.picture import Mark, Picture
 from ...workers.worker import Job
 from .. import dialogs
 from ..context import Context
-from ..parts import Choice, button, check_box, label, number_box, row
+from ..parts import Choice, button, check_box, label, number_box, row, set_quietly
 from ..pointer import Pointer
 from ..stage import Stage
 from .defect_marker import DefectMarker
@@ -94,6 +94,7 @@ class ImplantTool(Tool):
         self._layer, self.preview, self._words, self._clouds = None, None, "", []
         self.marker.clear()
         self.context.inference.cancel(_JOB)
+        self._workshop.cache_clear()
 
     def follow_document(self) -> None:
         layer, asked = self.document.active, self._layer
@@ -103,7 +104,7 @@ class ImplantTool(Tool):
         self.bone.offer({None: "automatic", **{name: name for name in names}}, self.bone.value)
         if layer:
             self.marker.follow(layer)
-        if asked and (layer is None or layer.key != asked.key or layer.cloud.points is not asked.cloud.points):
+        if asked and (layer is None or layer.key != asked.key):
             self.leave()
         elif asked and layer and self._clouds != self._open_clouds():
             self._layer = layer
@@ -176,6 +177,33 @@ class ImplantTool(Tool):
     def discard(self) -> None:
         self.leave()
         self._show(None)
+
+    def to_json(self, keys: list[int]) -> Any:
+        return {
+            "mark": self.marker.to_json(),
+            "asked": self._layer is not None and not (self.preview and self.preview.is_overlay),
+            "bone": self.bone.value,
+            "guide": keys.index(self.guide.value) if self.guide.value in keys else None,
+            "clearance": self.clearance.value(),
+            "thickness": self.thickness.value(),
+            "resect": self.resect.isChecked(),
+            "avoid": self.avoid.isChecked(),
+        }
+
+    def restore(self, stored: Any) -> None:
+        """The piece is made again, if one had been asked for."""
+        self.leave()
+        if stored:
+            self.follow_document()
+            self.marker.restore(stored["mark"])
+            self.bone.select(stored["bone"])
+            self.guide.select(stored["guide"])
+            set_quietly(self.clearance, stored["clearance"])
+            set_quietly(self.thickness, stored["thickness"])
+            self.resect.setChecked(stored["resect"])
+            self.avoid.setChecked(stored["avoid"])
+            self._layer = self.document.active if stored["asked"] else None
+            self._send()
 
     def _open_clouds(self) -> list[Cloud]:
         """A change to any of them may be one to the bone, its guide or its neighbours."""

@@ -65,7 +65,7 @@ class MaskSize(QWidget):
 
     @property
     def _unit(self) -> float:
-        return (self._layer and self._layer.cloud.mm_per_unit) or 1.0
+        return self._layer.cloud.space.mm if self._layer else 1.0
 
     @property
     def _range(self) -> tuple[float, float]:

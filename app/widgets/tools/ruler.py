@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from PyQt6.QtCore import Qt
 
@@ -54,6 +56,14 @@ class RulerTool(Tool):
             ]
         return marks
 
+    def to_json(self, keys: list[int]) -> Any:
+        whole = self._ends[: len(self._ends) // 2 * 2] if all(key in keys for key, _ in self._ends) else []
+        return [(keys.index(key), point.tolist()) for key, point in whole]
+
+    def restore(self, stored: Any) -> None:
+        self._ends = [(key, np.array(point, float)) for key, point in stored or ()]
+        self.follow_document()
+
     def _end_under(self, pointer: Pointer | None) -> list[tuple[int, np.ndarray]]:
         layer = self.layer_under(pointer)
         return [(layer.key, layer.placement.to_own(pointer.hit.world))] if layer and pointer and pointer.hit else []
@@ -65,7 +75,7 @@ class RulerTool(Tool):
             # Between two clouds, a length is only as well known as the less well known of their units.
             layer = min(
                 (layers[key] for key, _ in pair),
-                key=lambda each: (each.cloud.mm_per_unit is not None, "mm_per_unit" not in each.cloud.inferred),
+                key=lambda each: (bool(each.cloud.mm_per_unit), bool(each.cloud.space.declared_unit)),
             )
             length = float(np.linalg.norm(world[1] - world[0])) / layer.placement.scale
             rulers.append((world, length_text(length, layer.cloud)))

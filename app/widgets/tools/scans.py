@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from PyQt6.QtCore import QElapsedTimer, QTimer
+from PyQt6.QtCore import QElapsedTimer, QTimer, pyqtSignal
 
 from ....core.geometry.orders import MORTON, SCAN_ORDERS
 from ...document.picture import Picture
@@ -23,6 +23,8 @@ _NOTE = (
 class ScansTool(Tool):
     title = "Scan orders"
     hint = "The model reads a cloud as a sequence, in eight orders. The path joins evenly spread points in that order."
+    asked = pyqtSignal(str)
+    """The name of a command."""
 
     def __init__(self, context: Context, stage: Stage) -> None:
         super().__init__(context, stage)
@@ -40,8 +42,9 @@ class ScansTool(Tool):
         self.play.setMinimumWidth(70)
         self._timer, self._clock, self._started_at = QTimer(self), QElapsedTimer(), 0
         self._timer.timeout.connect(self._advance)
+        self.save_button = button("Save as an animation…", lambda: self.asked.emit("animation"))
         choices = form({"Order": self.left, "Beside it": self.right, "Path through": self.stops})
-        self.lay_out(choices, self.path, row(self.play, self.position), label(_NOTE, "hint"))
+        self.lay_out(choices, self.path, row(self.play, self.position), self.save_button, label(_NOTE, "hint"))
 
     def leave(self) -> None:
         self._pause()

@@ -66,7 +66,7 @@ def write(geometry: Cloud | Mesh, path: Path) -> None:
     row = np.dtype([(name, column.dtype.newbyteorder("<")) for name, column in columns.items()])
 
     lines = ["ply", "format binary_little_endian 1.0"]
-    if space := slicer_space(cloud.declared_frame):
+    if space := slicer_space(cloud.space.declared_frame):
         lines.append(f"comment SPACE={space}")
     lines += [f"comment {_OUR_COMMENT}{line}" for line in to_lines(description)]
     lines.append(f"element vertex {len(cloud)}")

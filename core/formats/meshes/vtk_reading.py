@@ -15,7 +15,7 @@ from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
 from vtkmodules.vtkIOLegacy import vtkDataSetReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
-from ...convert.description import Description, space_in
+from ...convert.description import DESCRIPTION_ARRAY, Description, space_in
 from ...data.cloud import Cloud
 from ...data.mesh import Mesh
 from ...errors import MedPointsError
@@ -23,8 +23,6 @@ from ..checks import head_of
 from ..columns import LABEL_NAMES, Columns, find, labels_among, to_geometry
 from ..volumes.voxels import Volume, layers_of
 from .vtk_checks import check_legacy, check_xml
-
-DESCRIPTION_ARRAY = "MedPoints"
 
 # By VTK's cell type: tetrahedra, voxels, hexahedra, wedges and pyramids, linear and quadratic.
 _CORNERS_OF_CELL = {10: 4, 11: 8, 12: 8, 13: 6, 14: 5, 24: 10, 25: 20, 26: 15, 27: 13}

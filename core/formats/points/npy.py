@@ -10,8 +10,8 @@ from ...data.cloud import Cloud
 from ...errors import MedPointsError
 from ..checks import check_count, check_holds, check_voxels
 from ..columns import Columns, take_points, to_cloud
+from ..unnamed_columns import name_extras
 from ..volumes.voxels import Volume, layers_of
-from .unnamed import name_extras
 
 # The most values that a point is taken to have. A longer axis counts points or voxels.
 _WIDEST_POINT = 16

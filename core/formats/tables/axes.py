@@ -7,8 +7,8 @@ import numpy as np
 
 from ...errors import MedPointsError
 from ..columns import LABEL_NAMES, Columns, key_of
-from ..points.unnamed import is_whole, name_extras
 from ..units import MM_PER_UNIT
+from ..unnamed_columns import is_whole, name_extras
 
 _NOT_POSITIONS = ("n", "normal", "normals", "norm", "v", "velocity", "d", "o", "ow")
 _IDS = ("", "id", "index", "idx", "no", "nr", "number", "point", "point_id", "row", "unnamed_0")

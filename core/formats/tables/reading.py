@@ -17,7 +17,7 @@ from ...errors import MedPointsError
 from ...progress import Progress, silent
 from ..checks import check_holds, head_of
 from ..columns import Columns, key_of, to_cloud
-from ..points.unnamed import is_whole
+from ..unnamed_columns import is_whole
 from .axes import Axes, axes_in, name_by_content
 from .layout import COMMENT_MARKS, Layout, find_layout, split, trimmed
 from .numbers import is_missing, is_number, to_number, to_numbers

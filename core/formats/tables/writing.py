@@ -44,7 +44,7 @@ def write(cloud: Cloud, path: Path) -> None:
             title = unused(name if table.shape[1] == 1 else f"{name}_{index}", {*map(str.casefold, columns), *_OURS})
             columns[title] = column if column.dtype.kind in "biuf" else _texts(column.astype(str), str)
     # The same in every row, so that they survive sorting and filtering.
-    constants = {"frame": cloud.declared_frame, "mm_per_unit": cloud.declared_unit, VERSION_COLUMN: VERSION}
+    constants = {"frame": cloud.space.declared_frame, "mm_per_unit": cloud.space.declared_unit, VERSION_COLUMN: VERSION}
     for name, value in constants.items():
         if value is not None:
             columns[name] = np.broadcast_to(np.array(str(value), object), len(cloud))

@@ -1,86 +1,84 @@
-"""What an image opens as: named structures, a bone surface, or a message."""
+"""What an image opens as: named structures, a surface at a threshold, or the scan itself."""
 
 from pathlib import Path
 
 from ...anatomy.names import name_of
-from ...convert.tracing import traced
+from ...convert.sampling import sample_label_map
+from ...data.cloud import Cloud
 from ...data.image import Image
-from ...data.mesh import Mesh
+from ...data.label_map import LabelMap, Segment
+from ...data.labelling import Origin
 from ...errors import MedPointsError
 from ...geometry.masks import Mask
 from ...geometry.thresholds import BONE_HOUNSFIELD, suggested_threshold, thresholded
 from ...geometry.voxels import Voxels
-from ...progress import Progress
-from ..checks import IntensityImageError, reading
+from ..checks import IntensityImageError
 from ..registry import stem_of
 from .names import table_beside
 from .voxels import Volume, VoxelLayer
 
 
-def image_surfaces(path: Path, volume: Volume, threshold: float | None, progress: Progress) -> Mesh | None:
-    """The surfaces of a label map with the names in its file, or the unlabelled one of an image at `threshold`."""
+def threshold_for(volume: Volume) -> float | None:
+    """One to open a scan at, which is `BONE_HOUNSFIELD` for a CT. None for a label map."""
     if volume.is_segmentation:
-        return structure_surfaces(volume, progress)
-    if threshold is not None:
-        progress(0.0, "Thresholding")
-        image = only_image(path, volume)
-        inside = thresholded(Voxels(image.values, image.grid.affine), threshold, volume.mm_per_unit or 1.0)
-        mask = Mask.each_in(image.grid, inside.values).get(1)
-        notice = f"This is the surface at {threshold:g}, without closed cavities, specks or the scanner's couch."
-        return mask and traced({0: mask}).in_full.with_vertices(notices=(*volume.notices, notice))
-    if not volume.is_ct:
-        volume.layers = list(volume.layers)
-    suggestion = BONE_HOUNSFIELD if volume.is_ct else suggested_threshold(next(iter(volume.layers)).voxels)
-    if suggestion is None:
-        return structure_surfaces(volume, progress)
+        return None
+    if volume.is_ct:
+        return BONE_HOUNSFIELD
+    volume.layers = list(volume.layers)
+    return suggested_threshold(volume.layers[0].voxels)
 
-    def read_ct() -> Image:
-        with reading(path, "CT"):
-            return only_image(path, volume)
 
-    is_ct = suggestion == BONE_HOUNSFIELD
-    kind, surface = ("a CT", "bone surface") if is_ct else ("an intensity", "surface")
-    raise IntensityImageError(
-        f"{path}: This is {kind} image, not a label map. Give a threshold, such as {suggestion:g}, "
-        f"to open its {surface}.",
-        suggestion,
-        read_ct if is_ct else None,
-    )
+def not_a_label_map(path: Path, threshold: float) -> IntensityImageError:
+    kind, surface = ("a CT", "bone surface") if threshold == BONE_HOUNSFIELD else ("an intensity", "surface")
+    advice = f"Give a threshold, such as {threshold:g}, to open its {surface}."
+    return IntensityImageError(f"{path}: This is {kind} image, not a label map. {advice}", threshold)
 
 
 def only_image(path: Path, volume: Volume) -> Image:
     layer, *others = volume.layers
     if others:
         raise MedPointsError(f"A threshold applies to one volume, and this file holds {len(others) + 1}.")
-    return Image(layer.voxels, volume.grid_of(layer), stem_of(path), volume.notices)
+    return Image(layer.voxels, volume.grid_of(layer), volume.space, stem_of(path), volume.notices)
 
 
-def structure_surfaces(volume: Volume, progress: Progress) -> Mesh | None:
-    """Each structure's closed surface, in one labelled mesh that keeps their voxels. None if the volume is empty."""
-    masks = {label: mask for layer in volume.layers for label, mask in _masks(volume, layer).items()}
-    labels = {label for label in masks if label > 0}
-    if not labels:
+def at_threshold(image: Image, threshold: float, count: int) -> Cloud | None:
+    """`count` points on the unlabelled surface of the voxels that reach it."""
+    inside = thresholded(Voxels(image.values, image.grid.affine), threshold, image.space.mm)
+    if (mask := Mask.each_in(image.grid, inside.values).get(1)) is None:
         return None
-    mesh = traced(masks, volume.origins, volume.generated, progress)
-    if len(labels) == 1:  # it may be a whole skeleton, whose separate bones only its triangles tell
-        mesh = mesh.in_full
-    names = {label: name for label, name in volume.names.items() if label in labels or volume.is_segmentation}
-    colours = {label: rgb for label, rgb in volume.colours.items() if label in labels or volume.is_segmentation}
-    notices = list(volume.notices)
-    if empty := [name for label, name in names.items() if label not in labels]:
+    notice = f"This is the surface at {threshold:g}, without closed cavities, specks or the scanner's couch."
+    label_map = LabelMap({0: Segment.of(mask)})
+    return sample_label_map(label_map, count, {}, space=image.space, notices=(*image.notices, notice))
+
+
+def structures_in(volume: Volume, count: int) -> Cloud | None:
+    """`count` points on a label map's structures, with the names in its file. None if it is empty."""
+    masks = {label: mask for layer in volume.layers for label, mask in _masks(volume, layer).items()}
+    segments = {
+        label: Segment.of(
+            masks[label], corrected=volume.origins.get(label) is Origin.PERSON, generated=label in volume.generated
+        )
+        for label in sorted(masks)
+        if label > 0
+    }
+    if not segments:
+        return None
+    names = {label: name for label, name in volume.names.items() if label in segments or volume.is_segmentation}
+    colours = {label: rgb for label, rgb in volume.colours.items() if label in segments or volume.is_segmentation}
+    notices, ignored = list(volume.notices), {label: mask for label, mask in masks.items() if label < 0}
+    if empty := [name for label, name in names.items() if label not in segments]:
         notices.append(f"These structures enclose nothing, and have no points: {', '.join(empty)}.")
-    if ignored := sum(mask.count for label, mask in masks.items() if label < 0):
-        notices.append(f"{ignored:,} voxels have a negative label, and were taken for no structure.")
-    labelling = mesh.vertices.labelling.replace(names=names, colours=colours)
-    mesh = mesh.with_vertices(labelling=labelling, notices=tuple(notices))
-    return mesh.replace(contour_points=volume.contour_points, listed_names=volume.names)
+    if total := sum(mask.count for mask in ignored.values()):
+        notices.append(f"{total:,} voxels have a negative label, and were taken for no structure.")
+    label_map = LabelMap(segments, ignored=ignored, listed_names=volume.names, contour_points=volume.contour_points)
+    cloud = sample_label_map(label_map, count, volume.origins, space=volume.space, notices=tuple(notices))
+    return cloud.replace(labelling=cloud.labelling.replace(names=names, colours=colours))
 
 
-def with_names(path: Path, mesh: Mesh) -> Mesh:
+def with_names(path: Path, cloud: Cloud) -> Cloud:
     """Name a label map's structures from what the user keeps with it. Ids alone name nothing: data sets differ."""
-    labelling, used = mesh.vertices.labelling, [label for label in mesh.masks if label > 0]
-    if not labelling:
-        return mesh
+    labelling, label_map, used = cloud.labelling, cloud.label_map, cloud.labelling.used
+    assert label_map
     if not labelling.names:
         (listed, colours), stem = table_beside(path), stem_of(path)
         # A mask of one structure is 1 whatever it shows, so a list that knows its file's name does not apply to it.
@@ -88,13 +86,13 @@ def with_names(path: Path, mesh: Mesh) -> Mesh:
             labelling = labelling.replace(names={used[0]: stem}, private_names=frozenset([stem]))
         else:
             names, colours = ({label: table[label] for label in used if label in table} for table in (listed, colours))
-            labelling, mesh = labelling.replace(names=names, colours=colours), mesh.replace(listed_names=listed)
-    notices = mesh.vertices.notices
+            labelling = labelling.replace(names=names, colours=colours)
+            label_map = label_map.replace(listed_names=listed)
     if unnamed := [label for label in used if label not in labelling.names]:
         advice = 'A labels.json beside it, such as {"1": "spleen"}, names them.'
-        notices += (f"{len(unnamed)} of its {len(used)} labels have no name. {advice}",)
+        cloud = cloud.with_notice(f"{len(unnamed)} of its {len(used)} labels have no name. {advice}")
     names = {label: name_of(label, labelling.names) for label in sorted({*used, *labelling.names})}
-    return mesh.with_vertices(labelling=labelling.replace(names=names), notices=notices)
+    return cloud.replace(labelling=labelling.replace(names=names), source=label_map)
 
 
 def _masks(volume: Volume, layer: VoxelLayer) -> dict[int, Mask]:

@@ -11,7 +11,7 @@ from isal import igzip
 from nibabel.nifti1 import Nifti1Extension
 
 from ...convert.description import VERSION, check_version
-from ...convert.voxelising import LabelMap
+from ...convert.voxelising import Segmentation
 from ...geometry.frames import change_of_frame, transformed
 from ..checks import DEFLATE_RATIO, check_holds, check_voxels
 from ..units import MM_PER_UNIT
@@ -60,8 +60,8 @@ def read(path: Path) -> Volume:
     return volume
 
 
-def write(label_map: LabelMap, path: Path) -> tuple[str, ...]:
-    grid, (voxels, shared) = label_map.grid, label_map.painted(label_map.segments)
+def write(segmentation: Segmentation, path: Path) -> tuple[str, ...]:
+    grid, (voxels, shared) = segmentation.grid, segmentation.painted(segmentation.segments)
     assert grid.header is not None
     affine = change_of_frame(grid.frame or "RAS", "RAS") @ grid.header
     image = nibabel.Nifti1Image(voxels, affine, dtype=voxels.dtype)
@@ -70,7 +70,7 @@ def write(label_map: LabelMap, path: Path) -> tuple[str, ...]:
     image.set_qform(affine, 1 if grid.frame and np.allclose(image.get_qform(), affine, atol=1e-4) else 0)
     image.header.set_xyzt_units(_UNITS.get(grid.mm_per_unit or 0, "unknown"))
     image.header.set_intent("label")
-    image.header.extensions.append(Nifti1Extension("caret", _label_table(label_map)))
+    image.header.extensions.append(Nifti1Extension("caret", _label_table(segmentation)))
     with path.open("wb") as file:
         # With no name and no time in its header, the same labels give the same bytes.
         packed = igzip.GzipFile("", "wb", 1, file, 0) if path.suffix.lower() == ".gz" else nullcontext(file)
@@ -97,10 +97,10 @@ def _placement(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:
     return affine, (f"The header's qform and sform are {apart:.3g} mm apart. The {name} was used, as 3D Slicer does.",)
 
 
-def _label_table(label_map: LabelMap) -> bytes:
+def _label_table(segmentation: Segmentation) -> bytes:
     root = ElementTree.Element("CaretExtension", MedPoints=str(VERSION))
     table = ElementTree.SubElement(ElementTree.SubElement(root, "VolumeInformation", Index="0"), "LabelTable")
-    for segment in label_map.segments:
+    for segment in segmentation.segments:
         channels = {name: f"{value / 255:.6f}" for name, value in zip(_CHANNELS, segment.colour, strict=True)}
         status = status_of(segment.origin, segment.generated)
         entry = ElementTree.SubElement(table, "Label", channels, Key=str(segment.label), Alpha="1", Status=status)

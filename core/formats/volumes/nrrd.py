@@ -11,7 +11,7 @@ import numpy as np
 from isal import igzip
 
 from ...convert.description import VERSION, check_version
-from ...convert.voxelising import LabelMap, Segment
+from ...convert.voxelising import NamedMask, Segmentation
 from ...errors import MedPointsError
 from ...geometry.frames import change_of_frame
 from ...geometry.masks import Mask
@@ -70,12 +70,15 @@ def read(path: Path) -> Volume:
     return volume
 
 
-def write(label_map: LabelMap, path: Path) -> tuple[str, ...]:
+def write(segmentation: Segmentation, path: Path) -> tuple[str, ...]:
     """The header is written here, since pynrrd cannot write a name that is not ASCII."""
-    grid, layers = label_map.grid, _without_overlaps([segment for segment in label_map.segments if segment.label > 0])
+    grid, layers = (
+        segmentation.grid,
+        _without_overlaps([segment for segment in segmentation.segments if segment.label > 0]),
+    )
     assert grid.header is not None
     affine = change_of_frame(grid.frame or "LPS", "LPS", grid.mm_per_unit or 1) @ grid.header
-    painted = [label_map.painted(layer)[0] for layer in layers]
+    painted = [segmentation.painted(layer)[0] for layer in layers]
     voxels = painted[0] if len(layers) == 1 else np.stack([layer.T for layer in painted], axis=-1).T
     extra = len(layers) > 1
     vectors = [f"({','.join(map(repr, column))})" for column in affine[:3].T.tolist()]
@@ -114,8 +117,8 @@ def write(label_map: LabelMap, path: Path) -> tuple[str, ...]:
     return ()
 
 
-def _without_overlaps(segments: list[Segment]) -> list[list[Segment]]:
-    layers: list[list[Segment]] = []
+def _without_overlaps(segments: list[NamedMask]) -> list[list[NamedMask]]:
+    layers: list[list[NamedMask]] = []
     if Mask.union([segment.mask for segment in segments]).count == sum(segment.mask.count for segment in segments):
         return [segments]
     for segment in segments:

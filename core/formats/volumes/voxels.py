@@ -8,6 +8,7 @@ import numpy as np
 
 from ...anatomy.colours import Colour
 from ...data.labelling import Origin
+from ...data.space import Space
 from ...errors import MedPointsError
 from ...geometry.voxels import Grid
 from ..checks import check_voxels, truncated
@@ -39,6 +40,10 @@ class Volume:
     contour_points: int | None = None
     origins: dict[int, Origin] = field(default_factory=dict)
     generated: set[int] = field(default_factory=set)
+
+    @property
+    def space(self) -> Space:
+        return Space(self.frame, self.mm_per_unit).as_tagged()
 
     def grid_of(self, layer: VoxelLayer) -> Grid:
         header = layer.affine if self.contour_points is None else None

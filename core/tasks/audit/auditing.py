@@ -10,7 +10,6 @@ import numpy as np
 from ...analysis.findings import Finding, Findings, Problem
 from ...anatomy.classes import VERTEBRAL_LEVELS
 from ...anatomy.identity import Identity, identity_of
-from ...convert.solids import masks_of
 from ...data.cloud import Cloud
 from ...errors import MedPointsError
 from ...formats.objects import as_cloud
@@ -32,8 +31,7 @@ def audit(cloud: Any, *, device: DeviceChoice = None, progress: Progress = silen
     cloud = as_cloud(cloud)
     if not any(cloud.labelling.used):
         raise MedPointsError("There is nothing to audit: the cloud has no labels.")
-    space = {name: getattr(cloud, name) for name in ("frame", "mm_per_unit", "inferred", "tagged")}
-    bare = Cloud(cloud.points, **space)
+    bare = Cloud(cloud.points, space=cloud.space)
     opinion = segment_points(bare, by="structure", choice=None, device=device, progress=progress)
     groups = {label: rows for label, rows in rows_by_value(cloud.labelling.ids).items() if label}
     names = {label: cloud.labelling.name_of(label) for label in groups}
@@ -45,11 +43,10 @@ def audit(cloud: Any, *, device: DeviceChoice = None, progress: Progress = silen
         ours = identity_of(names[label])
         return ours is not None and any(seen.kind == ours.kind for seen in _tally(opinion, near))
 
-    masks, unit = masks_of(cloud), cloud.mm_per_unit or 1
-    for label, name in names.items():
-        faults = (broken(name, label, mask, unit, partial(looks_right, label)) for mask in masks.get(label, ()))
-        findings += filter(None, faults)
-    notices = [_NO_VOXELS] * (not masks)
+    segments, unit = cloud.label_map.segments if cloud.label_map else {}, cloud.space.mm
+    faults = (broken(names[k], k, segments[k].mask, unit, partial(looks_right, k)) for k in names if k in segments)
+    findings += filter(None, faults)
+    notices = [_NO_VOXELS] * (not segments)
     if strange := [name for name in names.values() if identity_of(name) is None]:
         listed = ", ".join(strange[:3]) + f" and {len(strange) - 3} more" * (len(strange) > 3)
         notices.append(f"The model does not know {listed}, so it has no opinion on what they are.")
@@ -57,7 +54,7 @@ def audit(cloud: Any, *, device: DeviceChoice = None, progress: Progress = silen
 
 
 def _mirrored(cloud: Cloud, opinion: Cloud) -> Iterator[Finding]:
-    said, seen = cloud.declared_frame, opinion.frame
+    said, seen = cloud.space.declared_frame, opinion.frame
     if said and seen and np.linalg.det(to_ras(said) @ to_ras(seen)) < 0:
         message = f"The image is mirrored: its header says {said}, but the anatomy lies in {seen}."
         yield Finding("", 0, Problem.MIRRORED, message, tuple(cloud.points.mean(0).tolist()))

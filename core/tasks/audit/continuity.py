@@ -6,7 +6,6 @@ import numpy as np
 
 from ...analysis.findings import Finding, Problem
 from ...anatomy.identity import class_of
-from ...geometry.frames import transformed
 from ...geometry.masks import Mask
 from ...geometry.neighbours import most_central
 
@@ -17,31 +16,26 @@ _SEVERAL_PIECES = {"costal_cartilage", "small_bowel", "skull", "sternum", "thyro
 
 def broken(name: str, label: int, mask: Mask, unit: float, looks_right: Callable[[np.ndarray], bool]) -> Finding | None:
     """`looks_right` says whether the model takes what lies at a position for this structure too."""
-    (piece_of, volumes), lengths = mask.pieces(), mask.ends - mask.starts
+    piece_of, volumes = mask.pieces()
     mm3 = volumes * unit**3
     pieces = [piece for piece in np.argsort(-mm3).tolist() if mm3[piece] >= _SMALLEST_PIECE_MM3]
     if len(pieces) < 2:
         return None
-    lows = np.array(np.unravel_index(mask.starts, mask.grid.shape, "F")).T
-    highs = lows + np.outer(lengths - 1, [1, 0, 0])
-    middles = transformed((lows + highs) / 2, mask.grid.affine)
+    lows, highs = mask.run_cells()
+    middles = mask.grid.positions((lows + highs) / 2)
     steps = np.linalg.norm(mask.grid.affine[:3, :3], axis=0) * unit
 
     large = np.isin(piece_of, pieces)
     if slab := _slab(lows[large], highs[large], steps):
-        centre = transformed(slab[0][None], mask.grid.affine)[0]
+        centre = mask.grid.positions(slab[0][None])[0]
         message = f"A slab {slab[1]:.0f} mm thick is missing from {name}."
         return Finding(name, label, Problem.SLAB_MISSING, message, tuple(centre.tolist()))
 
-    def sides_reached(piece: int) -> np.ndarray:
-        own = piece_of == piece
-        return np.r_[lows[own].min(0) <= 1, highs[own].max(0) >= np.array(mask.grid.shape) - 2]
-
-    kind, main = class_of(name), sides_reached(pieces[0])
+    kind, reached = class_of(name), mask.sides_reached(piece_of)
     for piece in pieces[1:]:
         position = most_central(middles[piece_of == piece])
         # A rib or the aorta may leave the scan and come back.
-        explained = kind in _SEVERAL_PIECES or (sides_reached(piece) & main).any()
+        explained = kind in _SEVERAL_PIECES or (reached[piece] & reached[pieces[0]]).any()
         if kind and not (explained and looks_right(position)):
             message = f"{name} is in {len(pieces)} pieces, and one of {mm3[piece] / 1000:.2g} ml lies apart."
             return Finding(name, label, Problem.IN_PIECES, message, tuple(position.tolist()))

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ...anatomy.classes import UNKNOWN
-from ...convert.solids import with_enough_points
+from ...convert.sampling import with_enough_points
 from ...data.cloud import Cloud
 from ...data.results import Prediction, Ranking
 from ...formats.objects import as_cloud
@@ -47,11 +47,12 @@ def classify(
         if model is not None:
             return _ranking(probabilities, notices)
         probabilities = _shares(
-            segment(cloud.replace(labelling=None), device=device, progress=progress), list(probabilities)
+            segment(Cloud(cloud.points, space=cloud.space, name=cloud.name), device=device, progress=progress),
+            list(probabilities),
         )
         notices += (_SHARES,) * (probabilities[UNKNOWN] < 1)
     probabilities.pop(SEVERAL, None)
-    notices += (_IF_NOT_MIRRORED,) * bool(reading.side and not cloud.declared_frame)
+    notices += (_IF_NOT_MIRRORED,) * bool(reading.side and not cloud.space.declared_frame)
     ranking = _ranking(probabilities, notices)
     ranking.side, ranking.levels = reading.side, reading.likely_levels
     return ranking
@@ -62,7 +63,7 @@ def _reading(cloud: Cloud, choice: ModelChoice, device: torch.device) -> Reading
     reading = reading_of(load_model("classify", choice, device), cloud)
     if choice is not None or not (withheld := reading.withheld):
         return reading
-    segmenter, pose = load_model("segment", None, device), Pose(to_ras(cloud.frame or "RAS") * (cloud.mm_per_unit or 1))
+    segmenter, pose = load_model("segment", None, device), Pose(to_ras(cloud.frame or "RAS") * cloud.space.mm)
     points = cloud.points[sample_of(cloud, DENSE_POINTS)]
     shares = Inference(segmenter, points).beliefs(pose).probabilities.mean(0).cpu().numpy()
     classes = np.array(outputs_of(segmenter.class_names).classes)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ...convert.solids import with_enough_points
+from ...convert.fills import filled
+from ...convert.sampling import with_enough_points
 from ...data.cloud import Cloud
 from ...data.regions import Sphere
 from ...data.results import Completion
@@ -67,10 +68,10 @@ def complete(
     if not len(generated):
         notices += (NO_HOLE if region is None else NO_SURFACE,)
         is_removed[:] = False  # with nothing to put in their place, the masked points stay
-    rest = cloud.subset(~is_removed)
     new_labels = np.repeat(np.array([part.label for part in fills], np.int64), [len(part.points) for part in fills])
-    result = rest.with_generated(generated, new_labels, region).replace(notices=(*cloud.notices, *notices))
-    return Completion(result, rest.points, cloud.points[is_removed], generated, is_removed, notices)
+    result = filled(cloud, is_removed, generated, new_labels, [region] if region else [])
+    result = result.replace(notices=(*cloud.notices, *notices))
+    return Completion(result, cloud.points[~is_removed], cloud.points[is_removed], generated, is_removed, notices)
 
 
 def _fill_region(

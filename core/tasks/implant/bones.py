@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,7 @@ class Bones:
     def __init__(self, cloud: Cloud, title: str = "bone") -> None:
         if not len(cloud):
             raise MedPointsError(f"The {title} has no points.")
-        self.cloud, self.title, self.unit = cloud, title, cloud.mm_per_unit or 1.0
+        self.cloud, self.title, self.unit = cloud, title, cloud.space.mm
         self._solids: dict[int, Solid] = {}
         size = self.unit * float(np.ptp(cloud.points, axis=0).max())
         if not _SIZES_MM[0] < size < _SIZES_MM[1]:
@@ -99,13 +98,14 @@ class Bones:
             table = {"names": names, "colours": {label: own.palette[label]}, "private_names": own.private_names}
             labelling = Labelling.of(np.full(count, label), own.origin_of(label), **table)
         vertices = Cloud(
-            surface[0] / self.unit, labelling=labelling, generated=generated, name=name, **self._space, **details
+            surface[0] / self.unit,
+            labelling=labelling,
+            generated=generated,
+            name=name,
+            space=self.cloud.space,
+            **details,
         )
         return sample_mesh(Mesh.of_triangles(vertices, surface[1]), POINTS_FOR_ONE_STRUCTURE)
-
-    @cached_property
-    def _space(self) -> dict[str, Any]:
-        return {name: getattr(self.cloud, name) for name in ("frame", "mm_per_unit", "inferred", "tagged")}
 
     def _named(self, name: str) -> list[int]:
         labelling, identity = self.cloud.labelling, identity_of(name)

@@ -8,15 +8,16 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ...analysis.islands import islands_in_masks
 from ...anatomy.identity import is_bone
-from ...convert.alignment import with_space
-from ...convert.sampling import POINTS_FOR_MANY_STRUCTURES, sample_mesh
-from ...convert.tracing import traced
+from ...convert.sampling import POINTS_FOR_MANY_STRUCTURES, sample_label_map
 from ...data.cloud import Cloud
 from ...data.image import Image
+from ...data.label_map import LabelMap, Segment
 from ...data.labelling import Origin
 from ...errors import MedPointsError
 from ...geometry.components import rows_by_value
+from ...geometry.mask_sampling import sample_masks
 from ...geometry.masks import Mask
 from ...geometry.resampling import masks_on, upright
 from ...geometry.thresholds import closed
@@ -43,40 +44,33 @@ _NO_BONE = "No bone was found in this image. It must be a CT, in Hounsfield unit
 
 def segment_ct(image: Image, label: Callable[..., Cloud], device: DeviceChoice, progress: Progress) -> Cloud:
     """The bone finder says which voxels are bone, and `label` names them by the surface that they have."""
-    unit, given = image.given.get("mm_per_unit") or image.grid.mm_per_unit or 1.0, image.given.get("frame")
-    frame, in_mm = given or image.grid.frame, np.diag([unit, unit, unit, 1]) @ image.grid.affine
+    space = image.space.with_unit(image.space.mm, image.space.unit_basis)
+    in_mm = np.diag([space.mm] * 3 + [1]) @ image.grid.affine
     progress(0.02, "Finding the bones")
-    coarse = _around_bones(upright(Voxels(image.values, in_mm), frame or "RAS", STEP_MM))
+    coarse = _around_bones(upright(Voxels(image.values, in_mm), space.frame or "RAS", STEP_MM))
     (bone, core), notices = run_on(device, partial(_logits, coarse.values, progress))
     pieces = _pieces(closed(Voxels(core > 0, coarse.affine), 0).values)
     # Transposed, since a mask's runs lie along its first axis.
-    masks = Mask.each_in(Grid(pieces.shape[::-1], coarse.affine[:, [2, 1, 0, 3]], None, frame, 1.0), pieces.T > 0)
-    if not masks:
+    if not (masks := Mask.each_in(Grid(pieces.shape[::-1], coarse.affine[:, [2, 1, 0, 3]]), pieces.T > 0)):
         raise MedPointsError(_NO_BONE)
-    surface = sample_mesh(traced({0: masks[1]}), POINTS_FOR_MANY_STRUCTURES).replace(source=None)
-    surface = surface.replace(frame=frame, tagged=frozenset(["frame"] * (given is None)))
+    points = sample_masks([masks[1]], POINTS_FOR_MANY_STRUCTURES, np.random.default_rng(0))[0]
+    surface = Cloud(points, space=space.with_unit(1))
     named = label(surface, progress=lambda done, step: progress(0.5 + 0.25 * done, step))
 
     progress(0.75, "Making the bones whole")
     labels = _named_voxels(Voxels(pieces, coarse.affine), bone > _OUTLINE_LOGIT, named)
-    _join_islands(labels.values, bone > 0)
-    masks = masks_on(replace(image.grid, affine=in_mm), labels, bone.clip(-6, 6))
-    masks = {label: _without_specks(mask) for label, mask in masks.items()}
+    masks = _without_islands(masks_on(replace(image.grid, affine=in_mm), labels, bone.clip(-6, 6)))
     if not masks:
         raise MedPointsError(_NO_BONE)
-    progress(0.85, "Tracing the bones")
-    mesh = traced(
-        {key: replace(mask, grid=image.grid) for key, mask in masks.items()}, dict.fromkeys(masks, Origin.MODEL)
-    )
-    table = mesh.vertices.labelling.replace(names={key: named.label_names[key] for key in masks})
-    bones = sample_mesh(mesh.with_vertices(labelling=table), POINTS_FOR_MANY_STRUCTURES)
-    seen = named.labelling.subset(nearest_of(named.points, bones.points * unit))
+    segments = {key: Segment.of(replace(mask, grid=image.grid)) for key, mask in sorted(masks.items())}
+    origins, label_map = dict.fromkeys(masks, Origin.MODEL), LabelMap(segments, image=image)
+    space = space.with_frame(named.frame, named.space.frame_basis)
+    bones = sample_label_map(label_map, POINTS_FOR_MANY_STRUCTURES, origins, space=space, name=image.name)
+    seen = named.labelling.subset(nearest_of(named.points, bones.points * space.mm))
     assert seen.confidence is not None
     confidence = np.where(seen.ids == bones.labelling.ids, seen.confidence, np.float32(0.5))
-    bones = bones.replace(labelling=bones.labelling.replace(confidence=confidence))
-    tagged = frozenset({"frame", "mm_per_unit"} - image.given.keys() - named.inferred)
-    bones = with_space(bones, frame=named.frame, mm_per_unit=unit, inferred=named.inferred & {"frame"}, tagged=tagged)
-    return bones.replace(name=image.name, notices=(*image.notices, *notices, _NOTICE, *named.notices))
+    labelling = bones.labelling.replace(confidence=confidence, names={key: named.label_names[key] for key in segments})
+    return bones.replace(labelling=labelling, notices=(*image.notices, *notices, _NOTICE, *named.notices))
 
 
 def _around_bones(image: Voxels) -> Voxels:
@@ -134,25 +128,16 @@ def _named_voxels(pieces: Voxels, near_bone: np.ndarray, named: Cloud) -> Voxels
     return Voxels(labels, pieces.affine)
 
 
-def _join_islands(labels: np.ndarray, solid: np.ndarray) -> None:
+def _without_islands(masks: dict[int, Mask]) -> dict[int, Mask]:
     """A small piece that has one bone's name, and is attached to another bone, is part of that other."""
-    for label, box in enumerate(ndimage.find_objects(labels), 1):
-        if box is None:
-            continue
-        box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in box)
-        own, pieces = labels[box], np.empty(labels[box].shape, np.int32)
-        ndimage.label((own == label) & solid[box], output=pieces)
-        sizes = np.bincount(pieces[pieces > 0], minlength=1)
-        for piece, place in enumerate(ndimage.find_objects(pieces), 1):
-            if sizes[piece] < min(sizes.max() / 5, _LARGEST_ISLAND_MM3 / STEP_MM**3):
-                near = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in place)
-                around = ndimage.binary_dilation(pieces[near] == piece, np.ones((3, 3, 3)))
-                others = own[near][around & solid[box][near] & (own[near] != label) & (own[near] > 0)]
-                if len(others):
-                    own[near][around & (own[near] == label)] = np.bincount(others).argmax()
+    islands = islands_in_masks(masks, masks, lambda _, __, mm3: mm3 < min(mm3.max() / 5, _LARGEST_ISLAND_MM3))
+    for heir, moved in islands.moves.items():
+        for label, island in moved.items() if heir else ():
+            masks[label], masks[heir] = masks[label].without(island), Mask.union([masks[heir], island])
+    return {label: _without_specks(mask) for label, mask in masks.items()}
 
 
 def _without_specks(mask: Mask) -> Mask:
     piece_of, mm3 = mask.pieces()
     kept = (mm3 >= min(_SMALLEST_MM3, mm3.max() / 20))[piece_of]
-    return Mask(mask.grid, mask.starts[kept], mask.ends[kept])
+    return mask.runs(kept)

@@ -8,6 +8,7 @@ import torch
 
 from ...anatomy.classes import UNKNOWN
 from ...data.cloud import Cloud
+from ...data.space import Basis
 from ...geometry.frames import FRAMES, TURNS, to_ras
 from ...inputs.frame import DENSE_POINTS, frame_view, read_guess
 from ...inputs.geometry import Placement, mean
@@ -111,7 +112,7 @@ def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, judge: Jud
     Bones look the same in a mirror, so without organs a tag's left and right stay.
     """
     guess = _guess(sample, np.eye(3), device)
-    frame, unit = cloud.declared_frame, cloud.declared_unit
+    frame, unit = cloud.space.declared_frame, cloud.space.declared_unit
     chances = np.exp(guess.scores - guess.scores.max())
     # One organ hardly shows which way up it is, and nor does an object. The classifier knows single shapes better.
     sure = guess.anatomy and bool(chances.sum() < 4)
@@ -123,7 +124,12 @@ def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, judge: Jud
         guess, stretch = _unstretched(sample, guess, device)
     unit, notices = _unit(cloud, guess, sure) if (stretch == 1).all() else (None, ())
     sizes = stretch * (unit or guess.mm_per_unit)
-    if cloud.declared_unit and unit == cloud.declared_unit and "mm_per_unit" in cloud.tagged and notices:
+    if (
+        cloud.space.declared_unit
+        and unit == cloud.space.declared_unit
+        and cloud.space.unit_basis is Basis.TAGGED
+        and notices
+    ):
         sizes = stretch * guess.mm_per_unit
     if (stretch != 1).any():
         notices += (_STRETCHED.format(" × ".join(f"{size:.2g}" for size in sizes)),)
@@ -159,7 +165,7 @@ def _swaps_sides(pose: Pose, frame: str) -> bool:
 
 
 def _as_declared(cloud: Cloud, pose: Pose, doubt: bool, sure: bool) -> Pose:
-    frame, sizes = cloud.declared_frame, np.linalg.norm(pose.matrix, axis=0)
+    frame, sizes = cloud.space.declared_frame, np.linalg.norm(pose.matrix, axis=0)
     if frame is None:
         mirrored = np.linalg.det(pose.matrix) < 0
         notices = pose.notices + (_MIRROR.format(pose.frame),) * bool(mirrored and pose.frame and not doubt)
@@ -169,7 +175,7 @@ def _as_declared(cloud: Cloud, pose: Pose, doubt: bool, sure: bool) -> Pose:
         return Pose(pose.matrix, frame, pose.mm_per_unit, notices=pose.notices)
     if pose.frame == frame:
         return pose
-    if sure and "frame" in cloud.tagged:
+    if sure and cloud.space.frame_basis is Basis.TAGGED:
         overruled = f"The file says that its frame is {frame}, but the anatomy lies in {pose.frame}, which was used."
         notices = (*pose.notices, overruled)
         return Pose(pose.matrix, pose.frame, pose.mm_per_unit, notices=notices, doubt=pose.doubt)
@@ -178,7 +184,7 @@ def _as_declared(cloud: Cloud, pose: Pose, doubt: bool, sure: bool) -> Pose:
 
 
 def _unit(cloud: Cloud, guess: _Guess, sure: bool) -> tuple[float | None, tuple[str, ...]]:
-    unit, estimate = cloud.declared_unit, guess.mm_per_unit
+    unit, estimate = cloud.space.declared_unit, guess.mm_per_unit
     found = next((each for each, slack in _UNITS.items() if 1 / slack < estimate / each < slack), None)
     if unit is None:
         points = cloud.points
@@ -188,7 +194,7 @@ def _unit(cloud: Cloud, guess: _Guess, sure: bool) -> tuple[float | None, tuple[
     if not sure or 1 / _FAR_OFF < estimate / unit < _FAR_OFF:
         return unit, ()
     shown = f"the anatomy's size suggests {found or estimate:.3g} mm"
-    if "mm_per_unit" not in cloud.tagged:
+    if cloud.space.unit_basis is Basis.GIVEN:
         return unit, (f"One unit was given as {unit:g} mm, which was used, but {shown}.",)
     return found or unit, (f"The file says that one unit is {unit:g} mm, but {shown}, which the model was told.",)
 

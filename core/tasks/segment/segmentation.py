@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from ...analysis.pieces import piece_of_each_point
 from ...anatomy.classes import CLASS_NAMES, CLASSES, STRUCTURE_NAMES
 from ...anatomy.identity import class_of
-from ...convert.solids import with_enough_points
+from ...convert.sampling import with_enough_points
 from ...data.cloud import Cloud
 from ...data.image import Image
 from ...data.labelling import Labelling
 from ...errors import MedPointsError
 from ...formats.objects import as_cloud
-from ...geometry.closing import piece_of_each_vertex
 from ...inputs.scenes import BACKGROUND, DENSE_POINTS
 from ...networks.models import Model, ModelChoice, load_model
 from ...progress import Progress, silent
@@ -26,10 +26,11 @@ from .clusters import far_apart
 from .inference import Inference
 from .pose import Pose
 from .postprocess import Decision, Outputs, by_surfaces, decide, outputs_of
-from .relabelling import with_prediction
+from .relabelling import unknown_to, with_prediction
 from .single_structure import GUESSED_ALONE, as_one_class
 
 NOT_ANATOMY = "This does not look like anatomy, so no point was labelled."
+_NOT_ANATOMY_BUT_LABELLED = "The model does not recognise this as anatomy, so its labels were left as they are."
 _TAKEN_AS_IT_IS = (
     "The frame could not be inferred, so the cloud was read as it lies. Give its frame and unit if you know them."
 )
@@ -58,7 +59,8 @@ def segment(
     """The same points with `labels`, `label_names` and `confidence`, `by` "class" or "structure". 0 is none of them.
 
     The shipped model goes by class unless told otherwise, and any other by the labels that it was trained on. Labels
-    that came with the cloud move to `reference_labels`, and a person's are kept. A CT gives a new cloud of its bones.
+    that came with the cloud move to `reference_labels`. A person's are kept, and so is a structure of its source that
+    the model does not know. A CT gives a new cloud of its bones.
     """
     if by not in (None, "class", "structure"):
         raise MedPointsError(f'Segmenting goes by "class" or by "structure", not by {by!r}.')
@@ -97,10 +99,20 @@ def _segment(
     cloud: Cloud, by: str | None, choice: ModelChoice, is_anatomy: bool, progress: Progress, device: torch.device
 ) -> Cloud:
     progress(0, "Finding the frame")
-    model, shown = load_model("segment", choice, device), with_enough_points(cloud)
+    model, own = load_model("segment", choice, device), cloud.labelling
     outputs = outputs_of(model.class_names)
+    left = unknown_to(outputs.names, cloud, by == "class")
+    if left and left == own.used:
+        return cloud.with_notice(_left_as_they_are(cloud, left))
+    # The model has never seen a tumour or a skin-tight label, and does better without them.
+    seen = np.flatnonzero(~np.isin(own.ids, [label for label in left if class_of(own.name_of(label)) is None]))
+    known = cloud if len(seen) == len(cloud) else cloud.subset(seen)
+    shown = with_enough_points(known).without_source()
+    is_anatomy = is_anatomy or (cloud.image is not None and own.predicted)
     bodies = _bodies(model, shown, by != "class", choice is not None, is_anatomy, progress)
     if not bodies:
+        if own.ids.any():
+            return cloud.with_notice(_NOT_ANATOMY_BUT_LABELLED)
         nothing = Labelling.of(np.zeros(len(cloud), np.int64), confidence=np.zeros(len(cloud), np.float32))
         return with_prediction(cloud, nothing).with_notice(NOT_ANATOMY)
 
@@ -109,28 +121,32 @@ def _segment(
     rows, pose = np.concatenate([body.rows for body in bodies]), bodies[0].pose
     codes = np.concatenate([body.decision.codes for body in bodies])
     sureness = [body.decision.class_confidence if by == "class" else body.decision.confidence for body in bodies]
-    labels, confidence = ids[codes], np.concatenate(sureness)
-    if (pieces := _surfaces(shown)) is not None:
-        whole = by_surfaces(labels, pieces[rows], shown.source is not None and len(shown.source.parts) > 1)
-        labels, confidence = whole, np.where(whole == labels, confidence, np.minimum(confidence, 0.5))
-
     owners, far = np.full(len(cloud), -1), np.zeros(len(cloud), bool)
-    if shown is cloud:
-        owners[rows] = np.arange(len(rows))
+    if shown.points is known.points:
+        owners[seen[rows]] = np.arange(len(rows))
     if (rest := owners < 0).any():
         owners[rest] = nearest_of(shown.points[rows], cloud.points[rest])
         gaps = (cloud.points[rest] - shown.points[rows[owners[rest]]]) * np.linalg.norm(pose.matrix, axis=0)
         far[rest] = np.einsum("nd,nd->n", gaps, gaps) > _FARTHEST_MM**2
-    predicted = Labelling.of(labels[owners] * ~far, confidence=confidence[owners])
-    result = with_prediction(cloud, predicted.replace(names={k: names[k] for k in predicted.used if k}))
+    labels, confidence = ids[codes[owners]] * ~far, np.concatenate(sureness)[owners]
+    if (surfaces := _surfaces(known)) is not None:
+        whole = by_surfaces(labels[seen], *surfaces)
+        confidence[seen[whole != labels[seen]]] = np.minimum(confidence[seen[whole != labels[seen]]], 0.5)
+        labels[seen] = whole
+    if cloud.label_map:  # an export would lose the voxels of a structure that got no name at all
+        left += [label for label in np.setdiff1d(own.used, own.ids[labels != 0]).tolist() if label not in (0, *left)]
+    predicted = Labelling.of(labels, confidence=confidence)
+    result = with_prediction(cloud, predicted.replace(names={k: names[k] for k in predicted.used if k}), left)
 
     notices = [notice for body in bodies for notice in body.pose.notices]
     if by != "class":
         notices += [notice for body in bodies for notice in (*body.pose.doubt, *body.decision.doubt)]
     notices += [f"It holds {len(bodies)} bodies, and each was segmented alone."] * (len(bodies) > 1)
-    notices += [_TAKEN_AS_IT_IS] * (not pose.anatomy and not (cloud.declared_frame and cloud.declared_unit))
+    notices += [_TAKEN_AS_IT_IS] * (not pose.anatomy and not (cloud.space.declared_frame and cloud.space.declared_unit))
     notices += [_ONLY_CLASSES] * (by == "structure" and set(outputs.names) <= {*CLASS_NAMES, BACKGROUND})
-    return (_with_pose(result, pose) if pose.anatomy else result).with_notice(*dict.fromkeys(notices))
+    notices += [_left_as_they_are(cloud, left)] * bool(left)
+    space = cloud.space.as_inferred(pose.frame, pose.mm_per_unit) if pose.anatomy else cloud.space
+    return result.replace(space=space).with_notice(*dict.fromkeys(notices))
 
 
 def _bodies(
@@ -195,20 +211,19 @@ def _numbered_names(outputs: Outputs, by: str | None, shipped: bool) -> tuple[np
     return np.array([*ids, 0]), dict(enumerate(vocabulary, 1))
 
 
-def _surfaces(cloud: Cloud) -> np.ndarray | None:
-    """For each point, which of the source's separate surfaces it lies on, if there are several."""
-    source = cloud.source
-    if source is None or (source.rows < 0).any() or source.outline.vertices.labelling.predicted:
+def _surfaces(cloud: Cloud) -> tuple[np.ndarray, bool] | None:
+    """Which of its file's separate surfaces each point lies on, if there are several, and if each is a structure."""
+    if cloud.source is None or (cloud := cloud.with_reference_as_labels()).labelling.predicted:
         return None
-    if len(source.parts) > 1:
-        return source.part_of[source.rows]
-    mesh, faces = source.mesh, source.faces[source.rows]
-    pieces = piece_of_each_vertex(len(mesh.vertices), mesh.triangles())[mesh.triangles()[faces, 0]]
-    return pieces if 0 < np.ptp(pieces) < len(cloud) / 16 else None
+    if len(cloud.labelling.used) > 1:
+        return cloud.labelling.ids, True
+    pieces = piece_of_each_point(cloud)
+    return (pieces, False) if 1 < len(np.unique(pieces)) < len(cloud) / 16 else None
 
 
-def _with_pose(cloud: Cloud, pose: Pose) -> Cloud:
-    found = {"frame": pose.frame, "mm_per_unit": pose.mm_per_unit}
-    declared = {"frame": cloud.declared_frame, "mm_per_unit": cloud.declared_unit}
-    inferred = frozenset(name for name, value in found.items() if value not in (None, declared[name]))
-    return cloud.replace(**found, inferred=inferred, tagged=cloud.tagged - inferred)
+def _left_as_they_are(cloud: Cloud, labels: list[int]) -> str:
+    names = [cloud.labelling.name_of(label) for label in labels]
+    listed = ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
+    return (
+        f"The model does not know {listed}, so {'they were left as they are' if names[1:] else 'it was left as it is'}."
+    )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..columns import Columns
+from .columns import Columns
 
 _MOST_CLASSES = 256
 
