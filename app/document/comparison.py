@@ -46,8 +46,9 @@ def of_segmentations(layer: Layer, clouds: Sequence[Cloud | None], titles: Seque
     layers = [each.with_own_skin() for each in layers]
     left, right = (each.labelling for each in layers)
     assert left and right
-    between = agreement(left, right, judge_all=right.predicted)
-    summary = f"They agree on {between.share or 0:.1%} of the points."
+    ours, theirs = (each.as_listed.label_map for each in layers)
+    between = agreement(left, right, judge_all=right.predicted, voxels=ours and ours.with_reference(theirs))
+    summary = f"They agree on {between.share or 0:.1%} of the {'voxels' if ours else 'points'}."
     if right.predicted and (judged := [each.agreement for each in layers if each.agreement]):
         headings = ("Dice with file", "Left", "Right")
         # Over the same structures, or the model that knows the fewest would seem the best.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from .structures import file_labelling_of, prediction_of
 
 _QUICK_FACES, _QUICK_RUNS = 300_000, 25_000
 _VEIL = 0.06
+_agreements: WeakKeyDictionary[Cloud, Agreement] = WeakKeyDictionary()
+"""By the cloud, since each change of the look makes a new layer."""
 
 
 @dataclass(frozen=True)
@@ -109,9 +112,13 @@ class Layer:
     def file_labelling(self) -> Labelling | None:
         return file_labelling_of(self.cloud)
 
-    @cached_property
+    @property
     def agreement(self) -> Agreement | None:
-        return agreement(self.prediction, self.file_labelling) if self.prediction and self.file_labelling else None
+        if not (self.prediction and self.file_labelling):
+            return None
+        if self.cloud not in _agreements:
+            _agreements[self.cloud] = agreement(self.prediction, self.file_labelling, voxels=self.cloud.label_map)
+        return _agreements[self.cloud]
 
     @property
     def colouring(self) -> str:

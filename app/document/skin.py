@@ -20,6 +20,8 @@ from ...core.threads import threaded
 from .placement import WorldPoints
 
 TRIANGLES_AT_REST, TRIANGLES_IN_MOTION = 900_000, 150_000
+_RUNS_PER_TRIANGLE = 0.3
+"""As many as this still give four traced triangles for each that is drawn."""
 _VOTERS = 5
 _LONGEST_EDGE = 2.5
 """In point spacings. A coarser triangle could not show the colours of its points."""
@@ -158,8 +160,12 @@ def _key(segment: Segment) -> tuple[Mask, int]:
 
 
 def _traced(segment: Segment, share: float, points: np.ndarray, spacing: float) -> _Patches:
+    most, steps = int(max(TRIANGLES_AT_REST * share, 200)), np.linalg.norm(segment.grid.affine[:3, :3], axis=0)
+    # There is no use in tracing millions of triangles only to merge them.
+    width = np.sqrt(len(segment.mask.starts) / (_RUNS_PER_TRIANGLE * most)) * steps.prod() ** (1 / 3)
+    if not segment.generated and (factors := np.maximum(width // steps, 1).astype(int)).max() > 1:
+        segment = Segment.of(segment.mask.thinned(factors) or segment.mask)
     (vertices, triangles), flags = segment.traced()
-    most = int(max(TRIANGLES_AT_REST * share, 200))
     fewer = Remesh.of(vertices, triangles).clustered(most)
     # The more voxels a triangle spans, the less is left of their terraces.
     smooth = fewer.smoothed(int(np.clip(10 * len(fewer.triangles) / len(triangles), 3, 8)))

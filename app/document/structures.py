@@ -1,11 +1,14 @@
 """A labelling's structures, as they are listed."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ...core.analysis.measurements import measure
 from ...core.anatomy.colours import Colour
 from ...core.data.cloud import Cloud
 from ...core.data.edits import Selection
 from ...core.data.labelling import Labelling
+from ...core.progress import Progress, silent
 from .placement import figure
 
 
@@ -40,3 +43,24 @@ def amount_text(cloud: Cloud, chosen: Selection) -> str:
     else:
         count, noun, volume = len(chosen), "face" if cloud.source else "point", ""
     return f"1 {noun}{volume} is" if count == 1 else f"{count:,} {noun}s{volume} are"
+
+
+class Volume(NamedTuple):
+    ml: float
+    estimated: bool = False
+    cut_off: bool = False
+
+
+def volumes_in(cloud: Cloud, progress: Progress = silent) -> dict[int, Volume]:
+    """It is instant for a label map, whose voxels need only be counted."""
+    if label_map := cloud.label_map:
+        ml, segments = cloud.space.mm**3 / 1000, label_map.segments
+        return {k: Volume(each.mask.volume * ml, cut_off=label_map.is_cut_off(k)) for k, each in segments.items()}
+    rows = measure(cloud, progress=progress)
+    return {row.label: Volume(row.volume_ml, row.basis == "reconstructed") for row in rows if row.pieces}
+
+
+def volume_text(volumes: list[Volume]) -> str:
+    """Of them all together."""
+    mark = "≈ " if any(each.estimated for each in volumes) else "> " * any(each.cut_off for each in volumes)
+    return mark + figure(sum(each.ml for each in volumes)) if volumes else ""

@@ -7,15 +7,12 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-import numpy as np
 from PyQt6.QtCore import QAbstractItemModel, QModelIndex, Qt, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
-from ...core.analysis.measurements import Measurement
 from ...core.anatomy.identity import class_of
 from ...core.anatomy.names import natural
-from ..document.placement import figure
-from ..document.structures import ListedStructure
+from ..document.structures import ListedStructure, Volume, volume_text
 from .parts import RIGHT, swatch
 
 HEADINGS = ("Structure", "Points", "Dice", "ml")
@@ -47,7 +44,7 @@ class StructureRows(QAbstractItemModel):
         self.branches: list[Branch] = []
         self.hidden: frozenset[int] = frozenset()
         self.dice: dict[int, float] = {}
-        self.measurements: dict[int, Measurement] = {}
+        self.volumes: dict[int, Volume] = {}
 
     @property
     def structures(self) -> list[ListedStructure]:
@@ -103,7 +100,7 @@ class StructureRows(QAbstractItemModel):
         if role == _Role.DisplayRole:
             _, count, dice, _ = self._values(branch)
             name = branch.name + f" ({len(branch.children)})" * bool(branch.children)
-            volume = volume_text([self.measurements[label] for label in branch.labels & self.measurements.keys()])
+            volume = volume_text([self.volumes[label] for label in branch.labels & self.volumes.keys()])
             return (name, f"{count:,}", f"{dice:.2f}" * (dice <= 1), volume)[index.column()]
         if index.column():
             if role == _Role.ToolTipRole and index.data().startswith(">"):
@@ -125,17 +122,6 @@ class StructureRows(QAbstractItemModel):
     def _values(self, branch: Branch) -> tuple[list[str], int, float, float]:
         """What each column is sorted by. A class has its structures' mean Dice, and one that is not scored has 2."""
         scores = [self.dice[label] for label in branch.labels & self.dice.keys()]
-        volumes = [self.measurements[label].volume_ml for label in branch.labels & self.measurements.keys()]
+        volumes = [self.volumes[label].ml for label in branch.labels & self.volumes.keys()]
         count = sum(member.count for member in branch.members)
-        return natural(branch.name), count, sum(scores) / len(scores) if scores else 2, float(np.nansum(volumes))
-
-
-def volume_text(measured: list[Measurement]) -> str:
-    solid = [each for each in measured if each.pieces]
-    estimated = any(each.basis == "reconstructed" for each in solid)
-    return (
-        ("≈ " if estimated else "> " * any(each.cut_off for each in solid))
-        + figure(sum(each.volume_ml for each in solid))
-        if solid
-        else ""
-    )
+        return natural(branch.name), count, sum(scores) / len(scores) if scores else 2, sum(volumes)

@@ -10,19 +10,18 @@ from PyQt6.QtCore import QItemSelectionModel, QModelIndex, Qt, pyqtSignal
 from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QLineEdit, QTreeView, QWidget
 
-from ...core.analysis.measurements import Measurement, measure
-from ...core.data.labelling import Origin
-from ...core.data.results import Rows
+from ...core.analysis.measurements import Measurement, measured
+from ...core.analysis.overlap import left_as_in_the_file
 from ..document import edits
 from ..document.layer import Layer
 from ..document.placement import figure
-from ..document.structures import structures_in
+from ..document.structures import Volume, structures_in, volume_text, volumes_in
 from ..workers.worker import Job
 from .context import Context
 from .corrections import Corrections
 from .parts import button, column, form, label, row, set_quietly, slider, stretch_first_column
 from .stage import Stage
-from .structure_rows import CUT_OFF, HEADINGS, Branch, StructureRows, volume_text
+from .structure_rows import CUT_OFF, HEADINGS, Branch, StructureRows
 
 _Flag = QItemSelectionModel.SelectionFlag
 _FEW = 24
@@ -82,6 +81,7 @@ class StructuresPanel(QWidget):
         self.colour_button = button("Colour…", self.recolour)
         column(self._appearance, form({"Opacity": row(self.opacity, self.colour_button)}), margin=0)
         self._measured: tuple[object, ...] = ()
+        self._described: int | None = None
         if selection := self.view.selectionModel():
             selection.selectionChanged.connect(self._show_figures)
         below = self.figures, self._appearance, buttons, self.measure_button, self.export_button
@@ -125,15 +125,13 @@ class StructuresPanel(QWidget):
             self._context.work_on("Copying", self._document.active, partial(edits.extracted, labels=self.chosen), made)
 
     def measure(self) -> None:
-        def arrived(rows: Rows[Measurement]) -> None:
-            self.rows.measurements = {row.label: row for row in rows}
+        def arrived(volumes: dict[int, Volume]) -> None:
+            self.rows.volumes = volumes
             self._follow_document()
 
         if layer := self._document.active:
-            cloud, title = layer.as_listed, "" if layer.cloud.source else "Reconstructing the surfaces"
-            self._context.measuring.submit(
-                Job(title, lambda bar: measure(cloud, progress=bar), arrived, kind="measure")
-            )
+            title = "" if layer.cloud.source else "Reconstructing the surfaces"
+            self._context.measuring.submit(Job(title, partial(volumes_in, layer.as_listed), arrived, kind="measure"))
 
     def rename(self) -> None:
         self._with_chosen(self.corrections.rename)
@@ -206,21 +204,21 @@ class StructuresPanel(QWidget):
         elif branches:
             rows.dataChanged.emit(rows.index(0, 0), rows.index(len(branches) - 1, len(HEADINGS) - 1))
         self.view.setColumnHidden(2, not rows.dice)
-        self.view.setColumnHidden(1, bool(rows.measurements))
-        self.view.setColumnHidden(3, not rows.measurements)
-        self.measure_button.setVisible(bool(layer and not layer.cloud.source and not rows.measurements))
+        self.view.setColumnHidden(1, bool(rows.volumes))
+        self.view.setColumnHidden(3, not rows.volumes)
+        self.measure_button.setVisible(bool(layer and not layer.cloud.source and not rows.volumes))
         self.show_all_button.setEnabled(bool(rows.hidden))
         self._show_figures()
 
     def _keep_measuring(self, layer: Layer | None) -> None:
         """A source is measured after every edit. Bare points take seconds to reconstruct, so they wait to be asked."""
-        # The first skin goes first, since both trace the voxels and the user is waiting for that one.
-        is_ready = layer and layer.labelling and (layer.skin or not layer.cloud.source)
-        now = (layer.labelling, layer.cloud.space) if layer and is_ready else ()
+        now = (layer.labelling, layer.cloud.space, layer.cloud.image) if layer and layer.labelling else ()
         if now != self._measured:
-            self._measured, self.rows.measurements = now, {}
+            self._measured, self.rows.volumes, self._described = now, {}, None
             self._context.measuring.cancel("measure")
-            if layer and now and layer.cloud.source:
+            if layer and now and layer.cloud.label_map:
+                self.rows.volumes = volumes_in(layer.as_listed)
+            elif layer and now and layer.cloud.source:
                 self.measure()
 
     def _show_figures(self) -> None:
@@ -229,16 +227,23 @@ class StructuresPanel(QWidget):
         self.opacity.setEnabled(bool(layer and layer.surface and not layer.look.as_points))
         opacities = dict(layer.look.opacities) if layer else {}
         set_quietly(self.opacity, round(100 * max((opacities.get(name, 1) for name in names), default=1)))
-        chosen = [self.rows.measurements[label] for label in self._selected if label in self.rows.measurements]
-        self.figures.setVisible(len(chosen) == 1 and bool(chosen[0].pieces))
-        if len(chosen) == 1:
-            one = chosen[0]
-            self.figures.setText(
-                f"{volume_text(chosen)} ml, {figure(one.area_mm2)} mm², {' × '.join(map(figure, one.extent_mm))} mm, "
-                f"{one.pieces} piece{'s' * (one.pieces > 1)}"
-                + ", partly generated" * one.generated
-                + f". {CUT_OFF}" * one.cut_off
-            )
+        chosen = self._selected & self.rows.volumes.keys()
+        if (one := min(chosen) if len(chosen) == 1 else None) != self._described or one is None:
+            self._described = one
+            self.figures.hide()
+            self._context.measuring.cancel("describe")
+            if layer and one is not None:
+                cloud = layer.as_listed
+                self._context.measuring.submit(Job("", lambda _: measured(cloud, one), self._describe, kind="describe"))
+
+    def _describe(self, one: Measurement) -> None:
+        self.figures.setText(
+            f"{volume_text([self.rows.volumes[one.label]])} ml, {figure(one.area_mm2)} mm², "
+            f"{' × '.join(map(figure, one.extent_mm))} mm, {one.pieces} piece{'s' * (one.pieces > 1)}"
+            + ", partly generated" * one.generated
+            + f". {CUT_OFF}" * one.cut_off
+        )
+        self.figures.show()
 
     def _relist(self, branches: list[Branch]) -> None:
         rows, view, selection = self.rows, self.view, self.view.selectionModel()
@@ -264,8 +269,7 @@ def _summary(layer: Layer | None) -> str:
     count = sum(label != 0 for label in layer.labelling.used)
     if not layer.lists_prediction:
         return f"{count:,} in the file."
-    judged, own = layer.agreement, layer.labelling
-    left = len(np.setdiff1d(own.ids[own.origins == Origin.FILE], [0, *np.unique(own.ids[own.origins == Origin.MODEL])]))
+    judged, left = layer.agreement, len(left_as_in_the_file(layer.labelling))
     words = f"{count - left:,} predicted" + f", and {left:,} left as in the file" * bool(left)
     if judged is None or judged.mean_dice is None:
         return f"{words}."

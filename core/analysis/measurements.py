@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import numpy as np
 
-from ..convert.solids import Solid, solids_of
+from ..convert.solids import solids_of
 from ..data.cloud import Cloud
 from ..data.results import Rows
 from ..formats.objects import as_cloud
 from ..geometry.closing import piece_of_each_vertex, signed_volumes
 from ..geometry.frames import to_ras
-from ..geometry.isosurfaces import mask_surface
-from ..geometry.masks import Mask
 from ..geometry.sampling import triangle_areas
 from ..progress import Progress, silent
 from ..threads import threaded
@@ -64,7 +61,7 @@ def measure(cloud: Any, *, progress: Progress = silent) -> Rows[Measurement]:
     cloud = as_cloud(cloud)
     labels = [label for label in cloud.labelling.used if label] or [0]
     rows = []
-    for row in (threaded if cloud.label_map else map)(partial(_measured, cloud), labels):
+    for row in (threaded if cloud.label_map else map)(partial(measured, cloud), labels):
         progress(len(rows) / len(labels), "Measuring")
         rows.append(row)
     notices = {
@@ -76,43 +73,21 @@ def measure(cloud: Any, *, progress: Progress = silent) -> Rows[Measurement]:
     return Rows(rows, tuple(notice for notice, holds in notices.items() if holds))
 
 
-class _Figures(NamedTuple):
-    """In the cloud's own unit, and along its own axes."""
-
-    volume: float
-    area: float
-    pieces: int
-    extent: np.ndarray
-    basis: str
-
-
-_of_masks: WeakKeyDictionary[Mask, _Figures] = WeakKeyDictionary()
-"""An edit leaves most masks as they were, and those need not be traced again."""
-
-
-def _measured(cloud: Cloud, label: int) -> Measurement:
-    if (label_map := cloud.label_map) and (segment := label_map.segments.get(label)):
-        if segment.mask not in _of_masks:
-            _of_masks[segment.mask] = _figures(Solid(label, *mask_surface(segment.mask), segment.mask))
-        figures, flags = _of_masks[segment.mask], (bool(segment.generated), label_map.is_cut_off(label))
-    else:
-        solid = next(solids_of(cloud, [label]))
-        figures, flags = _figures(solid), (solid.generated is not None, False)
-    name, unit = cloud.labelling.name_of(label) if cloud.labelling else cloud.name, cloud.space.mm
-    x, y, z = (np.abs(to_ras(cloud.frame or "RAS")) @ figures.extent * unit).tolist()
-    sizes = figures.volume * unit**3 / 1000, figures.area * unit**2, figures.pieces, (x, y, z)
-    return Measurement(name, label, *sizes, figures.basis, *flags)
-
-
-def _figures(solid: Solid) -> _Figures:
+def measured(cloud: Cloud, label: int) -> Measurement:
+    solid, unit = next(solids_of(cloud, [label])), cloud.space.mm
     vertices, triangles = solid.vertices, solid.triangles
-    if not len(triangles):
-        return _Figures(np.nan, np.nan, 0, np.full(3, np.nan), solid.basis)
-    if solid.mask:
-        volume, pieces = solid.mask.volume, len(solid.mask.pieces()[1])
-    else:
-        piece_of = piece_of_each_vertex(len(vertices), triangles)[triangles[:, 0]]
-        shells = np.bincount(piece_of, signed_volumes(vertices, triangles))
-        volume, pieces = float(shells.sum()), max(int((shells > 0).sum()), 1)  # a cavity's shell is no piece
-    extent = np.array([np.ptp(column) for column in vertices.T])
-    return _Figures(volume, float(triangle_areas(vertices, triangles).sum()), pieces, extent, solid.basis)
+    volume, area, pieces, extent = np.nan, np.nan, 0, np.full(3, np.nan)
+    if len(triangles):
+        area = triangle_areas(vertices, triangles).sum()
+        extent = np.abs(to_ras(cloud.frame or "RAS")) @ [np.ptp(column) for column in vertices.T]
+        if solid.mask:
+            volume, pieces = solid.mask.volume, len(solid.mask.pieces()[1])
+        else:
+            piece_of = piece_of_each_vertex(len(vertices), triangles)[triangles[:, 0]]
+            shells = np.bincount(piece_of, signed_volumes(vertices, triangles))
+            volume, pieces = shells.sum(), max(int((shells > 0).sum()), 1)  # a cavity's shell is no piece
+    name = cloud.labelling.name_of(label) if cloud.labelling else cloud.name
+    x, y, z = (extent * unit).tolist()
+    figures = float(volume) * unit**3 / 1000, float(area) * unit**2, pieces, (x, y, z)
+    cut_off = bool(solid.mask and cloud.label_map and cloud.label_map.is_cut_off(label))
+    return Measurement(name, label, *figures, solid.basis, solid.generated is not None, cut_off)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..anatomy.identity import covers, standard_name
+from ..data.label_map import LabelMap
 from ..data.labelling import Labelling, Origin
+from ..geometry.voxelising import shared
 
 
 class Overlaps(NamedTuple):
@@ -16,9 +18,9 @@ class Overlaps(NamedTuple):
     iou: np.ndarray
 
 
-def overlaps(truth: np.ndarray, predicted: np.ndarray, classes: int) -> Overlaps:
-    both = np.bincount(truth[truth == predicted], minlength=classes)
-    sizes = np.bincount(truth, minlength=classes) + np.bincount(predicted, minlength=classes)
+def overlaps(truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None) -> Overlaps:
+    both = np.bincount(truth, (truth == predicted) * (1 if weights is None else weights), classes)
+    sizes = np.bincount(truth, weights, classes) + np.bincount(predicted, weights, classes)
     with np.errstate(invalid="ignore"):
         return Overlaps(2 * both / sizes, both / (sizes - both))
 
@@ -35,34 +37,36 @@ class Agreement:
     compared: np.ndarray
     differs: np.ndarray
     dice: dict[str, float]
-    """For each name that either labelling has among the compared points, in the prediction's spelling."""
+    """For each name that either labelling has where they are compared, in the prediction's spelling."""
     dice_by_label: dict[int, float]
     """For the predicted labels. Those that the reference has under one name share its figure."""
     true_names: list[str]
     """Those that the reference has."""
+    share: float | None
+    """Of what is compared, how much agrees."""
 
     @property
     def mean_dice(self) -> float | None:
         return float(np.mean([self.dice[name] for name in self.true_names])) if self.true_names else None
 
-    @property
-    def share(self) -> float | None:
-        return 1 - float(self.differs.sum() / self.compared.sum()) if self.compared.any() else None
 
-
-def agreement(predicted: Labelling, reference: Labelling, *, judge_all: bool = False) -> Agreement:
+def agreement(
+    predicted: Labelling, reference: Labelling, *, judge_all: bool = False, voxels: LabelMap | None = None
+) -> Agreement:
     """Compare by identity, as finely as both allow: "Left Kidney" is "kidney_left", and "rib_left_3" agrees with "rib".
 
-    A structure that the model misses altogether scores 0. Points are left out where the reference is unlabelled or has
-    a name with no meaning, where the model left the file's label as it was, and where one person's label stands in
-    both. `judge_all` keeps them.
+    The figures count points or, given a label map with both labellings, its voxels. A structure that the model misses
+    altogether scores 0. Nothing is compared where the reference is unlabelled or has a name with no meaning, where the
+    model left the file's structure as it was, or where one person's label stands in both, unless `judge_all`.
     """
-    given, wanted = ([side.name_of(label) for label in side.used] for side in (predicted, reference))
+    labels, true_labels = [*dict.fromkeys([*predicted.used, 0])], reference.used
+    given, wanted = list(map(predicted.name_of, labels)), list(map(reference.name_of, true_labels))
     spelling = {standard_name(name): name for name in (*wanted, *predicted.names.values(), *given)}
     judged = {standard_name(name) for name in (*predicted.names.values(), *given)}
+    left = set(left_as_in_the_file(predicted))
 
     def is_judged(label: int, name: str) -> bool:
-        return reference.has_meaning(label) or standard_name(name) in judged
+        return label not in (0, *left) and (reference.has_meaning(label) or standard_name(name) in judged)
 
     def common(name: str, others: list[str]) -> str:
         holders = [other for other in others if covers(other, name)]
@@ -71,18 +75,46 @@ def agreement(predicted: Labelling, reference: Labelling, *, judge_all: bool = F
 
     ours = [common(name, wanted) for name in given]
     theirs = [
-        common(name, given) if judge_all or (label and is_judged(label, name)) else None
-        for label, name in zip(reference.used, wanted, strict=True)
+        common(name, given) if judge_all or is_judged(label, name) else None
+        for label, name in zip(true_labels, wanted, strict=True)
     ]
     codes = {name: code for code, name in enumerate(sorted({*ours, *filter(None, theirs)}))}
-    claimed = np.array([codes[name] for name in ours], np.int32)[predicted.places]
-    true = np.array([codes[name] if name else -1 for name in theirs], np.int32)[reference.places]
-    untouched = (predicted.origins == Origin.FILE) & predicted.predicted
-    compared = (true >= 0) & (judge_all or ~(untouched | predicted.by_person & reference.by_person))
-    scores = overlaps(true[compared], claimed[compared], len(codes)).dice
+    own_codes = np.array([codes[name] for name in ours], np.int32)
+    true_codes = np.array([codes[name] if name else -1 for name in theirs], np.int32)
+    claimed, true = own_codes[predicted.places], true_codes[reference.places]
+    compared = (true >= 0) & (judge_all or ~(predicted.by_person & reference.by_person))
+    differs, (true, claimed, weights) = compared & (claimed != true), (true[compared], claimed[compared], None)
+    if voxels and voxels.reference:
+        counts = _shared_voxels(voxels, labels, true_labels) * (true_codes >= 0)
+        rows, columns = np.nonzero(counts)
+        true, claimed, weights = true_codes[columns], own_codes[rows], counts[rows, columns]
+    scores = overlaps(true, claimed, len(codes), weights).dice
     dice = {name: float(scores[code]) for name, code in codes.items() if np.isfinite(scores[code])}
-    by_label = {label: dice[name] for label, name in zip(predicted.used, ours, strict=True) if name in dice}
-    present = np.bincount(true[compared], minlength=len(codes)) > 0
-    return Agreement(
-        compared, compared & (claimed != true), dice, by_label, [name for name in codes if present[codes[name]]]
-    )
+    by_label = {
+        label: dice[name] for label, name in zip(labels, ours, strict=True) if name in dice and label not in left
+    }
+    present, share = set(np.unique(true).tolist()), np.average(true == claimed, weights=weights) if len(true) else None
+    return Agreement(compared, differs, dice, by_label, [name for name in codes if codes[name] in present], share)
+
+
+def left_as_in_the_file(prediction: Labelling) -> list[int]:
+    """The labels in it that the model had no say on."""
+    own = prediction.ids[prediction.origins == Origin.FILE] if prediction.predicted else []
+    return np.setdiff1d(own, [0]).astype(int).tolist()
+
+
+def _shared_voxels(label_map: LabelMap, labels: list[int], true_labels: list[int]) -> np.ndarray:
+    """The volume that each of the labels shares with each of the reference's. What was erased counts for 0."""
+    volumes = np.zeros((len(labels), len(true_labels)))
+    masks = {labels.index(label): each.mask for label, each in label_map.segments.items() if label in labels and label}
+    rows = {mask: row for row, mask in masks.items()}
+    for column, label in enumerate(true_labels):
+        if (segment := (label_map.reference or {}).get(label)) is None:
+            continue
+        if (true := segment.mask) in rows:  # most structures keep their voxels, whatever their name
+            volumes[rows[true], column] = true.volume
+            continue
+        for row, mask in masks.items():
+            volumes[row, column] = shared(*sorted((mask, true), key=lambda each: len(each.starts))).volume
+        volumes[labels.index(0), column] = max(true.volume - volumes[:, column].sum() - 1e-9 * true.volume, 0)
+    return volumes

@@ -189,6 +189,15 @@ class Mask:
         reached = np.column_stack([firsts <= 1, lasts >= np.subtract(self.grid.shape, 2)])
         return np.column_stack([np.bincount(piece_of, column) for column in reached.T]) > 0
 
+    def thinned(self, factors: np.ndarray) -> Mask:
+        """Every so many voxels along each axis, on a grid that is coarser by these factors."""
+        (firsts, lasts), shape = self.run_cells(), -(-np.array(self.grid.shape) // factors)
+        grid = Grid(tuple(shape.tolist()), self.grid.affine * [*factors, 1])
+        rows = (firsts[:, 1] // factors[1] + shape[1] * (firsts[:, 2] // factors[2])) * shape[0]
+        starts, ends = rows - (-firsts[:, 0] // factors[0]), rows + lasts[:, 0] // factors[0] + 1
+        kept = (firsts[:, 1] % factors[1] == 0) & (firsts[:, 2] % factors[2] == 0) & (starts < ends)
+        return Mask.of_runs(grid, starts[kept], ends[kept])
+
     def moved(self, affine: np.ndarray) -> Mask:
         return replace(self, grid=self.grid.moved(affine))
 

@@ -66,7 +66,7 @@ def on_grid(mask: Mask, grid: Grid) -> Mask:
 
 def shared(mask: Mask, other: Mask) -> Mask:
     """Those of its voxels that a mask on any grid has too. It is quick if the first is small."""
-    if mask.grid.reindexing(other.grid) is None:
+    if mask.grid.matches(other.grid) or mask.grid.reindexing(other.grid) is None:
         return mask.intersection(on_grid(other, mask.grid))
     return on_grid(on_grid(mask, other.grid).intersection(other), mask.grid)
 

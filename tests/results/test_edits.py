@@ -9,6 +9,7 @@ import pyvista
 import trimesh
 
 from medpoints import Cloud, Labelling, MedPointsError, Sphere, complete, load, measure, save
+from medpoints.core.analysis.overlap import agreement
 from medpoints.core.data import edits
 from medpoints.core.formats.objects import as_cloud
 from medpoints.core.geometry.masks import Mask
@@ -116,3 +117,15 @@ def test_a_fill_takes_no_number_that_the_file_has_given_away(label_map, exported
     label_map.with_name("labels.json").write_text(json.dumps({5: "liver", 18: "spleen", 19: "aorta"}))
     case = load(label_map)
     assert exported(complete(case, Sphere(case["liver"].points[0], 8)).cloud).max() == 20
+
+
+def test_a_label_maps_dice_is_that_of_its_voxels(case, voxels):
+    cloud = predicted(case, case.labels, case.label_names)
+    cloud = edits.painted(
+        edits.painted(cloud, box(cloud, (0, 0, 0), (12, 39, 23)), 0), box(cloud, (18, 0, 0), (47, 39, 9)), 17
+    )
+    liver, other = voxels == 5, voxels == 17
+    kept, taken = liver[13:].sum() - liver[18:, :, :10].sum(), (voxels[18:, :, :10] > 0).sum() - other[:, :, :10].sum()
+    dice = agreement(cloud.labelling, cloud.reference, voxels=cloud.label_map).dice_by_label
+    assert dice[5] == pytest.approx(2 * kept / (kept + liver.sum()))
+    assert dice[17] == pytest.approx(2 * other.sum() / (2 * other.sum() + taken))

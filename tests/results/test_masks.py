@@ -39,6 +39,11 @@ def test_sets(a, b):
     assert np.array_equal(mask_of(a).run_at(np.argwhere(b)) >= 0, a[b])
 
 
+@given(voxels, st.tuples(*[st.integers(1, 3)] * 3))
+def test_thinning_is_a_stride(values, factors):
+    assert np.array_equal(dense(mask_of(values).thinned(np.array(factors))), values[tuple(np.s_[::f] for f in factors)])
+
+
 @given(voxels, st.floats(0.1, 9))
 def test_a_region_takes_exactly_the_voxels_whose_centres_it_holds(values, radius):
     ball = Sphere((0.3, 0.1, 10.2), radius)

@@ -2,6 +2,7 @@ import os
 import sys
 import tempfile
 import threading
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -62,7 +63,8 @@ class User:
         self.until(lambda: not any(worker.jobs for worker in self.window.context.workers))
 
     def show(self, *clouds):
-        self.document.reset(map(Layer.of, clouds))
+        layers = map(Layer.of, clouds)
+        self.document.reset(replace(each, placement=each.placement.with_normals(each.cloud)) for each in layers)
         self.stage.fit()
 
     def press(self, *keys):

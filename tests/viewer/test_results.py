@@ -18,13 +18,12 @@ def test_a_real_label_map_is_segmented_corrected_and_exported(user, shared, tmp_
     user.wait()
     user.press("S")
     user.wait()
-    predicted = user.cloud.labelling
     user.press("B")
     user.stage.tool.target.setEditText("lesion")
     x, y = user.pixel_of("liver")
     user.drag((x - 5, y), (x + 5, y))
     numbers = {name: label for label, name in user.cloud.label_names.items() if label in user.cloud.labelling.used}
-    painted = user.cloud.points[user.cloud.labels != predicted.ids]
+    painted = user.cloud.points[user.cloud.labelling.by_person]
     assert len(painted) > 20
 
     user.answering(lambda: user.press("Ctrl+L"), tmp_path / "labels.nii.gz")
