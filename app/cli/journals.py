@@ -49,6 +49,12 @@ class Journal:
 
     path: Path
 
+    @classmethod
+    def of(cls, out: Path) -> "Journal":
+        """Beside the output, so that a folder holds only results. Inside one that is the user's own or a drive."""
+        inside = out.is_dir() and (out.name in ("", "..") or not os.access(out.parent, os.W_OK))
+        return cls(out / ".medpoints.journal" if inside else out.with_name(f".{out.name}.journal"))
+
     def add(self, **entry: Any) -> None:
         with failing_as(self.path), self.path.open("ab") as file:
             file.write(f"\n{json.dumps({'version': _VERSION, **entry})}".encode())

@@ -70,9 +70,10 @@ class Outputs:
 
         def job(source: Path) -> None:
             self.check(source)
-            case, key, journal = recipe.case_of(source), recipe.key_of(source), self._journal_of(source)
+            case, key = recipe.case_of(source), recipe.key_of(source)
             cloud = make(source)
             stamps = list(map(stamp_of, self._write_result(source, cloud)))
+            journal = Journal.of(Path(self.out))
             for table in self._tables_of(self._targets[source]):
                 journal.add(case=case, files=stamps, key=None)  # unfinished, but ours if the batch stops here
                 stamps.append(stamp_of(self._write_table(cloud, table)))
@@ -129,13 +130,11 @@ class Outputs:
 
     def _unfinished(self, recipe: Recipe) -> list[Path]:
         """Also finds what an earlier run made of those inputs and nobody has changed, which may be made again."""
-        left, journals = [], {journal: journal.entries() for journal in set(map(self._journal_of, self.inputs))}
+        left, journal = [], Journal.of(Path(self.out)).entries()
         for source, target in self._targets.items():
             files = [*(files_in(target) if target.is_dir() else [target]), *self._tables_of(target)]
             stamps = {stamp_of(path): path for path in files}
-            entries = [
-                entry for entry in journals[self._journal_of(source)] if not stamps.keys().isdisjoint(entry["files"])
-            ]
+            entries = [entry for entry in journal if not stamps.keys().isdisjoint(entry["files"])]
             keys = {entry["key"] for entry in entries if stamps.keys() >= set(entry["files"])}
             if keys and recipe.key_of(source) in keys:
                 continue
@@ -144,10 +143,6 @@ class Outputs:
             self._stale |= {(path, stamp) for stamp, path in stamps.items() if stamp in own}
         note_finished(len(self.inputs) - len(left), len(self.inputs))
         return left
-
-    def _journal_of(self, source: Path) -> Journal:
-        target = self._targets[source]
-        return Journal((target if self.split else target.parent) / ".medpoints-journal")
 
     def _tables_of(self, target: Path) -> list[Path]:
         whole = target.resolve() if target.name in ("", "..") else target

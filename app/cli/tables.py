@@ -44,7 +44,7 @@ class Table:
             return
         if self.out.suffix.lower() != ".csv":
             raise typer.BadParameter("The table is written as CSV, so its name must end in .csv.")
-        self._journal = Journal(self.out.with_name(f".{self.out.name}.journal"))
+        self._journal = Journal.of(self.out)
         with or_fail(), failing_as(self.out):
             check_is_no_input(self.out, identities_in(*self.files))
             if self.resume:

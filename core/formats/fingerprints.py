@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import MedPointsError
-from .folder import files_in
+from .folder import files_opened, opened_as
 from .registry import format_name, stem_of, suffix_of
 from .volumes.names import medpoints_labels_beside, table_beside
 
@@ -17,7 +17,8 @@ _DATA_FILE = re.compile(r"(?im)^\s*(?:ElementDataFile\s*=|data ?file:)\s*(.*\S)"
 
 def fingerprint(path: Path) -> str:
     """Of all that `load` would go by: the bytes and names of the files, and the names that lie beside a label map."""
-    files = files_in(path) if path.is_dir() else [path, *_series_of(path)]
+    path = opened_as(path)
+    files = files_opened(path) if path.is_dir() else [path, *_series_of(path)]
     facts: list[Any] = [stem_of(path)]
     for file in files:
         facts += [file.name, *map(digest_of_file, [file, *_data_beside(file)])]

@@ -22,6 +22,8 @@ from .volumes.voxels import Volume
 
 UNFINISHED = ".medpoints-unfinished"
 """Lies in a folder while an export replaces its files."""
+_DEEPEST = 6
+"""How many folders down a disc keeps its slices, at most."""
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -29,23 +31,43 @@ def files_in(folder: Path) -> list[Path]:
     if (folder / "segmentations").is_dir():
         folder = folder / "segmentations"
     visible = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
-    files = [path for path in visible if format_name(path) and path.name != "DICOMDIR"]
+    files = [path for path in visible if format_name(path) and not _is_index(path)]
     return sorted(files, key=lambda path: natural(stem_of(path)))
+
+
+def files_opened(folder: Path) -> list[Path]:
+    """Its own files or, on a hospital's disc, the DICOM files that lie further down."""
+    files = files_in(folder)
+    is_a_disc = any(map(_is_index, folder.iterdir()))
+    if not is_a_disc and any(suffix_of(path) != ".txt" for path in files):
+        return files
+    below = (path for depth in range(1, _DEEPEST + 1) for path in sorted(folder.glob("[!.]*/" * depth + "[!.]*")))
+    nested = [path for path in below if path.is_file() and suffix_of(path) == ".dcm" and not _is_index(path)]
+    return list(dict.fromkeys(files + nested))
+
+
+def opened_as(path: Path) -> Path:
+    """The DICOMDIR that lists a disc's files stands for its folder."""
+    return path.parent if _is_index(path) and path.is_file() else path
+
+
+def _is_index(path: Path) -> bool:
+    return path.name.upper() in ("DICOMDIR", "DICOMDIR.DCM")
 
 
 def read(folder: Path, wants_scan: bool, progress: Progress) -> Cloud | Mesh | Volume:
     """The folder's structures. A folder of DICOM slices is a scan, unless a segmentation lies among them."""
     if (folder / UNFINISHED).exists():
         raise MedPointsError("An export into this folder was cut short, so it may hold parts of two. Export it again.")
-    files = files_in(folder)
+    files = files_opened(folder)
     if not files:
-        raise MedPointsError("The folder holds no file that MedPoints reads. Subfolders are not searched.")
+        raise MedPointsError("The folder holds no file that MedPoints reads. Subfolders are searched only for DICOM.")
     others = [path for path in files if suffix_of(path) != ".dcm"]
-    if len(others) < len(files):
+    if dicom := [path for path in files if path not in others]:
         from .volumes.dicom import sort_out
 
         has_masks = any(format_name(path) != TABLE.name for path in others)
-        found = sort_out([path for path in files if path not in others], wants_scan, has_masks)
+        found = sort_out(dicom, wants_scan, has_masks)
         if isinstance(found, Volume):
             return found
         files = (found + others) or files
@@ -57,13 +79,13 @@ def _read_parts(files: list[Path], progress: Progress) -> Cloud | Mesh | Volume:
     chosen = [path for path in files if format_name(path) != TABLE.name] or files
     left_out = [path.name for path in files if path not in chosen]
     parts: dict[Path, Cloud | Mesh] = {}
-    images, scan = [], None
+    images, scan, scans = [], None, 0
     for done, path in enumerate(chosen):
         progress(done / len(chosen), f"Reading {path.name}")
         with reading(path, format_name(path)):
             content = read_file(path)
             if isinstance(content, Volume) and threshold_for(content) is not None:
-                scan = scan or content
+                scan, scans = scan or content, scans + 1
                 left_out.append(path.name)
                 continue
             part = _named_part(path, content)
@@ -74,6 +96,8 @@ def _read_parts(files: list[Path], progress: Progress) -> Cloud | Mesh | Volume:
     if not parts:
         if scan is None:
             raise MedPointsError("Every mask in the folder is empty.")
+        if scans > 1:
+            raise MedPointsError(f"The folder holds {scans} scans, which may be of different patients. Open one.")
         return scan
     notices = [f"Left out, as neither masks nor meshes: {', '.join(left_out)}."] if left_out else []
     if len(images) < len(parts):

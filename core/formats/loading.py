@@ -57,7 +57,7 @@ def load_cloud_or_ct(
 def _load(
     path: Path, frame: str | None, unit: float | None, threshold: float | None, progress: Progress, takes_ct: bool
 ) -> Cloud | Image:
-    frame = frame if frame is None else checked_frame(frame)
+    path, frame = folder.opened_as(path), frame if frame is None else checked_frame(frame)
 
     def reading_parts(done: float, step: str) -> None:
         progress(0.1 + 0.8 * done, step)
@@ -105,7 +105,7 @@ def grid_of(path: str | os.PathLike[str]) -> Grid:
 
 def load_image(path: str | os.PathLike[str]) -> Image:
     """The voxels as they are, whatever they mean. Of several layers, the first."""
-    path = Path(path)
+    path = folder.opened_as(Path(path))
     with reading(path, _kind_of(path)):
         content = folder.read(path, True, silent) if path.is_dir() else read_file(path)
         if not isinstance(content, Volume) or content.contour_points is not None:

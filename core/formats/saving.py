@@ -11,11 +11,14 @@ import numpy as np
 from ..atomic import atomic_path
 from ..convert.alignment import to_frame
 from ..convert.description import slicer_space
-from ..convert.solids import surface_of
+from ..convert.solids import solid_mesh, solids_of, surface_of
 from ..convert.voxelising import segmentation_of
 from ..data.cloud import Cloud
 from ..data.mesh import Mesh
 from ..errors import MedPointsError
+from ..geometry.closing import signed_volumes
+from ..geometry.components import compacted
+from ..geometry.welding import welded
 from .anonymity import anonymous
 from .checks import FileError
 from .loading import grid_of
@@ -25,6 +28,7 @@ from .registry import BY_SUFFIX, WRITE_SUFFIXES, Format, named_suffix
 PathLike = str | os.PathLike[str]
 Notices = tuple[str, ...]
 RECONSTRUCTED = "There were only points, so the surface was reconstructed from them. It is an estimate."
+_MENDED = "Its mesh had cracks, or faces that were repeated, flipped or overlapping, and was mended."
 _COLOURS_ONLY = "pyvista and ParaView read only the colours of a PLY file. A .vtp gives them the labels too."
 
 
@@ -38,7 +42,7 @@ def save(cloud: Any, path: PathLike, *, mesh: bool = False, grid: PathLike | Non
     with writing(path) as temporary:
         if not len(cloud):
             raise MedPointsError("There are no points to save.")
-        cloud, notices = ready_for(kind, cloud)
+        cloud, notices = ready_for(kind, cloud, mesh)
         if "voxels" in kind.writes:
             segmentation = segmentation_of(cloud, None if grid is None else grid_of(grid))
             return notices + segmentation.notices + kind.write(segmentation, temporary)
@@ -48,7 +52,21 @@ def save(cloud: Any, path: PathLike, *, mesh: bool = False, grid: PathLike | Non
         if kind.writes[0] == "points" and (not mesh or (kind.name == "NPZ" and cloud.source)):
             kind.write(cloud, temporary)
             return notices
-        return notices + write_mesh(kind, surface_of(cloud), temporary)
+        surface = surface_of(cloud)
+        if kind.name == "STL" and (mended := _mended(cloud, surface)):
+            surface, notices = mended, (*notices, _MENDED)
+        return notices + write_mesh(kind, surface, temporary)
+
+
+def _mended(cloud: Cloud, surface: Mesh) -> Mesh | None:
+    """The solid of a single structure whose faces would misprint. None if they are sound, or were left open."""
+    if not isinstance(cloud.source, Mesh) or len(cloud.labelling.used) > 1 or not len(surface.corners):
+        return None
+    (solid,), points, triangles = solids_of(cloud), surface.vertices.points, surface.triangles()
+    volumes = signed_volumes(points, triangles).sum(), signed_volumes(solid.vertices, solid.triangles).sum()
+    counts = len(welded(points[compacted(triangles)[0]])[0]), len(triangles)
+    is_sound = counts == (len(solid.vertices), len(solid.triangles)) and np.isclose(*volumes, 1e-9, 0)
+    return None if is_sound or solid.caps else solid_mesh(cloud, [solid])
 
 
 def write_mesh(kind: Format, mesh: Mesh, path: Path) -> Notices:
@@ -58,10 +76,10 @@ def write_mesh(kind: Format, mesh: Mesh, path: Path) -> Notices:
     return (RECONSTRUCTED,) * mesh.reconstructed
 
 
-def ready_for(kind: Format, cloud: Cloud) -> tuple[Cloud, Notices]:
+def ready_for(kind: Format, cloud: Cloud, mesh: bool = True) -> tuple[Cloud, Notices]:
     """The cloud as it is exported: with no trace of its file's name, and where 3D Slicer will find it."""
     cloud, frame, unit = anonymous(cloud), cloud.space.declared_frame, cloud.space.declared_unit
-    if kind.name not in ("VTP", "STL") or frame is None:
+    if frame is None or not (kind.name in ("VTP", "STL", "OBJ") or (kind.name == "PLY" and mesh)):
         return cloud, ()
     if not slicer_space(frame):
         changed = f"3D Slicer has no tag for the frame {frame}, so the coordinates were converted to LPS"

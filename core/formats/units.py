@@ -1,7 +1,8 @@
 """Units of length, as files spell them."""
 
 _SPELLINGS = {
-    0.001: ("um", "µm", "μm", "micron", "microns"),
+    1e-6: ("nm", "nanometre", "nanometres", "nanometer", "nanometers"),
+    0.001: ("um", "µm", "μm", "micron", "microns", "micrometre", "micrometres", "micrometer", "micrometers"),
     1.0: ("mm", "millimetre", "millimetres", "millimeter", "millimeters"),
     10.0: ("cm", "centimetre", "centimetres", "centimeter", "centimeters"),
     25.4: ("in", "inch", "inches"),

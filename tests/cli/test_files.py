@@ -61,7 +61,7 @@ def test_split_writes_each_structure_or_none_of_them(run, make, tmp_path):
     assert sorted(path.name for path in tmp_path.rglob("*.csv")) == ["red_rib_2J.csv"]
     run("convert a.ply parts --split --format csv --colour-table --force")
     assert len(load("parts/liver.csv")) == 3
-    assert (tmp_path / "parts.colours.csv").read_text().startswith("LabelValue")
+    assert (tmp_path / "parts.colours.csv").read_text("utf-8").startswith("LabelValue")
 
 
 def test_split_removes_an_earlier_export_only_by_force_and_never_an_input(run, make, tmp_path):
@@ -109,7 +109,7 @@ def test_help_and_info_import_neither_torch_nor_qt(make, tmp_path, arguments):
     script = (
         "import atexit, sys\natexit.register(lambda: print(*sys.modules))\nfrom medpoints.app.cli import main\nmain()"
     )
-    shown = subprocess.check_output([sys.executable, "-c", script, *arguments], cwd=tmp_path, encoding="utf-8")
-    modules = set(shown.split())
+    shown = subprocess.check_output([sys.executable, "-c", script, *arguments], cwd=tmp_path)
+    modules = set(shown.decode("ascii", "replace").split())
     assert "typer" in modules
     assert not modules & {"torch", "PyQt6", "vtkmodules", "numba"}

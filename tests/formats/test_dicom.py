@@ -204,6 +204,19 @@ def test_the_ct_is_chosen_before_a_longer_pet(tmp_path, series, refused):
     refused(tmp_path, "This is a CT")
 
 
+@pytest.mark.parametrize("index", ["DICOMDIR", "dicomdir", None])
+def test_a_disc_opens_from_its_folder_or_its_index(tmp_path, series, write, index):
+    for name, slices in (("PT0/ST0/SE0", another_series(series, Modality="PT")), ("PT0/ST0/SE1", series)):
+        (tmp_path / "cd" / name).mkdir(parents=True)
+        for number, made in enumerate(slices):
+            store(made, tmp_path / "cd" / name / f"IM{number}")
+    for name in ("README.TXT", "VIEWER/VIEWER.EXE", "PT0/ST0/SE1/._IM0.dcm"):
+        write(f"cd/{name}", "not DICOM")
+    is_the_block(tmp_path / "cd")
+    if index:
+        is_the_block(store(deepcopy(series[0]), tmp_path / "cd" / index))
+
+
 def test_two_patients_are_not_mixed_up(tmp_path, series, refused):
     for made in series:
         made.PatientID = "1"
@@ -219,6 +232,12 @@ def segmentation(series, voxels=MASK, kind="BINARY"):
     ]
     identity = uid.generate_uid(), 1, uid.generate_uid(), 1, "maker", "model", "1", "1"
     return highdicom.seg.Segmentation(series, voxels, kind, parts, *identity)
+
+
+def test_a_segmentation_is_cut_off_only_where_its_scan_ends(tmp_path, series):
+    for voxels, cut_off in ((MASK, False), (np.broadcast_to(MASK[2], MASK.shape), True)):
+        segmentation(series, voxels).save_as(tmp_path / "seg.dcm")
+        assert measure(tmp_path / "seg.dcm")[0].cut_off == cut_off
 
 
 TWO = MASK + 2 * np.roll(MASK, 4, axis=0)

@@ -40,7 +40,7 @@ def shown_colours(cloud):
 def test_cloudcompare_reads_our_fields_and_we_read_its_labels_back(tmp_path, export):
     saves = "-C_EXPORT_FMT ASC -ADD_HEADER -SAVE_CLOUDS FILE cc.asc -C_EXPORT_FMT PLY -SAVE_CLOUDS FILE cc.ply"
     run(tmp_path, "xvfb-run", "-a", "CloudCompare", "-SILENT", "-O", "out.ply", *saves.split())
-    header = (tmp_path / "cc.asc").read_text().splitlines()[0].removeprefix("//").split()
+    header = (tmp_path / "cc.asc").read_text("utf-8").splitlines()[0].removeprefix("//").split()
     assert header == [
         "X",
         "Y",

@@ -151,7 +151,7 @@ def test_a_name_never_passes_for_rows_of_a_table(tmp_path, name):
 def test_names_stay_text_in_a_spreadsheet(tmp_path):
     risky = ["=1+1", "+A1", "-2+3", "@SUM(1)", "\t=1", "1-2", "007"]
     save(Cloud(np.zeros((7, 3)), np.arange(1, 8), dict(enumerate(risky, 1))), tmp_path / "a.csv")
-    with (tmp_path / "a.csv").open(newline="") as file:
+    with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
         assert [row["label_name"] for row in csv.DictReader(file)] == [f"'{name}" for name in risky]
 
 

@@ -17,7 +17,7 @@ from medpoints.core.formats import to_frame
     "kind", ["ply", "stl", "obj", "off", "pcd", "xyz", "pts", "csv", "vtk", "vtp", "glb", "nrrd", "dcm"]
 )
 def test_each_sample_has_the_counts_in_its_index(shared, kind):
-    with (shared / "formats/index.csv").open() as index:
+    with (shared / "formats/index.csv").open(encoding="utf-8", newline="") as index:
         rows = [row for row in csv.DictReader(index) if row["file"].startswith(f"{kind}/")]
     assert rows
     for row in rows:

@@ -36,7 +36,7 @@ def test_a_kill_leaves_the_old_file_whole(write):
         f"with atomic_path(sys.argv[1]) as new:\n new.write_text('half'); os.kill(os.getpid(), {int(signal.SIGTERM)})"
     )
     assert subprocess.run([sys.executable, "-c", script, path]).returncode != 0
-    assert path.read_text() == "old"
+    assert path.read_text("utf-8") == "old"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")
@@ -45,7 +45,7 @@ def test_replacing_a_file_keeps_its_links_and_its_privacy(tmp_path, write):
     (link := tmp_path / "link.ply").symlink_to(path)
     with atomic_path(link) as temporary:
         temporary.write_text("new")
-    assert (link.is_symlink(), path.read_text(), path.stat().st_mode & 0o777) == (True, "new", 0o600)
+    assert (link.is_symlink(), path.read_text("utf-8"), path.stat().st_mode & 0o777) == (True, "new", 0o600)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_each_structure_gets_its_own_safe_file_and_keeps_its_name(tmp_path, suff
 
 def test_the_colour_table_is_slicer_s(tmp_path, segmented):
     save_colour_table(segmented.replace(label_colours={1: (1, 2, 3), 2: (4, 5, 6)}), tmp_path / "colours.csv")
-    assert list(csv.reader((tmp_path / "colours.csv").read_text().splitlines())) == [
+    assert list(csv.reader((tmp_path / "colours.csv").read_text("utf-8").splitlines())) == [
         ["LabelValue", "Name", "Color_R", "Color_G", "Color_B", "Color_A"],
         ["0", "Background", "0", "0", "0", "0"],
         ["1", "liver", "1", "2", "3", "255"],

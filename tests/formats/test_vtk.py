@@ -45,6 +45,14 @@ def sphere(request, tmp_path):
     return vtk_to_numpy(data.GetPoints().GetData()), path
 
 
+def test_text_with_windows_line_endings_opens_the_same(sphere, write):
+    points, path = sphere
+    content = path.read_bytes()
+    mesh = load(write(path.name, content.replace(b"\n", b"\r\n") if content.isascii() else content)).mesh
+    assert mesh.vertices.points == pytest.approx(points, abs=1e-5)
+    assert mesh.vertices.fields["landmark"].tolist() == ["points", "left side"] * 25
+
+
 def test_it_opens_whole_and_is_refused_when_cut(sphere, write, refused, capfd):
     points, path = sphere
     mesh = load(path).mesh

@@ -107,7 +107,7 @@ def test_a_structure_at_the_edge_of_its_image_is_cut_off(label_map, voxels):
 def test_a_shorter_grid_says_what_it_cuts(case, label_map, voxels, ml, tmp_path):
     image = nibabel.load(label_map)
     nibabel.save(image.slicer[12:], tmp_path / "short.nii")
-    (notice,) = save(case, tmp_path / "a.nii", grid=tmp_path / "short.nii")
+    notice, _sheared = save(case, tmp_path / "a.nii", grid=tmp_path / "short.nii")
     left = ml[5] * (voxels[12:] == 5).sum() / (voxels == 5).sum()
     assert notice.endswith(f"cuts liver from {ml[5]:.3g} to {left:.3g} ml.")
     assert np.array_equal(nibabel.load(tmp_path / "a.nii").dataobj, voxels[12:])

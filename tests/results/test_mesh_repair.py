@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from medpoints import load, measure
+from medpoints import load, measure, save
 from medpoints.core.formats import save_structures
 from medpoints.core.geometry.booleans import to_manifold
 from medpoints.core.geometry.closing import closed_surface, signed_volumes
@@ -58,9 +58,11 @@ def test_a_faulty_mesh_is_measured_and_closed_as_its_solid(tmp_path, fault):
     (row,) = measure(cloud)
     assert row.volume_ml == pytest.approx(ml, rel=1e-3)
     (path,) = save_structures(cloud.replace(labels=np.ones(len(cloud), int)), tmp_path / "out", "stl")
-    closed = trimesh.load_mesh(path)
-    assert closed.volume / 1000 == pytest.approx(ml, rel=1e-3)
-    assert closed.is_volume and row.pieces == pieces
+    save(cloud, tmp_path / "out.stl")
+    # The plain export leaves a surface open, as a fin does.
+    for closed in map(trimesh.load_mesh, [path, tmp_path / "out.stl"][: 1 + (row.basis == "mesh")]):
+        assert closed.is_volume and closed.volume / 1000 == pytest.approx(ml, rel=1e-3)
+    assert row.pieces == pieces
 
 
 def test_a_hollow_bone_that_was_cut_keeps_its_cavity():

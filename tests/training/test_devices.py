@@ -140,7 +140,7 @@ def test_the_device_is_an_option_and_is_not_saved_with_the_run(prepared, tmp_pat
     command = ["train", "classify", str(prepared), "-o", str(tmp_path), "--preset", "miniature", "--steps", "1"]
     command += ["--batch-size", "2", "--validation-samples", "2", "--precision", "fp32", "--device"]
     assert main([*command, "cuda"]) == 1 and "cuda is not available" in capsys.readouterr().err
-    assert main([*command, "cpu"]) == 0 and "device" not in tomllib.loads((tmp_path / "config.toml").read_text())
+    assert main([*command, "cpu"]) == 0 and "device" not in tomllib.loads((tmp_path / "config.toml").read_text("utf-8"))
 
 
 def test_a_torch_that_cannot_tell_of_bfloat16_trains_in_float32(monkeypatch):

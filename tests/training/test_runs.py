@@ -40,12 +40,12 @@ def test_a_classifier_learns_and_is_opened_and_scored(prepared, tmp_path, capsys
     options = ["--config", str(tmp_path / "settings.toml"), "--preset", "miniature", "--precision", "fp32"]
     model = train("classify", prepared, tmp_path / "run", *options, "--validation-samples", "6")
     assert classify(Cloud(held_out(prepared, "aorta")[0]), model=model)[0].name == "aorta"
-    saved = tomllib.loads((tmp_path / "run" / "config.toml").read_text())
+    saved = tomllib.loads((tmp_path / "run" / "config.toml").read_text("utf-8"))
     assert (saved["steps"], saved["encoder"], saved["seed"]) == (60, {"states": 2}, 0)
     assert any((tmp_path / "run" / "curves").iterdir())
 
     assert main(["evaluate", str(model), str(prepared), "-o", str(tmp_path / "scores")]) == 0
-    scores = json.loads((tmp_path / "scores" / "scores.json").read_text())
+    scores = json.loads((tmp_path / "scores" / "scores.json").read_text("utf-8"))
     assert scores["authors"]["ACC"] == scores["pipeline"]["ACC"] == 1
     assert scores["classes"]["Kidney"] == {"subjects": 1, "ACC": 1, "ACC, pipeline": 1}
     assert "| sound " in capsys.readouterr().out and (tmp_path / "scores" / "confusion.png").stat().st_size
@@ -148,7 +148,7 @@ def test_the_paper_preset_trains_by_the_papers_recipe():
 @pytest.mark.parametrize(("table", "rows"), [("table1", 6), ("table2", 5)])
 def test_the_papers_tables(prepared, tmp_path, table, rows):
     assert main(["reproduce", table, "classify", str(prepared), "-o", str(tmp_path), *MINIATURE, "--steps", "1"]) == 0
-    results = json.loads((tmp_path / f"{table}-classify.json").read_text())["rows"]
+    results = json.loads((tmp_path / f"{table}-classify.json").read_text("utf-8"))["rows"]
     assert len(results) == rows and all(row["steps"] == 1 and 0 <= row["ACC (authors)"] <= 1 for row in results)
 
 

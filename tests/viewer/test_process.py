@@ -95,7 +95,7 @@ def test_an_error_in_a_slot_is_logged_and_a_kill_loses_no_work(balls, tmp_path):
         os.kill(os.getpid(), 9)
     """
     assert "ZeroDivisionError" in viewer(script, tmp_path / "balls.ply", tmp_path).stdout
-    assert "ZeroDivisionError" in (tmp_path / "medpoints" / "log" / "viewer.log").read_text()
+    assert "ZeroDivisionError" in (tmp_path / "medpoints" / "log" / "viewer.log").read_text("utf-8")
     script = """
         print([layer.cloud.mm_per_unit for layer in window.context.document.layers])
         window.shut_down()
@@ -164,7 +164,7 @@ def test_kernels_are_cached_in_a_frozen_build_with_nowhere_to_write(tmp_path):
 def test_the_self_test_passes_in_a_windowed_build_with_no_streams(tmp_path):
     code = "import sys; sys.stdout = sys.stderr = None; from medpoints.app.viewer import main; sys.exit(main())"
     result = run(code, "--self-test", XDG_STATE_HOME=str(tmp_path))
-    log = (tmp_path / "medpoints" / "log" / "viewer.log").read_text()
+    log = (tmp_path / "medpoints" / "log" / "viewer.log").read_text("utf-8")
     assert result.returncode == 0, log
     assert "Reading ball.dcm" in log
     assert log.endswith("Self-test passed\n")

@@ -90,11 +90,16 @@ def complaints_of_vtk() -> Iterator[list[str]]:
 
 
 def _read_legacy(path: Path) -> tuple[Any, str]:
-    check_legacy(path.read_bytes())
-    reader = vtkDataSetReader()
+    check_legacy(content := path.read_bytes())
+    reader: Any = vtkDataSetReader()
     for kind in ("Scalars", "Vectors", "Normals", "Tensors", "ColorScalars", "TCoords", "Fields"):
         getattr(reader, f"ReadAll{kind}On")()
-    reader.SetFileName(str(path))
+    if re.match(rb"(?i)(.*\n){2}\s*ASCII", content) and b"\r\n" in content:
+        # VTK would keep the carriage return at the end of each string.
+        reader.ReadFromInputStringOn()
+        reader.SetBinaryInputString(content := content.replace(b"\r\n", b"\n"), len(content))
+    else:
+        reader.SetFileName(str(path))
     return _output_of(reader), b"".join(head_of(path).splitlines()[1:2]).decode(errors="replace")
 
 

@@ -9,6 +9,7 @@ from pydicom.pixels.utils import pixel_array
 
 from ...anatomy.colours import Colour
 from ...errors import MedPointsError
+from ...geometry.voxels import shifted
 from ..checks import check_holds, check_voxels
 from .dicom_frames import THICKEST_SLICE_MM, Frame, frames_of, is_padding, normal_of, pixel_steps
 from .voxels import Volume, VoxelLayer
@@ -52,9 +53,14 @@ def _layers(dataset: Any, frames: list[Frame], shift: int) -> Iterator[VoxelLaye
     is_label_map = dataset.SegmentationType == "LABELMAP"
     owners = np.array([0 if is_label_map else int(frame["ReferencedSegmentNumber"]) for frame in frames])
     corners, affine = _placed(frames, owners)
+    series = dataset.get("ReferencedSeriesSequence") or ()
+    sources = sum(len(each.get("ReferencedInstanceSequence") or ()) for each in series)
+    # Empty frames were left out, so its ends are not the scan's. It does not say how many there were at each.
+    margin = int(sources > corners[:, 2].max() + 1)
+    corners[:, 2], affine = corners[:, 2] + margin, shifted(affine, [0, 0, -margin])
     lows, highs = _slices_filled(corners[:, 2], float(np.linalg.norm(affine[:3, 2])))
     half = int(dataset.get("MaximumFractionalValue") or 1) / 2
-    check_voxels(shape := (corners.max(axis=0) + np.array([dataset.Columns, dataset.Rows, 1]))[::-1].tolist())
+    check_voxels(shape := (corners.max(axis=0) + np.array([dataset.Columns, dataset.Rows, 1 + margin]))[::-1].tolist())
     for owner in np.unique(owners).tolist():
         voxels = np.zeros(shape, np.uint16 if is_label_map else np.uint8)
         for index in np.flatnonzero(owners == owner).tolist():

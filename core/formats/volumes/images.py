@@ -9,6 +9,7 @@ from ...data.image import Image
 from ...data.label_map import LabelMap, Segment
 from ...data.labelling import Origin
 from ...errors import MedPointsError
+from ...geometry.mask_values import has_blended_labels, mask_level
 from ...geometry.masks import Mask
 from ...geometry.thresholds import BONE_HOUNSFIELD, suggested_threshold, thresholded
 from ...geometry.voxels import Voxels
@@ -19,13 +20,26 @@ from .voxels import Volume, VoxelLayer
 
 
 def threshold_for(volume: Volume) -> float | None:
-    """One to open a scan at, which is `BONE_HOUNSFIELD` for a CT. None for a label map."""
+    """One to open a scan at, which is `BONE_HOUNSFIELD` for a CT. None for a label map.
+
+    A mask that was scaled or interpolated is a label map, and is made a plain one again.
+    """
     if volume.is_segmentation:
         return None
     if volume.is_ct:
         return BONE_HOUNSFIELD
     volume.layers = list(volume.layers)
-    return suggested_threshold(volume.layers[0].voxels)
+    first = volume.layers[0]
+    if first.labels is None and (level := mask_level(first.voxels)) is not None:
+        first.voxels = (first.voxels > level if level > 0 else first.voxels < level).view("u1")
+        volume.notices += (f"This is one mask, scaled to {2 * level:g}. Its voxels are those beyond half of that.",)
+        return None
+    if (threshold := suggested_threshold(first.voxels)) is None and has_blended_labels(first.voxels):
+        raise MedPointsError(
+            "Its labels were interpolated, so most of them are only the edges of others. "
+            "Resample the original label map with nearest-neighbour interpolation."
+        )
+    return threshold
 
 
 def not_a_label_map(path: Path, threshold: float) -> IntensityImageError:

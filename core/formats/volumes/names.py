@@ -14,7 +14,7 @@ from ..checks import reading
 from ..registry import named_suffix, stem_of
 from ..tables.colour_tables import read_colour_table
 
-_TABLE_SUFFIXES = (".ctbl", ".label", ".txt")
+_TABLE_SUFFIXES = (".ctbl", ".label", ".txt", ".csv")
 _LARGEST_TABLE = 1 << 20
 
 # The classes of MedPointS that the shipped models do not cover.
@@ -56,7 +56,10 @@ def table_beside(path: Path) -> tuple[dict[int, str], dict[int, Colour]]:
 
 
 def _colour_tables(files: list[Path]) -> list[dict[int, tuple[str, Colour]]]:
-    return [table for file in files if file.stat().st_size < _LARGEST_TABLE and (table := read_colour_table(file))]
+    """Of one table in two formats, the CSV, since a .ctbl cannot hold a space."""
+    small = [file for file in files if file.stat().st_size < _LARGEST_TABLE]
+    tables = {file: table for file in small if (table := read_colour_table(file))}
+    return [table for file, table in tables.items() if file.suffix == ".csv" or file.with_suffix(".csv") not in tables]
 
 
 def _listed_names(path: Path) -> dict[int, str]:

@@ -13,6 +13,7 @@ from nibabel.nifti1 import Nifti1Extension
 from ...convert.description import VERSION, check_version
 from ...convert.voxelising import Segmentation
 from ...geometry.frames import change_of_frame, transformed
+from ...geometry.voxels import CUBE
 from ..checks import DEFLATE_RATIO, check_holds, check_voxels
 from ..units import MM_PER_UNIT
 from .voxels import Volume, layers_of, read_voxels, status_of
@@ -21,6 +22,14 @@ _CHANNELS = ("Red", "Green", "Blue")
 _UNITS = {0.001: "micron", 1.0: "mm", 1000.0: "meter"}
 _PLACEHOLDERS = 12
 _NO_ORIENTATION = "The header gives no orientation, so the axes are those of the voxel grid."
+_SHEARED = (
+    "Its grid is sheared, as that of a tilted CT is, and 3D Slicer and other programs built on ITK cannot open such a "
+    "NIfTI. Save it as .seg.nrrd for them."
+)
+_MOST_SHEAR = 5e-5
+"""As the cosine between two axes. ITK refuses a NIfTI from 1e-4 on."""
+_ROUNDING = 0.2
+"""In voxels: how far a corner of the image may be moved to square it."""
 
 
 def read(path: Path) -> Volume:
@@ -64,20 +73,40 @@ def write(segmentation: Segmentation, path: Path) -> tuple[str, ...]:
     grid, (voxels, shared) = segmentation.grid, segmentation.painted(segmentation.segments)
     assert grid.header is not None
     affine = change_of_frame(grid.frame or "RAS", "RAS") @ grid.header
+    affine = _squared(affine, grid.shape)
     image = nibabel.Nifti1Image(voxels, affine, dtype=voxels.dtype)
     image.set_sform(affine, 1 if grid.frame else 0)
     # A qform cannot hold a shear, and one that differed from the sform would be preferred by some readers.
     image.set_qform(affine, 1 if grid.frame and np.allclose(image.get_qform(), affine, atol=1e-4) else 0)
     image.header.set_xyzt_units(_UNITS.get(grid.mm_per_unit or 0, "unknown"))
     image.header.set_intent("label")
-    image.header.extensions.append(Nifti1Extension("caret", _label_table(segmentation)))
+    # With no code, as TotalSegmentator writes it. Its own reader fails on any other.
+    image.header.extensions.append(Nifti1Extension(0, _label_table(segmentation)))
     with path.open("wb") as file:
         # With no name and no time in its header, the same labels give the same bytes.
         packed = igzip.GzipFile("", "wb", 1, file, 0) if path.suffix.lower() == ".gz" else nullcontext(file)
         with packed as stream:
             image.to_stream(stream)  # pyright: ignore[reportArgumentType]
     notice = f"Structures overlap in {shared:,} voxels, which went to the smaller. A .seg.nrrd keeps both."
-    return (notice,) * bool(shared)
+    return (notice,) * bool(shared) + (_SHEARED,) * bool(grid.frame and _shear(affine) > _MOST_SHEAR)
+
+
+def _shear(affine: np.ndarray) -> float:
+    axes = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    return float(np.abs(axes.T @ axes - np.eye(3)).max())
+
+
+def _squared(affine: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """With its axes at right angles, if only rounded figures kept them from that. The longest stays as it is."""
+    steps, middle = np.linalg.norm(affine[:3, :3], axis=0), np.subtract(shape, 1) / 2
+    order = np.argsort(-steps * shape, kind="stable")
+    directions, lengths = np.linalg.qr(affine[:3, order])
+    square = affine.copy()
+    square[:3, order] = directions * lengths.diagonal()
+    change = affine[:3, :3] - square[:3, :3]
+    square[:3, 3] += change @ middle
+    moved = np.linalg.norm((2 * CUBE - 1) * middle @ change.T, axis=1).max()
+    return square if _shear(affine) > _MOST_SHEAR and moved < _ROUNDING * steps.min() else affine
 
 
 def _placement(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -85,13 +114,11 @@ def _placement(header: Any) -> tuple[np.ndarray, tuple[str, ...]]:
     best = header.get_best_affine()
     if not (header["sform_code"] and header["qform_code"]):
         return best, ()
-    qform, corners = header.get_qform(), np.argwhere(np.ones((2, 2, 2))) * (*header.get_data_shape(), 1, 1)[:3]
+    qform, corners = header.get_qform(), CUBE * (*header.get_data_shape(), 1, 1)[:3]
     apart = np.linalg.norm(transformed(corners, best) - transformed(corners, qform), axis=1).max()
     if not apart > 0.5 * header["pixdim"][1:4].min():
         return best, ()
-    axes = best[:3, :3] / np.linalg.norm(best[:3, :3], axis=0)
-    sheared = not np.allclose(axes.T @ axes, np.eye(3), atol=1e-3)
-    if sheared:  # a qform cannot hold a tilted gantry's shear, so there it is only the nearest fit
+    if _shear(best) > 1e-3:  # a qform cannot hold a tilted gantry's shear, so there it is only the nearest fit
         return best, ("The header's sform is sheared, and was used. 3D Slicer may place the image otherwise.",)
     name, affine = ("sform", best) if header["sform_code"] == 1 else ("qform", qform)
     return affine, (f"The header's qform and sform are {apart:.3g} mm apart. The {name} was used, as 3D Slicer does.",)

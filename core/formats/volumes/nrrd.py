@@ -13,14 +13,16 @@ from isal import igzip
 from ...convert.description import VERSION, check_version
 from ...convert.voxelising import NamedMask, Segmentation
 from ...errors import MedPointsError
-from ...geometry.frames import change_of_frame
+from ...geometry.frames import change_of_frame, transformed
 from ...geometry.masks import Mask
-from ...geometry.voxels import shifted
+from ...geometry.voxels import CUBE, Grid, shifted
 from ..checks import DEFLATE_RATIO, check_holds, check_voxels
 from ..units import MM_PER_UNIT
 from .voxels import Volume, VoxelLayer, layers_of, status_of
 
 _PACKING_RATIOS = {"gzip": DEFLATE_RATIO, "gz": DEFLATE_RATIO, "bzip2": 1 << 26, "bz2": 1 << 26}
+_GEOMETRY = "Reference image geometry"
+"""The grid that a segmentation was drawn on: its affine to RAS, row by row, and each axis's first and last index."""
 
 
 def read(path: Path) -> Volume:
@@ -42,14 +44,14 @@ def read(path: Path) -> Volume:
     space = header.get("space", "RAS" if extent else "").upper().removesuffix("-TIME")
     code = "".join(word[:1] for word in space.split("-")) if "-" in space else space[:3]
     frame = code if code in ("RAS", "LAS", "LPS") else None
-    unit = header.get("space units", ["mm" if "space directions" in header or "spacings" in header else ""])[0]
+    unit, affine = _in_one_unit(header, spatial, affine)
     voxels = np.moveaxis(voxels, spatial, [0, 1, 2])
 
     numbers = sorted(int(found[1]) for key in header if (found := re.fullmatch(r"Segment(\d+)_ID", key)))
     if not numbers:
-        return Volume(layers_of(voxels, affine), frame, MM_PER_UNIT.get(unit.lower()))
+        return Volume(layers_of(voxels, affine), frame, unit)
     check_version(header.get("MedPoints_Format", VERSION))
-    volume = Volume([], frame, MM_PER_UNIT.get(unit.lower()), is_segmentation=True)
+    volume = Volume([], frame, unit, is_segmentation=True)
     stack = voxels if voxels.ndim == 4 else voxels[..., None]
     values = [int(header.get(f"Segment{number}_LabelValue", 1)) for number in numbers]
     # Each layer numbers its own segments from 1.
@@ -66,7 +68,11 @@ def read(path: Path) -> Volume:
         if colour := header.get(f"Segment{number}_Color"):
             red, green, blue = (round(255 * min(max(float(channel), 0), 1)) for channel in colour.split())
             volume.colours[label] = red, green, blue
-    volume.layers = [VoxelLayer(stack[..., layer], affine, table) for layer, table in layers.items()]
+    grid = Grid(stack.shape[:3], affine)
+    whole = _uncropped(grid, header, frame)
+    volume.layers = (
+        VoxelLayer(_within(whole, grid, stack[..., layer]), whole.affine, table) for layer, table in layers.items()
+    )
     return volume
 
 
@@ -82,6 +88,9 @@ def write(segmentation: Segmentation, path: Path) -> tuple[str, ...]:
     voxels = painted[0] if len(layers) == 1 else np.stack([layer.T for layer in painted], axis=-1).T
     extra = len(layers) > 1
     vectors = [f"({','.join(map(repr, column))})" for column in affine[:3].T.tolist()]
+    # Without this, 3D Slicer crops a segmentation when it saves it, and it no longer matches its image.
+    geometry = (change_of_frame("LPS", "RAS") @ affine).ravel().tolist()
+    geometry += [end for size in grid.shape for end in (0, int(size) - 1)]
     lines = [
         "NRRD0004",
         f"type: {voxels.dtype.name}",
@@ -95,6 +104,7 @@ def write(segmentation: Segmentation, path: Path) -> tuple[str, ...]:
         f"space origin: {vectors[3]}",
         f"MedPoints_Format:={VERSION}",
         "Segmentation_ContainedRepresentationNames:=Binary labelmap|",
+        f"Segmentation_ConversionParameters:={_GEOMETRY}|{''.join(f'{number!r};' for number in geometry)}|&",
         "Segmentation_MasterRepresentation:=Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset:=0 0 0",
     ]
@@ -125,6 +135,43 @@ def _without_overlaps(segments: list[NamedMask]) -> list[list[NamedMask]]:
         free = (layer for layer in layers if not any(other.mask.intersection(segment.mask).count for other in layer))
         layers.append([segment]) if (layer := next(free, None)) is None else layer.append(segment)
     return layers
+
+
+def _in_one_unit(header: Any, spatial: list[int], affine: np.ndarray) -> tuple[float | None, np.ndarray]:
+    """Millimetres in the first unit, and the affine in that. `space units` go by coordinate, and `units` by axis."""
+    words = header.get("space units") or [header["units"][axis] for axis in spatial if "units" in header]
+    if not any(words):
+        return 1.0 if "space directions" in header or "spacings" in header else None, affine
+    lengths = np.resize([MM_PER_UNIT.get(word.lower(), np.nan) for word in words[:3]], 3)
+    if np.isnan(lengths).any():
+        return None, affine
+    scales = np.diag([*lengths / lengths[0], 1])
+    return float(lengths[0]), scales @ affine if "space units" in header else affine @ scales
+
+
+def _uncropped(grid: Grid, header: Any, frame: str | None) -> Grid:
+    """3D Slicer may store only the box around the segments, whose faces would pass for the edge of the scan."""
+    found = re.search(rf"{_GEOMETRY}\|((?:[^;|]+;){{21}}[^;|]+)", header.get("Segmentation_ConversionParameters", ""))
+    if not found or frame is None:
+        return grid
+    numbers = np.array(found[1].split(";"), float)
+    to_own = np.linalg.inv(grid.affine) @ change_of_frame("RAS", frame) @ numbers[:16].reshape(4, 4)
+    low, high = numbers[16::2] - 0.5, numbers[17::2] + 0.5
+    # A segmentation may be finer than its image. One that was turned away from it has no whole grid to go back to.
+    if (high <= low).any() or np.count_nonzero(np.abs(to_own[:3, :3]) > 1e-3) != 3:
+        return grid
+    corners = transformed(low + CUBE * (high - low), to_own)
+    return grid.holding(grid.positions(np.array([corners.min(axis=0) + 0.4, corners.max(axis=0) - 0.4])))
+
+
+def _within(whole: Grid, part: Grid, voxels: np.ndarray) -> np.ndarray:
+    if whole is part:
+        return voxels
+    check_voxels(whole.shape)
+    start = np.rint(whole.indices(part.affine[None, :3, 3])[0]).astype(int)
+    padded = np.zeros(whole.shape, voxels.dtype, order="F")
+    padded[tuple(map(slice, start, start + part.shape))] = voxels
+    return padded
 
 
 def _axes(header: Any, dimensions: int) -> tuple[list[int], np.ndarray]:

@@ -84,8 +84,22 @@ def layers_of(voxels: np.ndarray, affine: np.ndarray) -> list[VoxelLayer]:
     stack = voxels.reshape(*voxels.shape[:3], -1, order="F")
     if stack.shape[3] == 1:
         return [VoxelLayer(stack[..., 0], affine)]
+    if _has_channels_first(stack):
+        raise MedPointsError(
+            f"Its axes are {' × '.join(map(str, voxels.shape))}: the channels come first, as in PyTorch, where the "
+            "header places them in space. Save it with the three spatial axes first and the channels last."
+        )
     if stack.min() < 0 or stack.max() > 1:
         raise MedPointsError(f"It holds {stack.shape[3]} volumes that are not masks. Save the one that you want.")
     # In a one-hot array, the first channel is the background: it alone has all eight corners.
     first = int(stack[..., 0][np.ix_([0, -1], [0, -1], [0, -1])].all())
     return [VoxelLayer(stack[..., i], affine, {1: i + 1 - first}) for i in range(first, stack.shape[3])]
+
+
+def _has_channels_first(stack: np.ndarray) -> bool:
+    """A structure goes on from one slice to the next, and seldom from one channel to the next."""
+    if len(stack) >= stack.shape[3]:
+        return False
+    inside = stack[:, :: 1 + stack.shape[1] // 32, :: 1 + stack.shape[2] // 32] != 0
+    along_first, along_last = inside[1:] & inside[:-1], inside[..., 1:] & inside[..., :-1]
+    return bool(np.count_nonzero(along_first) < np.count_nonzero(along_last))
