@@ -32,13 +32,14 @@ def poses(
     hands: tuple[int, ...] = (1, -1),
     stretch: float = 1.0,
     each: int = 1,
+    starts: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> list[Registration]:
     """`each` poses a hand, where -1 mirrors, the best first. `part` may cover only some of the `target`.
 
-    The size may change by a factor of up to `stretch`.
+    The size may change by a factor of up to `stretch`. `starts` are turns of the part, and places for its centre.
     """
     centre = part.points.mean(axis=0)
-    turns, shifts = _starts(part.points[:4000] - centre, target.points[:4000], hands)
+    turns, shifts = starts or _starts(part.points[:4000] - centre, target.points[:4000], hands)
     sizes, misfits = np.ones(len(turns)), np.zeros(len(turns))
     for count, target_count, iterations, survivors in _ROUNDS:
         points, normals, onto = part.points[:count] - centre, part.normals[:count], target[:target_count]

@@ -33,14 +33,14 @@ class Reading:
     Where the model had a name in mind that was not credible enough, the reading with that name is `withheld`.
     """
 
-    chances: dict[str, float]
+    probabilities: dict[str, float]
     handedness: float = 0.0
     levels: np.ndarray | None = None
     withheld: "Reading | None" = None
 
     @property
     def name(self) -> str:
-        return max(self.chances, key=self.chances.__getitem__)
+        return max(self.probabilities, key=self.probabilities.__getitem__)
 
     @property
     def side(self) -> str:
@@ -53,9 +53,9 @@ class Reading:
         places = spinal_levels(self.name)
         if self.levels is None or not places or self.levels[-1] > 0.5:
             return ()
-        chances = self.levels[list(places.values())]
+        probabilities = self.levels[list(places.values())]
         for length in range(1, _MOST_LEVELS + 1):
-            runs = np.convolve(chances / chances.sum(), np.ones(length), "valid")
+            runs = np.convolve(probabilities / probabilities.sum(), np.ones(length), "valid")
             if runs.max() > _SURE_OF_LEVELS:
                 return tuple(places)[runs.argmax() :][:length]
         return ()
@@ -72,15 +72,15 @@ def reading_of(model: Model, cloud: Cloud, wary: bool = True) -> Reading:
     if model.config.regressions:
         directions = (more[:, :DIRECTIONS].view(-1, 3, 3).numpy() @ np.array(axes)).mean(0)
         levels = more[:, DIRECTIONS:].softmax(-1).mean(0).numpy()
-        reading = Reading(reading.chances, float(np.linalg.det(directions)), levels)
+        reading = Reading(reading.probabilities, float(np.linalg.det(directions)), levels)
     best = reading.name
     # A shape unlike all that the model has met, made-up objects included, spreads its votes thinly.
-    strange = reading.chances[best] < (LEAST_TO_NAME if wary and best != SEVERAL else _LEAST_CREDIBLE)
-    if UNKNOWN in reading.chances and (
+    strange = reading.probabilities[best] < (LEAST_TO_NAME if wary and best != SEVERAL else _LEAST_CREDIBLE)
+    if UNKNOWN in reading.probabilities and (
         strange or (wary and class_of(best) in _LIKE_A_STUMP and _cut_share(points) > _MOST_CUT)
     ):
-        chances = {name: chance * 0.45 + 0.55 * (name == UNKNOWN) for name, chance in reading.chances.items()}
-        return Reading(chances, withheld=reading if class_of(best) else None)
+        probabilities = {name: p * 0.45 + 0.55 * (name == UNKNOWN) for name, p in reading.probabilities.items()}
+        return Reading(probabilities, withheld=reading if class_of(best) else None)
     return reading
 
 

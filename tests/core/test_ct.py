@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
-from medpoints import MedPointsError, Origin, load, save, segment
+from medpoints import MedPointsError, Origin, load, measure, save, segment
 from medpoints.core.anatomy.identity import is_bone
 from medpoints.core.geometry.frames import FRAMES, to_ras
 from medpoints.core.geometry.resampling import masks_on, upright
@@ -48,6 +49,61 @@ def test_a_chests_bones_do_not_overrule_its_headers_left_and_right(shared):
     bones = segment(shared / "scans/lidc-0001.nii.gz", by="structure")
     across = {name: bones.points[bones.labels == label, 0].mean() for label, name in bones.label_names.items()}
     assert bones.frame == "RAS" and across["scapula_left"] < across["scapula_right"]
+
+
+def volumes(cloud):
+    return {each.structure: each.volume_ml for each in measure(cloud)}
+
+
+def test_a_head_has_a_mandible_and_raised_forearms_are_not_its_skull(shared):
+    bones = segment(shared / "scans/flt-breast-001.nii.gz", by="structure")
+    assert 45 < volumes(bones)["mandible"] < 90 and np.ptp(bones["skull"].points[:, 0]) < 180
+    assert "fits no bone's name" in " ".join(bones.notices)
+    assert "mandible" in segment(bones, by="structure").label_names.values()
+
+
+def test_a_head_holder_is_no_bone_and_a_cranium_has_no_jaw(shared):
+    assert set(segment(shared / "scans/cranium.nii.gz").label_names.values()) <= {"skull", "vertebrae"}
+
+
+@pytest.fixture(scope="module")
+def thigh():
+    """A tube of cortex with its marrow, in a cylinder of muscle."""
+    radii = 1.5 * np.hypot(*(np.indices((64, 64, 120))[:2] - 31.5))
+    values = np.select([radii < 8, radii < 15, radii < 45], [20, 1300, 50], -1000)
+    return ndimage.gaussian_filter(values + np.random.default_rng(0).normal(0, 20, radii.shape), 0.6)
+
+
+def segmented(values, folder, step=1.5, **options):
+    nibabel.save(nibabel.Nifti1Image(values.astype(np.int16), np.diag([step, step, step, 1])), folder / "ct.nii")
+    return segment(folder / "ct.nii", **options)
+
+
+def test_a_thighs_lone_shaft_is_a_femur_whose_name_and_side_are_called_guesses(thigh, tmp_path):
+    bones = segmented(thigh, tmp_path, by="structure")
+    ((name, ml),) = volumes(bones).items()
+    assert name.startswith("femur_") and ml == pytest.approx(np.pi * 1.5**2 * 18, rel=0.25)
+    assert "Only a shaft" in " ".join(bones.notices) and "Only one limb" in " ".join(bones.notices)
+
+
+def test_a_nail_is_metal_and_not_bone(thigh, tmp_path):
+    nailed = thigh.copy()
+    nailed[29:35, 29:35, 20:100] = 3071
+    bones = segmented(nailed, tmp_path)
+    save(bones, tmp_path / "bones.nii")
+    metal = np.asarray(nibabel.load(tmp_path / "bones.nii").dataobj) == bones["metal"].labels[0]
+    assert np.array_equal(metal, nailed > 3000) and "9.7 ml is metal" in " ".join(bones.notices)
+
+
+def test_a_scanners_stored_values_give_the_same_bones_and_a_notice(thigh, tmp_path):
+    stored = np.where(thigh < -990, -2000, np.rint(thigh) + 1024)
+    plain, raw = segmented(np.rint(thigh), tmp_path), segmented(stored, tmp_path)
+    assert volumes(raw) == pytest.approx(volumes(plain), rel=0.01)
+    assert ["not Hounsfield units" in " ".join(each.notices) for each in (plain, raw)] == [False, True]
+
+
+def test_a_header_that_may_have_lost_its_voxel_size_gets_a_notice(thigh, tmp_path):
+    assert "lost its voxel size" in " ".join(segmented(thigh, tmp_path, step=1).notices)
 
 
 def test_a_ct_with_no_bone_says_so(tmp_path):

@@ -78,6 +78,21 @@ def test_a_vertebra_whose_votes_fall_in_two_peaks_has_one_number(rng):
     assert found == [split - 2, split - 1, split, split, split + 1]
 
 
+@pytest.mark.parametrize("on_sacrum", [True, False])
+def test_six_vertebrae_between_the_last_rib_and_the_sacrum_are_l1_to_l6(rng, on_sacrum):
+    first = level("T12")
+    places = first + 1.3 * np.arange(7)
+    vertebrae = [vertebra(rng, *pair) for pair in zip(places, first + np.array([0, 1, 2, 3, 3, 4, 5]), strict=True)]
+    found = numbered(vertebrae, [rib(rng, 11)], on_sacrum)[0]
+    assert (found == list(range(first, first + 7))) == on_sacrum
+
+
+def test_an_artefact_in_front_of_the_spine_does_not_upset_the_count(rng):
+    blob = vertebra(rng, level("T9") + 0.5, expected=level("L3"), points=250)
+    blob = blob._replace(xyz=blob.xyz + np.float32([0, 120, 0]), centres=blob.centres + np.float32([0, 120, 0]))
+    assert numbered([*spine(rng, "T7", "T10"), blob])[0][:4] == list(range(level("T7"), level("T11")))
+
+
 @pytest.mark.parametrize("step", [-1, 1], ids=["top", "bottom"])
 @pytest.mark.parametrize(("in_level", "in_place"), [(0.9, 0.1), (0, 0.8)], ids=["by its level", "by its place"])
 def test_a_sliver_at_the_scans_edge_is_not_given_to_its_neighbour(rng, step, in_level, in_place):

@@ -13,7 +13,7 @@ from medpoints.core.networks.models import Model
 from medpoints.core.networks.presets import preset
 from medpoints.core.tasks import naming
 from medpoints.core.tasks.classify import classification
-from medpoints.core.tasks.segment.postprocess import NUMBERING_GUESSED
+from medpoints.core.tasks.segment.postprocess import Guess
 from medpoints.resources import SAMPLE, SAMPLE_LABEL_MAP
 
 
@@ -39,7 +39,7 @@ def test_structures_get_their_sides_and_their_numbers_in_order(chest, bare):
     truth = {label: identity_of(name).structure for label, name in chest.label_names.items()}
     assert (names(bare) == [truth[label] for label in chest.labels.tolist()]).mean() > 0.85
     assert (np.diff([height_of(bare, f"vertebrae_T{level}") for level in range(1, 13)]) < 0).all()
-    assert NUMBERING_GUESSED not in bare.notices
+    assert Guess.NO_LANDMARK.value not in bare.notices
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,12 @@ def test_a_files_tag_yields_to_the_anatomy_and_the_users_word_does_not(chest, ba
 def test_a_count_with_no_landmark_is_called_a_guess(chest, bare):
     low, high = height_of(bare, "vertebrae_T9"), height_of(bare, "vertebrae_T4")
     middle = chest.points[(low < chest.points[:, 2]) & (chest.points[:, 2] < high)]
-    assert NUMBERING_GUESSED in segment(Cloud(middle, frame="RAS"), by="structure").notices
+    assert Guess.NO_LANDMARK.value in segment(Cloud(middle, frame="RAS"), by="structure").notices
+
+
+def test_a_body_of_a_childs_size_is_shown_to_the_model_enlarged(chest, bare):
+    result = segment(Cloud(0.5 * chest.points, frame="RAS", mm_per_unit=1), by="structure")
+    assert (names(result) == names(bare)).mean() > 0.95 and result.mm_per_unit == 1 and "enlarged" in result.notices[0]
 
 
 def test_two_bodies_in_one_file_are_each_segmented(chest, bare):

@@ -53,7 +53,7 @@ def evaluate(model: Model, data: Dataset) -> Scores:
 def _classification(model: Model, data: Dataset, scores: Scores, rng: np.random.Generator) -> None:
     for truth, structures in _classes(data, scores):
         cloud = _cloud(_sample(structures, 4096, rng)[0], data)
-        predicted = int(np.argmax(list(reading_of(model, cloud).chances.values())))
+        predicted = int(np.argmax(list(reading_of(model, cloud).probabilities.values())))
         scores.confusion[truth, predicted] += 1
         named = classify(cloud, model=_as_chosen(model), device=model.device)[0].name == scores.class_names[truth]
         scores.add("authors", {"ACC": predicted == truth})
@@ -70,7 +70,7 @@ def _segmentation(model: Model, data: Dataset, scores: Scores, rng: np.random.Ge
         points, kinds = _sample(subject.structures(), DENSE_POINTS, rng)
         if len(points) < 2 * FEWEST_POINTS:
             continue
-        probabilities = Inference(model, points).beliefs(Pose()).probabilities.cpu().numpy()
+        probabilities = Inference(model, points).predict(Pose()).probabilities.cpu().numpy()
         probabilities = np.pad(probabilities, ((0, 0), (0, classes - probabilities.shape[1])))
         truth, predicted, few = own[kinds], probabilities.argmax(1), slice(_AUTHORS_POINTS["segment"])
         np.add.at(scores.confusion, (truth, predicted), 1)

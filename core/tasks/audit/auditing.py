@@ -18,7 +18,6 @@ from ...geometry.frames import to_ras
 from ...geometry.neighbours import most_central
 from ...progress import Progress, silent
 from ...runtime.devices import DeviceChoice
-from ..segment.postprocess import NUMBERING_GUESSED
 from ..segment.segmentation import segment_points
 from .continuity import broken
 
@@ -32,10 +31,10 @@ def audit(cloud: Any, *, device: DeviceChoice = None, progress: Progress = silen
     if not any(cloud.labelling.used):
         raise MedPointsError("There is nothing to audit: the cloud has no labels.")
     bare = Cloud(cloud.points, space=cloud.space)
-    opinion = segment_points(bare, by="structure", choice=None, device=device, progress=progress)
+    opinion, guessed = segment_points(bare, by="structure", choice=None, device=device, progress=progress)
     groups = {label: rows for label, rows in rows_by_value(cloud.labelling.ids).items() if label}
     names = {label: cloud.labelling.name_of(label) for label in groups}
-    findings = [*_mirrored(cloud, opinion), *_misnamed(opinion, groups, names)]
+    findings = [*_mirrored(cloud, opinion), *_misnamed(opinion, guessed, groups, names)]
 
     def looks_right(label: int, position: np.ndarray) -> bool:
         rows = groups[label]
@@ -66,7 +65,7 @@ def _tally(opinion: Cloud, rows: np.ndarray) -> Counter[Identity]:
     return Counter({each: count / len(rows) for each, count in zip(seen, counts.tolist(), strict=True) if each})
 
 
-def _misnamed(opinion: Cloud, groups: dict[int, np.ndarray], names: dict[int, str]) -> Iterator[Finding]:
+def _misnamed(opinion: Cloud, guessed: bool, groups: dict[int, np.ndarray], names: dict[int, str]) -> Iterator[Finding]:
     claims = {label: identity for label, name in names.items() if (identity := identity_of(name))}
     tallies = {label: _tally(opinion, groups[label]) for label in claims if len(groups[label]) >= _FEWEST_POINTS}
     shifts = {label: _shift(claims[label], tally.most_common(1)[0][0]) for label, tally in tallies.items() if tally}
@@ -92,7 +91,7 @@ def _misnamed(opinion: Cloud, groups: dict[int, np.ndarray], names: dict[int, st
             yield finding(label, Problem.MERGED, f"{name} seems to hold two vertebrae.")
         elif shift not in (None, usual) and counted[shift] <= 2 < counted[usual] and share > 0.7:
             yield finding(label, Problem.WRONG_LEVEL, f"{name} is out of step with its neighbours' numbers.")
-    if usual and NUMBERING_GUESSED not in opinion.notices:
+    if usual and not guessed:
         label = next(label for label, shift in shifts.items() if shift == usual)
         message = f"{names[label]} looks like {tallies[label].most_common(1)[0][0].name}: the whole count may be off."
         yield finding(label, Problem.WRONG_LEVEL, message)
@@ -104,8 +103,8 @@ def _shift(ours: Identity, seen: Identity) -> int | None:
         return None
     if ours.kind == "rib":
         return int(seen.level) - int(ours.level)
-    known = ours.level in VERTEBRAL_LEVELS
-    return VERTEBRAL_LEVELS.index(seen.level) - VERTEBRAL_LEVELS.index(ours.level) if known else None
+    levels = (*VERTEBRAL_LEVELS, "L6")
+    return levels.index(seen.level) - levels.index(ours.level) if ours.level in levels else None
 
 
 def _swallowed(label: int, claims: dict[int, Identity], groups: dict[int, np.ndarray]) -> str | None:

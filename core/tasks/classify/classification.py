@@ -42,7 +42,7 @@ def classify(
     progress(0, "Identifying")
     cloud = with_enough_points(as_cloud(cloud))
     reading, notices = run_on(device, partial(_reading, cloud, model))
-    probabilities = dict(reading.chances)
+    probabilities = dict(reading.probabilities)
     if reading.name == SEVERAL:
         if model is not None:
             return _ranking(probabilities, notices)
@@ -65,12 +65,12 @@ def _reading(cloud: Cloud, choice: ModelChoice, device: torch.device) -> Reading
         return reading
     segmenter, pose = load_model("segment", None, device), Pose(to_ras(cloud.frame or "RAS") * cloud.space.mm)
     points = cloud.points[sample_of(cloud, DENSE_POINTS)]
-    shares = Inference(segmenter, points).beliefs(pose).probabilities.mean(0).cpu().numpy()
+    shares = Inference(segmenter, points).predict(pose).probabilities.mean(0).cpu().numpy()
     classes = np.array(outputs_of(segmenter.class_names).classes)
-    theirs = {name: float(shares[classes == name].sum()) for name in withheld.chances}
+    theirs = {name: float(shares[classes == name].sum()) for name in withheld.probabilities}
     if theirs[withheld.name] < _SECONDED:
         return reading
-    return replace(withheld, chances={name: (chance + theirs[name]) / 2 for name, chance in withheld.chances.items()})
+    return replace(withheld, probabilities={name: (p + theirs[name]) / 2 for name, p in withheld.probabilities.items()})
 
 
 def _shares(segmented: Cloud, class_names: list[str]) -> dict[str, float]:

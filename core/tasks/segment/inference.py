@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...anatomy.identity import class_of
+from ...anatomy.identity import class_of, is_bone
 from ...data.cloud import Cloud
 from ...inputs.geometry import Placement
 from ...inputs.scenes import OFFSET_MM, UNIT_MM, neighbours_in, scene_inputs
@@ -19,11 +19,13 @@ from .pose import Pose, find_pose
 _PASSES = 4
 _NEIGHBOURS = 12
 _LEAST_ORGAN_SHARE = 0.03
+_BONE_LOG_ODDS = 2.0
+"""What the bone finder's word is worth. It takes some contrast and cartilage for bone, so it is not final."""
 _TO_ONE_SIDE = {"liver", "spleen", "stomach", "pancreas", "duodenum", "gallbladder", "portal_vein", "heart", "aorta"}
 _TO_ONE_SIDE |= {"inferior_vena_cava"}
 
 
-class Beliefs(NamedTuple):
+class DensePrediction(NamedTuple):
     """For n points: where they lie in RAS millimetres, and (n, classes) probabilities, which stay on the device.
 
     `offsets` (n, k, 3) lead to the centre of a point's vertebra and to the centreline of its rib, as far as the model
@@ -54,7 +56,7 @@ class Inference:
     def pose_in(self, cloud: Cloud) -> Pose:
         return find_pose(cloud, self.points, self.model.device, self)
 
-    def beliefs(self, pose: Pose, progress: Progress = silent) -> Beliefs:
+    def predict(self, pose: Pose, progress: Progress = silent) -> DensePrediction:
         model, size, classes = self.model, len(self.points), len(self.model.class_names)
         network: Any = model.network
         placed, neighbours = self._placed(pose), self._neighbours_in(pose)
@@ -74,9 +76,11 @@ class Inference:
                 progress(0.3 + 0.6 * number / len(subsets), "Segmenting")
                 outputs[subset] = network(xyz[:, subset], features[:, subset])[0][0]
         offsets = (OFFSET_MM * outputs[:, classes:]).view(size, model.config.regressions // 3, 3).cpu().numpy()
-        probabilities = (outputs[:, :classes] / model.temperature).softmax(-1)
+        logits = outputs[:, :classes] / model.temperature
+        if self.only_bones:
+            logits = logits + logits.new_tensor([_BONE_LOG_ODDS * is_bone(name) for name in model.class_names])
         nearby = neighbours[0, :, :_NEIGHBOURS].int().cpu().numpy()
-        return Beliefs(placed * np.float32(UNIT_MM), probabilities, offsets, nearby)
+        return DensePrediction(placed * np.float32(UNIT_MM), logits.softmax(-1), offsets, nearby)
 
     def inputs(self, pose: Pose, count: int) -> tuple[Tensor, Tensor]:
         """The network's, for the first `count` of the points."""
@@ -92,10 +96,10 @@ class Inference:
         return not self.only_bones and bool(self._opinion(pose)[1].mean() >= _LEAST_ORGAN_SHARE)
 
     def lead(self, pose: Pose, mirror_image: Pose) -> float:
-        sureness, sided = self._opinion(pose)
-        other_sureness, other_sided = self._opinion(mirror_image)
+        confidence, sided = self._opinion(pose)
+        other_confidence, other_sided = self._opinion(mirror_image)
         telling = sided + other_sided > 0.7
-        return float((sureness - other_sureness)[telling].sum() / max(telling.sum(), 100))
+        return float((confidence - other_confidence)[telling].sum() / max(telling.sum(), 100))
 
     def _opinion(self, pose: Pose) -> np.ndarray:
         """(2, n): the probability of each point's likeliest label, and that of the organs that lie to one side."""
@@ -104,8 +108,8 @@ class Inference:
         if key not in self._decoded:
             self._decoded[key] = model.infer(*self.inputs(pose, model.config.input_points), "decode")
         sided = torch.tensor([float(class_of(name) in _TO_ONE_SIDE) for name in model.class_names]).to(model.device)
-        chances = network.head(self._decoded[key])[0, :, : len(sided)].softmax(-1)
-        return torch.stack([chances.amax(1), (chances * sided).sum(1)]).cpu().numpy()
+        probabilities = network.head(self._decoded[key])[0, :, : len(sided)].softmax(-1)
+        return torch.stack([probabilities.amax(1), (probabilities * sided).sum(1)]).cpu().numpy()
 
     def _placed(self, pose: Pose) -> np.ndarray:
         return pose.placement(self.points, UNIT_MM).apply(self.points)

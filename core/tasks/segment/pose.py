@@ -31,6 +31,8 @@ _SURE_OF_THE_SIDES = 4.0
 _CLEAR_LEAD = 0.035
 _LEAST_STRETCH = np.log(1.35)
 _LEAST_TILT = np.radians(17)
+_SMALL = 1.45
+"""The segmenter knows adults. A body that seems this many times too small is no adult, even in a short scan."""
 _FAR_OFF = 4.0
 """A declared unit is doubted if the anatomy is this many times too large or too small for it. A newborn is not."""
 
@@ -39,11 +41,15 @@ _STRETCHED = (
     "The axes are on different scales, as voxel indices are: one step is about {} mm. The model was shown the true "
     "shape. Multiply by the voxel size before you measure."
 )
+_ENLARGED = (
+    "The anatomy has about {:.0%} of an adult's size, so the model was shown it enlarged. Unless it is a child's, "
+    "check the unit or the voxel size before you measure."
+)
 _MIRROR = "The anatomy is a mirror image in these coordinates, as columns in z, y, x order are. The frame is {}."
 _SIDES_GUESSED = (
     "The shape does not show its left from its right, so it was taken to be {}. If it is not, give the frame."
 )
-_SIDES_IN_DOUBT = (
+_SIDES_UNCERTAIN = (
     "Left and right are in doubt. Bones do not show them, so they were taken from the file, though its other axes are "
     "wrong. Check them against an organ, and give the frame."
 )
@@ -54,7 +60,7 @@ class Pose:
     """`matrix` takes offsets in the cloud to RAS millimetres.
 
     `frame` is None for an oblique cloud, and `mm_per_unit` for one whose size was only estimated from its anatomy.
-    `doubt` is what to tell someone who relies on left and right.
+    `side_notices` are what to tell someone who relies on left and right.
     """
 
     matrix: np.ndarray = field(default_factory=lambda: np.eye(3))
@@ -62,7 +68,7 @@ class Pose:
     mm_per_unit: float | None = 1.0
     anatomy: bool = True
     notices: tuple[str, ...] = ()
-    doubt: tuple[str, ...] = ()
+    side_notices: tuple[str, ...] = ()
 
     def placement(self, points: np.ndarray, unit_mm: float) -> Placement:
         return Placement(mean(points), unit_mm, self.matrix)
@@ -113,9 +119,9 @@ def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, judge: Jud
     """
     guess = _guess(sample, np.eye(3), device)
     frame, unit = cloud.space.declared_frame, cloud.space.declared_unit
-    chances = np.exp(guess.scores - guess.scores.max())
+    odds = np.exp(guess.scores - guess.scores.max())
     # One organ hardly shows which way up it is, and nor does an object. The classifier knows single shapes better.
-    sure = guess.anatomy and bool(chances.sum() < 4)
+    sure = guess.anatomy and bool(odds.sum() < 4)
     if not sure and not _is_named(cloud, device):
         return Pose(to_ras(frame or "RAS") * (unit or 1), frame, unit, anatomy=False)
 
@@ -124,13 +130,10 @@ def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, judge: Jud
         guess, stretch = _unstretched(sample, guess, device)
     unit, notices = _unit(cloud, guess, sure) if (stretch == 1).all() else (None, ())
     sizes = stretch * (unit or guess.mm_per_unit)
-    if (
-        cloud.space.declared_unit
-        and unit == cloud.space.declared_unit
-        and cloud.space.unit_basis is Basis.TAGGED
-        and notices
-    ):
+    if notices and unit == cloud.space.declared_unit and cloud.space.unit_basis is Basis.TAGGED:
         sizes = stretch * guess.mm_per_unit
+    elif unit and sure and _SMALL < guess.mm_per_unit / unit < _FAR_OFF:
+        sizes, notices = stretch * guess.mm_per_unit, (*notices, _ENLARGED.format(unit / guess.mm_per_unit))
     if (stretch != 1).any():
         notices += (_STRETCHED.format(" × ".join(f"{size:.2g}" for size in sizes)),)
 
@@ -148,14 +151,14 @@ def find_pose(cloud: Cloud, sample: np.ndarray, device: torch.device, judge: Jud
     best = max(
         candidates, key=lambda pose: candidates[pose] + (len(candidates) > 1 and _FIT_WEIGHT * judge.confidence(pose))
     )
-    doubt = bool(abs(2 * guess.axes[0] @ guess.turn[0]) < _SURE_OF_THE_SIDES)
+    sides_guessed = bool(abs(2 * guess.axes[0] @ guess.turn[0]) < _SURE_OF_THE_SIDES)
     if frame and best.frame != frame and not judge.sees_organs(best):
         best = best.mirrored() if _swaps_sides(best, frame) else best
-        best = best if best.frame == frame else replace(best, doubt=(_SIDES_IN_DOUBT,))
-    elif doubt and sure and judge.sees_organs(best):
+        best = best if best.frame == frame else replace(best, side_notices=(_SIDES_UNCERTAIN,))
+    elif sides_guessed and sure and judge.sees_organs(best):
         lead = judge.lead(best, twin := best.mirrored())
-        best, doubt = twin if lead < -_CLEAR_LEAD else best, abs(lead) < _CLEAR_LEAD
-    return _as_declared(cloud, best, doubt, sure)
+        best, sides_guessed = twin if lead < -_CLEAR_LEAD else best, abs(lead) < _CLEAR_LEAD
+    return _as_declared(cloud, best, sides_guessed, sure)
 
 
 def _swaps_sides(pose: Pose, frame: str) -> bool:
@@ -164,13 +167,15 @@ def _swaps_sides(pose: Pose, frame: str) -> bool:
     return bool((turn[0, 0] if abs(turn[0, 0]) > 0.5 else np.linalg.det(turn)) < 0)
 
 
-def _as_declared(cloud: Cloud, pose: Pose, doubt: bool, sure: bool) -> Pose:
+def _as_declared(cloud: Cloud, pose: Pose, sides_guessed: bool, sure: bool) -> Pose:
     frame, sizes = cloud.space.declared_frame, np.linalg.norm(pose.matrix, axis=0)
     if frame is None:
         mirrored = np.linalg.det(pose.matrix) < 0
-        notices = pose.notices + (_MIRROR.format(pose.frame),) * bool(mirrored and pose.frame and not doubt)
+        notices = pose.notices + (_MIRROR.format(pose.frame),) * bool(mirrored and pose.frame and not sides_guessed)
         taken = pose.frame or "no mirror image"
-        return Pose(pose.matrix, pose.frame, pose.mm_per_unit, True, notices, (_SIDES_GUESSED.format(taken),) * doubt)
+        return Pose(
+            pose.matrix, pose.frame, pose.mm_per_unit, True, notices, (_SIDES_GUESSED.format(taken),) * sides_guessed
+        )
     if pose.frame is None:  # a patient may lie askew in a scanner whose frame is known
         return Pose(pose.matrix, frame, pose.mm_per_unit, notices=pose.notices)
     if pose.frame == frame:
@@ -178,7 +183,7 @@ def _as_declared(cloud: Cloud, pose: Pose, doubt: bool, sure: bool) -> Pose:
     if sure and cloud.space.frame_basis is Basis.TAGGED:
         overruled = f"The file says that its frame is {frame}, but the anatomy lies in {pose.frame}, which was used."
         notices = (*pose.notices, overruled)
-        return Pose(pose.matrix, pose.frame, pose.mm_per_unit, notices=notices, doubt=pose.doubt)
+        return Pose(pose.matrix, pose.frame, pose.mm_per_unit, notices=notices, side_notices=pose.side_notices)
     disagrees = f"The frame was given as {frame}, which was used, but the anatomy seems to lie in {pose.frame}."
     return Pose(to_ras(frame) * sizes, frame, pose.mm_per_unit, notices=pose.notices + (disagrees,) * sure)
 
@@ -238,4 +243,6 @@ def _guess(sample: np.ndarray, matrix: np.ndarray, device: torch.device) -> _Gue
 def _is_named(cloud: Cloud, device: torch.device) -> bool:
     reading = reading_of(load_model("classify", None, device), cloud, wary=False)
     # Two or three structures may be torn between the largest one's class and being several.
-    return reading.name != UNKNOWN and reading.chances[reading.name] + reading.chances[SEVERAL] > LEAST_TO_NAME
+    return (
+        reading.name != UNKNOWN and reading.probabilities[reading.name] + reading.probabilities[SEVERAL] > LEAST_TO_NAME
+    )

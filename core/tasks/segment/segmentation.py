@@ -1,33 +1,29 @@
 """Labelling every point of a cloud, or the bones of a CT."""
 
 import os
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from ...analysis.pieces import piece_of_each_point
-from ...anatomy.classes import CLASS_NAMES, CLASSES, STRUCTURE_NAMES
-from ...anatomy.identity import class_of
+from ...anatomy.classes import CLASS_NAMES
+from ...anatomy.identity import class_of, is_bone
 from ...convert.sampling import with_enough_points
 from ...data.cloud import Cloud
 from ...data.image import Image
 from ...data.labelling import Labelling
 from ...errors import MedPointsError
 from ...formats.objects import as_cloud
-from ...inputs.scenes import BACKGROUND, DENSE_POINTS
-from ...networks.models import Model, ModelChoice, load_model
+from ...inputs.scenes import BACKGROUND
+from ...networks.models import ModelChoice, load_model
 from ...progress import Progress, silent
 from ...runtime.devices import DeviceChoice, run_on
-from ..sampling import nearest_of, sample_of
-from .clusters import far_apart
-from .inference import Inference
-from .pose import Pose
-from .postprocess import Decision, Outputs, by_surfaces, decide, outputs_of
+from ..sampling import nearest_of
+from .bodies import bodies_in
+from .postprocess import by_surfaces, outputs_of
 from .relabelling import unknown_to, with_prediction
-from .single_structure import GUESSED_ALONE, as_one_class
 
 NOT_ANATOMY = "This does not look like anatomy, so no point was labelled."
 _NOT_ANATOMY_BUT_LABELLED = "The model does not recognise this as anatomy, so its labels were left as they are."
@@ -35,17 +31,14 @@ _TAKEN_AS_IT_IS = (
     "The frame could not be inferred, so the cloud was read as it lies. Give its frame and unit if you know them."
 )
 _ONLY_CLASSES = "This model was trained by class, so it does not tell sides or levels apart."
-_UNPAIRED = {kind.name for kind in CLASSES if len(kind.structures) == 1} | {"vertebrae"}
 _FARTHEST_MM = 30.0
 
 
-@dataclass(frozen=True, eq=False)
-class _Body:
-    """What was decided for the cloud's points at `rows`."""
+class Segmented(NamedTuple):
+    """`guessed` holds if its sides or numbers may well be wrong."""
 
-    rows: np.ndarray
-    pose: Pose
-    decision: Decision
+    cloud: Cloud
+    guessed: bool = False
 
 
 def segment(
@@ -65,26 +58,20 @@ def segment(
     if by not in (None, "class", "structure"):
         raise MedPointsError(f'Segmenting goes by "class" or by "structure", not by {by!r}.')
     given = _cloud_or_ct(cloud, progress)
-    label = partial(segment_points, by=by or (None if model else "class"), choice=model, device=device)
+    by = by or (None if model else "class")
     if isinstance(given, Image):
         from .ct import segment_ct
 
-        return segment_ct(given, partial(label, is_anatomy=True), device, progress)
-    return label(given, progress=progress)
+        result, notices = run_on(device, partial(segment_ct, given, by, model, progress))
+        return result.with_notice(*notices)
+    return segment_points(given, by=by, choice=model, device=device, progress=progress).cloud
 
 
 def segment_points(
-    cloud: Cloud,
-    *,
-    by: str | None,
-    choice: ModelChoice,
-    device: DeviceChoice,
-    progress: Progress,
-    is_anatomy: bool = False,
-) -> Cloud:
-    """With `is_anatomy`, as for what the bone finder found, the models are not asked whether it is."""
-    result, notices = run_on(device, partial(_segment, cloud, by, choice, is_anatomy, progress))
-    return result.with_notice(*notices)
+    cloud: Cloud, *, by: str | None, choice: ModelChoice, device: DeviceChoice, progress: Progress
+) -> Segmented:
+    result, notices = run_on(device, partial(_segment, cloud, by, choice, progress))
+    return result._replace(cloud=result.cloud.with_notice(*notices))
 
 
 def _cloud_or_ct(thing: Any, progress: Progress) -> Cloud | Image:
@@ -95,32 +82,29 @@ def _cloud_or_ct(thing: Any, progress: Progress) -> Cloud | Image:
     return load_cloud_or_ct(thing, progress=lambda done, step: progress(0, step))
 
 
-def _segment(
-    cloud: Cloud, by: str | None, choice: ModelChoice, is_anatomy: bool, progress: Progress, device: torch.device
-) -> Cloud:
+def _segment(cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progress, device: torch.device) -> Segmented:
     progress(0, "Finding the frame")
     model, own = load_model("segment", choice, device), cloud.labelling
     outputs = outputs_of(model.class_names)
     left = unknown_to(outputs.names, cloud, by == "class")
     if left and left == own.used:
-        return cloud.with_notice(_left_as_they_are(cloud, left))
+        return Segmented(cloud.with_notice(_left_as_they_are(cloud, left)))
     # The model has never seen a tumour or a skin-tight label, and does better without them.
     seen = np.flatnonzero(~np.isin(own.ids, [label for label in left if class_of(own.name_of(label)) is None]))
     known = cloud if len(seen) == len(cloud) else cloud.subset(seen)
     shown = with_enough_points(known).without_source()
-    is_anatomy = is_anatomy or (cloud.image is not None and own.predicted)
-    bodies = _bodies(model, shown, by != "class", choice is not None, is_anatomy, progress)
+    from_ct = cloud.image is not None and own.predicted and all(is_bone(own.name_of(k)) for k in known.labelling.used)
+    bodies = bodies_in(shown, model, progress, numbered=by != "class", own_model=choice is not None, from_ct=from_ct)
     if not bodies:
         if own.ids.any():
-            return cloud.with_notice(_NOT_ANATOMY_BUT_LABELLED)
+            return Segmented(cloud.with_notice(_NOT_ANATOMY_BUT_LABELLED))
         nothing = Labelling.of(np.zeros(len(cloud), np.int64), confidence=np.zeros(len(cloud), np.float32))
-        return with_prediction(cloud, nothing).with_notice(NOT_ANATOMY)
+        return Segmented(with_prediction(cloud, nothing).with_notice(NOT_ANATOMY))
 
     progress(0.9, "Labelling every point")
-    ids, names = _numbered_names(outputs, by, shipped=choice is None)
+    ids, names = outputs.labels(by, shipped=choice is None)
     rows, pose = np.concatenate([body.rows for body in bodies]), bodies[0].pose
     codes = np.concatenate([body.decision.codes for body in bodies])
-    sureness = [body.decision.class_confidence if by == "class" else body.decision.confidence for body in bodies]
     owners, far = np.full(len(cloud), -1), np.zeros(len(cloud), bool)
     if shown.points is known.points:
         owners[seen[rows]] = np.arange(len(rows))
@@ -128,87 +112,29 @@ def _segment(
         owners[rest] = nearest_of(shown.points[rows], cloud.points[rest])
         gaps = (cloud.points[rest] - shown.points[rows[owners[rest]]]) * np.linalg.norm(pose.matrix, axis=0)
         far[rest] = np.einsum("nd,nd->n", gaps, gaps) > _FARTHEST_MM**2
-    labels, confidence = ids[codes[owners]] * ~far, np.concatenate(sureness)[owners]
+    labels, confidence = ids[codes[owners]] * ~far, np.concatenate([body.confidence(by) for body in bodies])[owners]
     if (surfaces := _surfaces(known)) is not None:
         whole = by_surfaces(labels[seen], *surfaces)
         confidence[seen[whole != labels[seen]]] = np.minimum(confidence[seen[whole != labels[seen]]], 0.5)
         labels[seen] = whole
+    if choice is None:  # the shipped model learnt from labels that count the jaw with the skull
+        skull, jaw = (ids[outputs.names.index(name)] for name in ("skull", "mandible"))
+        labels[
+            np.isin(own.ids, [k for k in own.used if class_of(own.name_of(k)) == "mandible"]) & (labels == skull)
+        ] = jaw
     if cloud.label_map:  # an export would lose the voxels of a structure that got no name at all
         left += [label for label in np.setdiff1d(own.used, own.ids[labels != 0]).tolist() if label not in (0, *left)]
     predicted = Labelling.of(labels, confidence=confidence)
     result = with_prediction(cloud, predicted.replace(names={k: names[k] for k in predicted.used if k}), left)
 
-    notices = [notice for body in bodies for notice in body.pose.notices]
-    if by != "class":
-        notices += [notice for body in bodies for notice in (*body.pose.doubt, *body.decision.doubt)]
+    notices = [notice for body in bodies for notice in body.notices(by)]
     notices += [f"It holds {len(bodies)} bodies, and each was segmented alone."] * (len(bodies) > 1)
     notices += [_TAKEN_AS_IT_IS] * (not pose.anatomy and not (cloud.space.declared_frame and cloud.space.declared_unit))
     notices += [_ONLY_CLASSES] * (by == "structure" and set(outputs.names) <= {*CLASS_NAMES, BACKGROUND})
     notices += [_left_as_they_are(cloud, left)] * bool(left)
     space = cloud.space.as_inferred(pose.frame, pose.mm_per_unit) if pose.anatomy else cloud.space
-    return result.replace(space=space).with_notice(*dict.fromkeys(notices))
-
-
-def _bodies(
-    model: Model, cloud: Cloud, numbered: bool, own_model: bool, is_anatomy: bool, progress: Progress
-) -> list[_Body]:
-    """Parts that lie apart are bodies of their own if each has what one body has only once, such as a liver."""
-    outputs = outputs_of(model.class_names)
-
-    def body_of(rows: np.ndarray, part: Cloud) -> _Body | None:
-        points = cloud.points[rows]
-        scene = Inference(model, points, only_bones=is_anatomy)
-        pose = scene.pose_in(part)
-        # The frame model knows only the shipped classes, so it has no say on what someone else's model was taught.
-        if not (pose.anatomy or own_model or is_anatomy):
-            return None
-        beliefs = scene.beliefs(pose, progress)
-        alone = None if own_model or is_anatomy else as_one_class(beliefs, part, outputs, model.device)
-        decision = decide(alone or beliefs, outputs, numbered)
-        if alone and outputs.classes[alone.probabilities[0].argmax()] not in _UNPAIRED:
-            decision = replace(decision, confidence=np.minimum(decision.confidence, 0.6), doubt=(GUESSED_ALONE,))
-        if own_model and pose.anatomy:
-            decision = replace(decision, codes=_only_where_taught(model, points, pose, decision.codes))
-        return _Body(rows, pose, decision)
-
-    sample = sample_of(cloud, 4 * DENSE_POINTS)
-    clusters = far_apart(cloud.points[sample])
-    if len(clusters) > 1:
-        parts = [body_of(sample[rows][:DENSE_POINTS], cloud.subset(sample[rows])) for rows in clusters]
-        bodies = [body for body in parts if body and body.pose.anatomy]
-        held = [_unpaired_in(body.decision, outputs) for body in bodies]
-        if len(bodies) > 1 and all(sum(bool(own & other) for other in held) > 1 for own in held):
-            return bodies
-    body = body_of(sample[:DENSE_POINTS], cloud)
-    return [body] if body else []
-
-
-def _unpaired_in(decision: Decision, outputs: Outputs) -> set[str]:
-    sure = decision.codes[(decision.class_confidence > 0.8) & (decision.codes < len(outputs.names))]
-    shares = np.bincount(outputs.class_codes[sure], minlength=len(outputs.names)) / len(decision.codes)
-    return {
-        name for name, code in zip(outputs.classes, outputs.class_codes, strict=True) if shares[code] > 0.02
-    } & _UNPAIRED
-
-
-def _only_where_taught(model: Model, points: np.ndarray, pose: Pose, codes: np.ndarray) -> np.ndarray:
-    """A model that was taught only kidneys calls everything a kidney. The shipped one says what else there is."""
-    outputs, shipped = outputs_of(model.class_names), load_model("segment", None, model.device)
-    untaught = np.array([name not in outputs.classes for name in outputs_of(shipped.class_names).classes])
-    other = (
-        Inference(shipped, points).beliefs(pose).among(np.arange(len(points)), np.flatnonzero(untaught)).sum(1) > 0.7
-    )
-    # A class that the shipped model lacks, such as a tumour, may well lie in one that it has.
-    comparable = np.array([*(class_of(name) is not None for name in outputs.names), False])
-    return np.where(other & comparable[codes], outputs.background, codes)
-
-
-def _numbered_names(outputs: Outputs, by: str | None, shipped: bool) -> tuple[np.ndarray, dict[int, str]]:
-    """The label of each output and of `outputs.background`, and the labels' names."""
-    wanted = outputs.classes if by == "class" else outputs.names
-    vocabulary = (CLASS_NAMES if by == "class" else STRUCTURE_NAMES) if shipped else tuple(dict.fromkeys(wanted))
-    ids = [vocabulary.index(name) + 1 if name in vocabulary and name != BACKGROUND else 0 for name in wanted]
-    return np.array([*ids, 0]), dict(enumerate(vocabulary, 1))
+    guessed = any(body.decision.guess for body in bodies)
+    return Segmented(result.replace(space=space).with_notice(*dict.fromkeys(notices)), guessed)
 
 
 def _surfaces(cloud: Cloud) -> tuple[np.ndarray, bool] | None:

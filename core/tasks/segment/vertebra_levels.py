@@ -10,9 +10,11 @@ from ...kernels.cpu.neighbours import nearest
 from .rib_instances import rib_instances
 
 FIRST_THORACIC = VERTEBRAL_LEVELS.index("T1")
+_FIRST_LUMBAR = VERTEBRAL_LEVELS.index("L1")
 _HEIGHTS_MM = np.interp(np.arange(len(VERTEBRAL_LEVELS)), [0, 2, 6, 12, 18, 20], [15, 16, 17, 23, 29, 34])
 """From each level's centre to the next one's, in an adult."""
 _BLUR_MM = 4.0
+_BESIDE_MM = 60.0
 _SLIVER_LEVELS = 0.6
 _JOINT_MM = (9.0, 22.0)
 _SURE_MARGIN = 2.5
@@ -59,13 +61,22 @@ class _Ribs(NamedTuple):
 
 
 def number(spine: Votes, sides: list[Votes], on_sacrum: bool) -> Numbering:
+    """A sixth lumbar vertebra gets the level after the last of `VERTEBRAL_LEVELS`."""
     vertebra_of, middles = _vertebrae(spine.centres)
-    evidence = np.log(_means(spine.probabilities, vertebra_of) + 0.003)
-    sequence, margin = _viterbi(evidence, middles, np.bincount(vertebra_of))
-    levels = _with_slivers(sequence[vertebra_of], spine)
-    ribs = [_ribs(side, spine.xyz, levels) for side in sides]
+    # What only looks like a vertebra, such as an artefact, votes far from the spine. It has no say.
+    misses = np.linalg.norm(spine.centres - middles[vertebra_of], axis=1)
+    near = misses < _BESIDE_MM / 2
+    near |= ~np.isin(vertebra_of, vertebra_of[near])
+    voters, own = Votes(*(column[near] for column in spine)), vertebra_of[near]
+    evidence = np.log(_means(voters.probabilities, own) + 0.003)
+    sequence, margin = _viterbi(evidence, middles, np.bincount(own))
+    levels = sequence[vertebra_of]
+    levels[near] = _with_slivers(levels[near], voters)
+    ribs = [_ribs(side, voters.xyz, levels[near]) for side in sides]
     jointed = {level for side in ribs for level in side.joints.values()}
     counted = margin > _SURE_MARGIN and _has_a_landmark(set(levels.tolist()), jointed, on_sacrum)
+    if on_sacrum and _has_six_lumbar(sequence, middles, ribs):
+        levels += np.r_[np.zeros(len(sequence) - 6, int), _FIRST_LUMBAR + np.arange(6) - sequence[-6:]][vertebra_of]
     sure = min(1 / (1 + np.exp(-margin)), 1.0 if counted else _SURE_OF_A_GUESS)
     return Numbering(Levels(levels, np.full(len(levels), sure)), _rib_levels(ribs, sure), counted)
 
@@ -86,13 +97,18 @@ def _vertebrae(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mass = mass[first]
     kept: list[np.ndarray] = []
     for place in np.argsort(-mass).tolist():
-        apart = all(abs(peaks[place, 2] - other[2]) > 8 or np.linalg.norm(peaks[place] - other) > 25 for other in kept)
-        if not kept or (apart and mass[place] > max(0.06 * mass.max(), 2)):
+        if not kept or (mass[place] > max(0.06 * mass.max(), 2) and _is_another(peaks[place], np.array(kept))):
             kept.append(peaks[place])
     middles = np.array(sorted(kept, key=lambda peak: -peak[2]))
     owners = np.square((centres[:, None] - middles) * scale).sum(-1).argmin(1)
     used, owners = np.unique(owners, return_inverse=True)
     return owners, middles[used]
+
+
+def _is_another(peak: np.ndarray, others: np.ndarray) -> bool:
+    """Not if it is all but on one of the others, or lies far off beside one: a spine has one vertebra at a height."""
+    rise, distance = np.abs(peak[2] - others[:, 2]), np.linalg.norm(peak - others, axis=1)
+    return not (((rise < 8) & (distance < 25)) | ((rise < 20) & (distance > _BESIDE_MM))).any()
 
 
 def _viterbi(evidence: np.ndarray, middles: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, float]:
@@ -170,6 +186,14 @@ def _rib_levels(sides: list[_Ribs], sure: float) -> list[Levels]:
         confidence[[rib for rib, level in side.joints.items() if level == levels[rib]]] = sure
         found.append(Levels(levels[side.rib_of], confidence[side.rib_of]))
     return found
+
+
+def _has_six_lumbar(sequence: np.ndarray, middles: np.ndarray, sides: list[_Ribs]) -> bool:
+    """Whether six whole vertebrae lie below the last rib. The sequence has only five names for them."""
+    last = len(RIB_LEVELS) - 1
+    has_last_rib = any(side.expected[r] > last - 0.5 for side in sides for r, at in side.joints.items() if at == last)
+    heights = np.linalg.norm(np.diff(middles[-7:], axis=0), axis=1)
+    return has_last_rib and np.sum(sequence >= _FIRST_LUMBAR) == 6 and bool(heights.min() > 0.75 * np.median(heights))
 
 
 def _has_a_landmark(vertebrae: set[int], ribs: set[int], on_sacrum: bool) -> bool:
