@@ -70,7 +70,7 @@ def test_a_head_holder_is_no_bone_and_a_cranium_has_no_jaw(shared):
 def thigh():
     """A tube of cortex with its marrow, in a cylinder of muscle."""
     radii = 1.5 * np.hypot(*(np.indices((64, 64, 120))[:2] - 31.5))
-    values = np.select([radii < 8, radii < 15, radii < 45], [20, 1300, 50], -1000)
+    values = np.select([radii < 6, radii < 15, radii < 45], [-50, 1300, 50], -1000)
     return ndimage.gaussian_filter(values + np.random.default_rng(0).normal(0, 20, radii.shape), 0.6)
 
 
@@ -84,6 +84,12 @@ def test_a_thighs_lone_shaft_is_a_femur_whose_name_and_side_are_called_guesses(t
     ((name, ml),) = volumes(bones).items()
     assert name.startswith("femur_") and ml == pytest.approx(np.pi * 1.5**2 * 18, rel=0.25)
     assert "Only a shaft" in " ".join(bones.notices) and "Only one limb" in " ".join(bones.notices)
+
+
+def test_bone_that_the_model_does_not_recognise_is_kept_with_no_name(thigh, tmp_path):
+    ring = np.where(np.abs(np.arange(120) - 60) < 12, thigh, thigh.clip(max=50))
+    bones = segmented(ring[..., 30:90], tmp_path)
+    assert list(bones.label_names.values()) == ["unnamed bone"] and "has no name" in bones.notices[-1]
 
 
 def test_a_nail_is_metal_and_not_bone(thigh, tmp_path):

@@ -75,6 +75,15 @@ def test_a_body_of_a_childs_size_is_shown_to_the_model_enlarged(chest, bare):
     assert (names(result) == names(bare)).mean() > 0.95 and result.mm_per_unit == 1 and "enlarged" in result.notices[0]
 
 
+def test_the_base_of_a_brain_far_above_some_organs_is_named(chest, shared):
+    brain = load(shared / "anatomy/head-neck/0522c0519.nii.gz")["brain"].points
+    base = np.minimum(brain, [np.inf, np.inf, np.quantile(brain[:, 2], 0.4)])[::8][:2500]
+    organs = chest.points[np.isin(names(chest), ["liver", "spleen", "heart", "stomach"])]
+    base += [*organs.mean(0)[:2], organs[:, 2].max() + 250] - base.mean(0)
+    result = segment(Cloud(np.r_[organs, base], frame="RAS", mm_per_unit=1))
+    assert (names(result)[len(organs) :] == "brain").all() and "brain" not in names(result)[: len(organs)]
+
+
 def test_two_bodies_in_one_file_are_each_segmented(chest, bare):
     result = segment(Cloud(np.r_[chest.points, chest.points + np.array([900, 0, 0])]), by="structure")
     assert (names(result).reshape(2, -1) == names(bare)).mean(1).min() > 0.85

@@ -7,10 +7,12 @@ import numpy as np
 from ...anatomy.classes import CLASSES
 from ...anatomy.identity import class_of
 from ...data.cloud import Cloud
+from ...geometry.oriented import principal_axes
 from ...inputs.scenes import DENSE_POINTS
 from ...networks.models import Model, load_model
 from ...progress import Progress
-from ..sampling import sample_of
+from ..naming import reading_of
+from ..sampling import FEWEST_POINTS, sample_of
 from .clusters import far_apart
 from .inference import Inference
 from .pose import Pose
@@ -18,6 +20,8 @@ from .postprocess import Decision, Guess, Outputs, decide, outputs_of
 from .single_structure import as_one_class
 
 _UNPAIRED = {kind.name for kind in CLASSES if len(kind.structures) == 1} | {"vertebrae"}
+_NECK_SHARE = 0.1
+"""Of the length of the whole cloud."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,12 @@ class Body:
     rows: np.ndarray
     pose: Pose
     decision: Decision
+
+    def with_points(self, rows: np.ndarray, probability: float, code: int) -> "Body":
+        own, more = self.decision, np.full(len(rows), probability, np.float32)
+        codes = np.r_[own.codes, np.full(len(rows), code)]
+        decision = Decision(codes, np.r_[own.confidence, more], np.r_[own.class_confidence, more], own.guess)
+        return Body(np.r_[self.rows, rows], self.pose, decision)
 
     def confidence(self, by: str | None) -> np.ndarray:
         return self.decision.class_confidence if by == "class" else self.decision.confidence
@@ -62,14 +72,36 @@ def bodies_in(
         return Body(rows, pose, decision)
 
     sample = sample_of(cloud, 4 * DENSE_POINTS)
+    if not (from_ct or own_model) and (brain := _lone_brain(cloud, sample, model)):
+        rest = sample[~np.isin(sample, brain[0])]
+        if body := body_of(rest[:DENSE_POINTS], cloud.subset(rest)):
+            return [body.with_points(*brain, outputs.coded.index("brain"))]
     if not from_ct and len(clusters := far_apart(cloud.points[sample])) > 1:
-        parts = [body_of(sample[rows][:DENSE_POINTS], cloud.subset(sample[rows])) for rows in clusters]
-        bodies = [body for body in parts if body and body.pose.anatomy]
+        found = [body_of(sample[rows][:DENSE_POINTS], cloud.subset(sample[rows])) for rows in clusters]
+        bodies = [body for body in found if body and body.pose.anatomy]
         held = [_unpaired_in(body.decision, outputs) for body in bodies]
         if len(bodies) > 1 and all(sum(bool(own & other) for other in held) > 1 for own in held):
             return bodies
     body = body_of(sample[:DENSE_POINTS], cloud)
     return [body] if body else []
+
+
+def _lone_brain(cloud: Cloud, sample: np.ndarray, model: Model) -> tuple[np.ndarray, float] | None:
+    """The rows of a brain that lies far from a trunk's organs, as in a PET-CT, and its probability.
+
+    The segmenter has seen no such body, and takes it for a liver or a heart. The classifier knows it.
+    """
+    points = cloud.points[sample[:16_384]]
+    along = np.einsum("nd,d->n", cloud.points[sample] - points[0], principal_axes(points)[0])
+    ordered = np.sort(along)
+    ordered = ordered[len(along) // 100 : len(along) - len(along) // 100]
+    gaps = np.diff(ordered)
+    beyond = along > ordered[gaps.argmax()]
+    rows = sample[beyond if beyond.mean() < 0.5 else ~beyond]
+    if gaps.max() < _NECK_SHARE * np.ptp(ordered) or not 2 * FEWEST_POINTS < len(rows) < len(sample) / 3:
+        return None
+    reading = reading_of(load_model("classify", None, model.device), cloud.subset(rows), wary=False)
+    return (rows, reading.probabilities["brain"]) if reading.name == "brain" else None
 
 
 def _unpaired_in(decision: Decision, outputs: Outputs) -> set[str]:

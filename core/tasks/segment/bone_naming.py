@@ -96,7 +96,7 @@ def _surface(found: FoundBone, space: Space) -> Cloud:
 def _bone_codes(found: FoundBone, points: np.ndarray, decision: Decision, outputs: Outputs) -> np.ndarray:
     """A piece is bone throughout if its points are likely to be, and otherwise has `NO_NAME`."""
     codes, ml = decision.codes.copy(), np.bincount(found.pieces[found.pieces > 0]) * _VOXEL_ML
-    a_bone = np.array([is_bone(name) for name in outputs.coded])[codes]
+    a_bone = _are_bones(decision, outputs)
     for piece, rows in rows_by_value(found.pieces_at(points)).items():
         known, rest = rows[a_bone[rows]], rows[~a_bone[rows]]
         # The segmenter must call a scrap of a head holder something, and is then unsure.
@@ -108,13 +108,17 @@ def _bone_codes(found: FoundBone, points: np.ndarray, decision: Decision, output
     return codes
 
 
+def _are_bones(decision: Decision, outputs: Outputs) -> np.ndarray:
+    return np.array([is_bone(name) for name in outputs.coded])[decision.codes]
+
+
 def _shaft_code(found: FoundBone, points: np.ndarray, decision: Decision, outputs: Outputs) -> int | None:
     """The segmenter knows a long bone by its ends, and is unsure of a scan that shows neither."""
-    if decision.class_confidence.mean() > _SURE_OF_A_SHAFT:
+    given = np.array(outputs.coded)[decision.codes]
+    if np.mean(decision.class_confidence * _are_bones(decision, outputs)) > _SURE_OF_A_SHAFT:
         return None
     if (kind := lone_shaft(points, 1000 * _VOXEL_ML * np.count_nonzero(found.pieces))) is None:
         return None
-    given = np.array(outputs.coded)[decision.codes]
     side = max(("left", "right"), key=lambda side: np.char.endswith(given, side).sum())
     return outputs.coded.index(f"{kind}_{side}")
 

@@ -1,9 +1,9 @@
 """Parting the jaw from the skull. The segmenter learnt from labels that count the two as one bone."""
 
 import numpy as np
+from scipy import ndimage
 from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
-from skimage.measure import label
 from skimage.segmentation import watershed
 
 from ...geometry.isosurfaces import isosurface
@@ -71,7 +71,8 @@ def _jaw_voxels(skull: np.ndarray, hounsfield: Voxels, jaw: Oriented) -> np.ndar
     is_jaws = np.where(in_body, gaps < _TEETH_MM, (depths > 1) & ~in_condyle)
     seeds = np.zeros(near.values.shape, np.uint8)
     seeds[*cells.T] = np.select([is_jaws, (gaps > _SLACK_MM) & (depths < 0)], [2, 1])
-    pieces = label(watershed(-near.values, seeds, mask=skull[box]) == 2)
+    pieces = np.empty(seeds.shape, np.int32)
+    ndimage.label(watershed(-near.values, seeds, mask=skull[box]) == 2, output=pieces)
     result = np.zeros_like(skull)
     result[box] = pieces == np.bincount(pieces[pieces > 0], minlength=2)[1:].argmax() + 1
     return result
