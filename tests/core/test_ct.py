@@ -10,6 +10,7 @@ from medpoints.core.anatomy.identity import is_bone
 from medpoints.core.geometry.frames import FRAMES, to_ras
 from medpoints.core.geometry.resampling import masks_on, upright
 from medpoints.core.geometry.voxels import Grid, Voxels
+from medpoints.core.tasks.segment import bone_naming
 
 
 @given(st.sampled_from(FRAMES), st.tuples(*[st.sampled_from([0.6, 1.0, 1.5, 2.5])] * 3), st.sampled_from("CF"))
@@ -86,9 +87,9 @@ def test_a_thighs_lone_shaft_is_a_femur_whose_name_and_side_are_called_guesses(t
     assert "Only a shaft" in " ".join(bones.notices) and "Only one limb" in " ".join(bones.notices)
 
 
-def test_bone_that_the_model_does_not_recognise_is_kept_with_no_name(thigh, tmp_path):
-    ring = np.where(np.abs(np.arange(120) - 60) < 12, thigh, thigh.clip(max=50))
-    bones = segmented(ring[..., 30:90], tmp_path)
+def test_bone_that_the_model_does_not_recognise_is_kept_with_no_name(thigh, tmp_path, monkeypatch):
+    monkeypatch.setattr(bone_naming, "lone_shaft", lambda *_: None)
+    bones = segmented(thigh, tmp_path)
     assert list(bones.label_names.values()) == ["unnamed bone"] and "has no name" in bones.notices[-1]
 
 

@@ -52,6 +52,7 @@ class Inference:
     only_bones: bool = False
     _neighbours: dict[bytes, Tensor] = field(default_factory=dict)
     _decoded: dict[bytes, Tensor] = field(default_factory=dict)
+    _opinions: dict[bytes, np.ndarray] = field(default_factory=dict)
 
     def pose_in(self, cloud: Cloud) -> Pose:
         return find_pose(cloud, self.points, self.model.device, self)
@@ -105,11 +106,13 @@ class Inference:
         """(2, n): the probability of each point's likeliest label, and that of the organs that lie to one side."""
         model, key = self.model, pose.matrix.tobytes()
         network: Any = model.network
-        if key not in self._decoded:
+        if key not in self._opinions:
             self._decoded[key] = model.infer(*self.inputs(pose, model.config.input_points), "decode")
-        sided = torch.tensor([float(class_of(name) in _TO_ONE_SIDE) for name in model.class_names]).to(model.device)
-        probabilities = network.head(self._decoded[key])[0, :, : len(sided)].softmax(-1)
-        return torch.stack([probabilities.amax(1), (probabilities * sided).sum(1)]).cpu().numpy()
+            sided = torch.tensor([float(class_of(name) in _TO_ONE_SIDE) for name in model.class_names])
+            probabilities = network.head(self._decoded[key])[0, :, : len(sided)].softmax(-1)
+            opinion = probabilities.amax(1), (probabilities * sided.to(model.device)).sum(1)
+            self._opinions[key] = torch.stack(opinion).cpu().numpy()
+        return self._opinions[key]
 
     def _placed(self, pose: Pose) -> np.ndarray:
         return pose.placement(self.points, UNIT_MM).apply(self.points)
