@@ -94,7 +94,7 @@ def test_an_artefact_in_front_of_the_spine_does_not_upset_the_count(rng):
 
 
 @pytest.mark.parametrize("step", [-1, 1], ids=["top", "bottom"])
-@pytest.mark.parametrize(("in_level", "in_place"), [(0.9, 0.1), (0, 0.8)], ids=["by its level", "by its place"])
+@pytest.mark.parametrize(("in_level", "in_place"), [(0.9, 0.1), (0, 1.3)], ids=["by its level", "by its place"])
 def test_a_sliver_at_the_scans_edge_is_not_given_to_its_neighbour(rng, step, in_level, in_place):
     end = level("T9") + step
     sliver = vertebra(rng, end + step, end + step * in_level, points=12, votes_for=end + step * in_place)

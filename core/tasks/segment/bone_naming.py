@@ -97,10 +97,12 @@ def _bone_codes(found: FoundBone, points: np.ndarray, decision: Decision, output
     """A piece is bone throughout if its points are likely to be, and otherwise has `NO_NAME`."""
     codes, ml = decision.codes.copy(), np.bincount(found.pieces[found.pieces > 0]) * _VOXEL_ML
     a_bone = _are_bones(decision, outputs)
+    a_rib = np.char.startswith(outputs.coded, "rib")[codes]
     for piece, rows in rows_by_value(found.pieces_at(points)).items():
         known, rest = rows[a_bone[rows]], rows[~a_bone[rows]]
-        # The segmenter must call a scrap of a head holder something, and is then unsure.
-        is_scrap = ml[piece] < _SCRAP_ML and decision.class_confidence[known].sum() < _SURE_OF_A_SCRAP * len(rows)
+        # The segmenter must call a scrap of a head holder something, and is then unsure. Ribs do come in scraps.
+        unsure = decision.class_confidence[known].sum() < _SURE_OF_A_SCRAP * len(rows)
+        is_scrap = unsure and ml[piece] < _SCRAP_ML and a_rib[rows].mean() < 0.5
         if is_scrap or len(known) < len(rest):  # contrast, a couch, a calcified cartilage
             codes[rows] = NO_NAME
         elif len(rest):

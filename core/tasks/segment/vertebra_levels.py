@@ -63,8 +63,8 @@ class _Ribs(NamedTuple):
 def number(spine: Votes, sides: list[Votes], on_sacrum: bool) -> Numbering:
     """A sixth lumbar vertebra gets the level after the last of `VERTEBRAL_LEVELS`."""
     vertebra_of, middles = _vertebrae(spine.centres)
-    # What only looks like a vertebra, such as an artefact, votes far from the spine. It has no say.
-    misses = np.linalg.norm(spine.centres - middles[vertebra_of], axis=1)
+    # What only looks like a vertebra, such as an artefact, votes far beside the spine. It has no say.
+    misses = np.hypot(*(spine.centres - middles[vertebra_of]).T[:2])
     near = misses < _BESIDE_MM / 2
     near |= ~np.isin(vertebra_of, vertebra_of[near])
     voters, own = Votes(*(column[near] for column in spine)), vertebra_of[near]
