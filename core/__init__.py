@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .analysis.islands import remove_islands
     from .analysis.measurements import Measurement, measure
     from .formats import load, save
-    from .tasks.audit.auditing import audit
+    from .tasks.audit.auditing import Repair, audit, repair
     from .tasks.classify.classification import classify
     from .tasks.complete.completion import complete
     from .tasks.implant.implanting import Implant, implant
@@ -42,6 +42,7 @@ __all__ = [
     "Plane",
     "Prediction",
     "Ranking",
+    "Repair",
     "Space",
     "Sphere",
     "audit",
@@ -52,6 +53,7 @@ __all__ = [
     "measure",
     "mirror_and_register",
     "remove_islands",
+    "repair",
     "save",
     "segment",
 ]
@@ -62,6 +64,8 @@ _HOMES = {
     "Findings": ".analysis.findings",
     "audit": ".tasks.audit.auditing",
     "remove_islands": ".analysis.islands",
+    "repair": ".tasks.audit.auditing",
+    "Repair": ".tasks.audit.auditing",
     "Measurement": ".analysis.measurements",
     "measure": ".analysis.measurements",
     "load": ".formats",

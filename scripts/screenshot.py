@@ -11,9 +11,25 @@ from pathlib import Path
 
 import numpy as np
 
+from medpoints import load, save
 from medpoints.app.viewer.launch import prepare_process, start_application
+from medpoints.core.data.edits import relabelled
+from medpoints.resources import SAMPLE_LABEL_MAP
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
+
+
+def with_mixed_ribs(folder: Path) -> Path:
+    """The sample's label map, in which the front halves of four ribs have the number of the rib above."""
+    cloud = load(SAMPLE_LABEL_MAP)
+    assert cloud.label_map
+    ids, moves = {name: label for label, name in cloud.label_names.items()}, {}
+    for number in range(5, 9):
+        rib = f"rib_left_{number}"
+        middle, mask = np.median(cloud[rib].points[:, 1]), cloud.label_map.segments[ids[rib]].mask
+        moves[ids[f"rib_left_{number - 1}"]] = {ids[rib]: mask.where(lambda at, middle=middle: at[:, 1] > middle)}
+    save(relabelled(cloud, moves, by_person=False), folder / "chest.nii.gz")
+    return folder / "chest.nii.gz"
 
 
 def main(home: Path, files: list[Path]) -> None:
@@ -33,7 +49,7 @@ def main(home: Path, files: list[Path]) -> None:
             window.run(command)
             wait_for_jobs(window)
 
-    def save(name: str) -> None:
+    def photograph(name: str) -> None:
         wait_for_jobs(window)
         window.messages.dismiss(*window.messages.cards)
         stage.screenshot()
@@ -45,7 +61,7 @@ def main(home: Path, files: list[Path]) -> None:
     window.models.start()
     run("open_sample", "scans")
     stage.set_view(camera=stage.view.camera.orbited(15, 5))
-    save("scans")
+    photograph("scans")
     run("inspect", "segment")
     run("fill")
     layer, pane = window.context.document.layers[0], stage.panes[0]
@@ -53,7 +69,13 @@ def main(home: Path, files: list[Path]) -> None:
     liver = [hit for hit in hits if hit and layer.describe(hit.row).startswith("liver")]
     middle = np.median([hit.world for hit in liver], axis=0)
     window.fill_tool.place(min(liver, key=lambda hit: np.linalg.norm(hit.world - middle)))
-    save("fill")
+    photograph("fill")
+    run("inspect")
+    window.context.document.reset([])
+    window.files.open([with_mixed_ribs(home)])
+    wait_for_jobs(window)
+    run("repair")
+    photograph("repair")
     if files:
         run("inspect")
         window.context.document.reset([])
@@ -62,7 +84,7 @@ def main(home: Path, files: list[Path]) -> None:
         wait_for_jobs(window)
         stage.set_view(camera=stage.view.camera.orbited(15, 5))
         run("fit")
-        save("viewer")
+        photograph("viewer")
     window.shut_down()
     window.join()
 

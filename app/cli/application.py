@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ...training.commands import COMMANDS as TRAINING_COMMANDS
-from . import files, implants, models
+from . import audits, files, implants, models
 
 application = typer.Typer(
     no_args_is_help=True,
@@ -48,7 +48,15 @@ def doctor() -> None:
 
 for _command in (files.info, files.convert, files.measure):
     application.command(rich_help_panel="Files")(_command)
-for _command in (models.classify, models.segment, models.audit, models.complete, implants.implant, doctor):
+for _command in (
+    models.classify,
+    models.segment,
+    audits.audit,
+    audits.repair,
+    models.complete,
+    implants.implant,
+    doctor,
+):
     application.command(rich_help_panel="Models")(_command)
 for _name, _training in TRAINING_COMMANDS.items():
     application.command(

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 import typer
 
 from ...core import Cloud, Sphere
-from ...core.analysis import findings
 from ...core.data.image import Image
 from ...core.formats.loading import load_cloud_or_ct
 from ...core.tasks.complete.masking import structure_under
@@ -118,35 +117,6 @@ def segment(
         return result
 
     outputs.run(label, Recipe.of(context), resume, jobs, dask)
-
-
-def audit(
-    context: typer.Context,
-    files: Files,
-    out: TableOut = None,
-    as_json: AsJson = False,
-    force: Force = False,
-    jobs: Jobs = 1,
-    dask: Dask = None,
-    resume: Resume = False,
-    device: Device = None,
-    frame: Frame = None,
-    mm_per_unit: MmPerUnit = None,
-) -> None:
-    """Check label maps for wrong names, sides and levels, and for missing or stray parts. The worst come first."""
-    table = Table("findings", findings.COLUMNS, files, out, as_json, force, resume, Recipe.of(context))
-
-    def check(path: Path) -> Result:
-        cloud = open_input(path, frame, mm_per_unit, None)
-        from ...core.tasks.audit.auditing import audit
-
-        with showing_progress() as progress:
-            found = audit(cloud, device=device, progress=progress)
-        note_each(path, found.notices)
-        return {table.key: found.cells(), "need": found.need, "notices": [*cloud.notices, *found.notices]}
-
-    results = table.gather(check, jobs, dask)
-    table.finish(dict(sorted(results.items(), key=lambda item: -item[1].get("need", 0))))
 
 
 def complete(

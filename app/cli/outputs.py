@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import typer
@@ -42,12 +43,13 @@ class Outputs:
     kind: str | None = None
     colour_table: bool = False
     grid: Path | None = None
+    usual_suffix: str = ".ply"
 
     def __post_init__(self) -> None:
         out, many = Path(self.out), len(self.inputs) > 1
         names_file = named_suffix(out) in formats.READ_SUFFIXES and not out.is_dir()
         into_folder = many or self.split or out.is_dir() or self.out.endswith(("/", os.sep))
-        self._suffix = f".{self.kind.lower().removeprefix('.')}" if self.kind else ".ply"
+        self._suffix = f".{self.kind.lower().removeprefix('.')}" if self.kind else self.usual_suffix
         if self._suffix not in formats.WRITE_SUFFIXES:
             raise typer.BadParameter(f"--format is one of {', '.join(s[1:] for s in formats.WRITE_SUFFIXES)}.")
         if into_folder and (names_file or out.is_file()):
@@ -66,23 +68,29 @@ class Outputs:
         self._resumed = False
 
     def run(self, make: Callable[[Path], Cloud], recipe: Recipe, resume: bool, jobs: int, dask: str | None) -> None:
-        """Write what `make` gives for each input, and journal it."""
+        run_or_exit(self.pending(recipe, resume), partial(self.produce, make, recipe), jobs, dask)
 
-        def job(source: Path) -> None:
-            self.check(source)
-            case, key = recipe.case_of(source), recipe.key_of(source)
-            cloud = make(source)
-            stamps = list(map(stamp_of, self._write_result(source, cloud)))
-            journal = Journal.of(Path(self.out))
-            for table in self._tables_of(self._targets[source]):
-                journal.add(case=case, files=stamps, key=None)  # unfinished, but ours if the batch stops here
-                stamps.append(stamp_of(self._write_table(cloud, table)))
-            journal.add(case=case, files=stamps, key=key)
-
+    def pending(self, recipe: Recipe, resume: bool) -> list[Path]:
         self._resumed = resume
         with or_fail():
-            left = self._unfinished(recipe) if resume else self.inputs
-        run_or_exit(left, job, jobs, dask)
+            return self._unfinished(recipe) if resume else self.inputs
+
+    def produce(self, make: Callable[[Path], Cloud], recipe: Recipe, source: Path) -> None:
+        """Write what `make` gives for this input, and journal it."""
+        self.check(source)
+        case, key = recipe.case_of(source), recipe.key_of(source)
+        cloud = make(source)
+        stamps = list(map(stamp_of, self._write_result(source, cloud)))
+        journal = Journal.of(Path(self.out))
+        for table in self._tables_of(self._targets[source]):
+            journal.add(case=case, files=stamps, key=None)  # unfinished, but ours if the batch stops here
+            stamps.append(stamp_of(self._write_table(cloud, table)))
+        journal.add(case=case, files=stamps, key=key)
+
+    def path_for(self, name: str) -> Path:
+        """Of a file about all the results: among them, or beside the only one and named after it."""
+        target = self._targets[self.inputs[0]]
+        return self._beside(target, name) if target == Path(self.out) else target.with_name(name)
 
     def check(self, source: Path) -> None:
         """Refuse what is known to be unsafe before any work is done."""
@@ -145,9 +153,11 @@ class Outputs:
         return left
 
     def _tables_of(self, target: Path) -> list[Path]:
+        return [self._beside(target, name) for name in ("colours.csv", "colours.ctbl")] * self.colour_table
+
+    def _beside(self, target: Path, ending: str) -> Path:
         whole = target.resolve() if target.name in ("", "..") else target
-        stem = whole.name if self.split else formats.stem_of(whole)
-        return [whole.with_name(f"{stem}.colours{suffix}") for suffix in (".csv", ".ctbl")] * self.colour_table
+        return whole.with_name(f"{whole.name if self.split else formats.stem_of(whole)}.{ending}")
 
     def _check_free(self, path: Path) -> None:
         check_is_no_input(path, self._protected)

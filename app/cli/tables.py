@@ -1,7 +1,7 @@
 """A batch whose results are rows of figures: printed, as JSON, or as one CSV table."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -59,10 +59,14 @@ class Table:
             if not self.resume:
                 self._journal.path.unlink(missing_ok=True)
 
-    def gather(self, job: Callable[[Path], Result], jobs: int, dask: str | None) -> dict[Path, Result]:
+    def gather(
+        self, job: Callable[[Path], Result], jobs: int, dask: str | None, again: Collection[Path] | None = None
+    ) -> dict[Path, Result]:
+        """A command that writes files too says which inputs it must do `again`, even if their rows are there."""
         done = {entry["key"]: entry["result"] for entry in self._entries if "key" in entry}
-        results = {path: done[key] for path, key in self._keys.items() if key in done}
-        note_finished(len(results), len(self.files))
+        results = {path: done[key] for path, key in self._keys.items() if key in done and path not in (again or ())}
+        if again is None:
+            note_finished(len(results), len(self.files))
         left, recipe = [path for path in self.files if path not in results], self.recipe if self.out else None
         for outcome in run_each(left, lambda path: (recipe and recipe.key_of(path), job(path)), jobs, dask):
             if outcome.error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,16 @@ class Case:
     path: Path
     findings: Findings | None = None
     failure: str = ""
+    refused: set[Finding] = field(default_factory=set)
 
     @property
     def waiting(self) -> bool:
         return self.findings is None and not self.failure
+
+    @property
+    def lacks_moves(self) -> bool:
+        """A workspace keeps a finding's words and not its voxels."""
+        return any(finding.remedy and not finding.moves for finding in self.findings or ())
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,8 @@ class CaseList:
                 "path": Path(
                     os.path.relpath(case.path, folder) if case.path.drive == folder.drive else case.path
                 ).as_posix(),
-                "findings": None if case.findings is None else list(map(asdict, case.findings)),
+                "findings": None if case.findings is None else [_stored(each) for each in case.findings],
+                "refused": [_stored(each) for each in case.findings or () if each in case.refused],
                 "notices": () if case.findings is None else case.findings.notices,
             }
             for case in self.cases
@@ -63,5 +70,10 @@ class CaseList:
         for case, entry in zip(cases, stored["cases"], strict=True):
             if entry["findings"] is not None:
                 case.findings = Findings((finding(**each) for each in entry["findings"]), tuple(entry["notices"]))
+                case.refused = {finding(**each) for each in entry.get("refused", ())}
         current = None if stored["current"] is None else cases[stored["current"]]
         return cls(cases, [cases[place] for place in stored["seen"]], current, stored["layer"])
+
+
+def _stored(finding: Finding) -> dict[str, Any]:
+    return {name: value for name, value in vars(finding).items() if name != "moves"}

@@ -10,12 +10,12 @@ import numpy as np
 from ...core.analysis.islands import remove_islands
 from ...core.analysis.pieces import piece_at
 from ...core.anatomy.colours import Colour, palette
-from ...core.anatomy.identity import class_of, standard_name
+from ...core.anatomy.identity import class_of
 from ...core.anatomy.names import name_of
 from ...core.convert.sampling import with_enough_points
 from ...core.data import edits as source_edits
 from ...core.data.cloud import Cloud
-from ...core.data.edits import Selection, nearest_to, selected
+from ...core.data.edits import Selection, nearest_to, number_for, selected
 from ...core.data.labelling import Labelling
 from ...core.errors import MedPointsError
 from ...core.geometry.masks import Depths, Mask
@@ -118,13 +118,7 @@ def label_for(layer: Layer, name: str) -> int:
     """The label of the structure with this name, in the edited labelling or else in the other, or an unused one."""
     if not name.strip():
         raise MedPointsError("Name the structure first.")
-    own, cloud = layer.editable, layer.cloud
-    known = {label: own.name_of(label) for label in (0, *own.names, *own.used)}
-    listed = cloud.label_map.listed_names if cloud.label_map else {}
-    known |= {k: v for k, v in (listed | cloud.labelling.names | cloud.reference.names).items() if k not in known}
-    exact = [label for label, other in known.items() if other == name.strip()]
-    alike = [label for label, other in known.items() if standard_name(other) == standard_name(name)]
-    return next(iter(sorted(exact + alike, key=lambda label: label not in own.palette)), max(known) + 1)
+    return number_for(layer.cloud.swapped() if layer.editable is layer.cloud.reference else layer.cloud, name.strip())
 
 
 def colour_for(layer: Layer, name: str) -> Colour:

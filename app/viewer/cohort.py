@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from ...core import formats
@@ -22,6 +21,7 @@ from ..document.workspace import Workspace
 from ..widgets.cases_panel import CasesPanel
 from ..widgets.context import Context
 from ..widgets.stage import Stage
+from ..widgets.tools.repair import RepairTool
 from ..workers.worker import Job
 from .files import Files
 
@@ -30,12 +30,15 @@ _AUDIT, _SHOW, _AHEAD = "audit", "show a case", "read ahead"
 
 class Cohort(QObject):
     listed = pyqtSignal()
+    review_asked = pyqtSignal()
 
-    def __init__(self, context: Context, stage: Stage, files: Files) -> None:
+    def __init__(self, context: Context, stage: Stage, files: Files, tool: RepairTool) -> None:
         super().__init__(context)
         self._context, self._document, self._stage, self._files = context, context.document, stage, files
-        self.panel = CasesPanel()
+        self.panel, self._tool = CasesPanel(), tool
         self.current: Case | None = None
+        self._key, self._resets = 0, 0
+        """Of the current case's layer, and of the document when it was shown."""
         self._seen: list[Case] = []
         self._wanted: Case | None = None
         self._ahead: tuple[Path, Layer] | None = None
@@ -43,6 +46,8 @@ class Cohort(QObject):
         self.panel.finding_chosen.connect(self._go_to)
         self.panel.recheck_asked.connect(self._recheck)
         self.panel.resume_asked.connect(self._audit_next)
+        tool.entered.connect(self._review)
+        tool.progressed.connect(self._show_findings)
         files.cases_found.connect(self.open)
         context.inference.interrupted.connect(self._show_state)
         context.changed.connect(self._follow_document)
@@ -62,15 +67,17 @@ class Cohort(QObject):
         copies = dict(zip(self.panel.cases, cases, strict=True))
         current = copies[self.current] if self.current and layer else None
         place = keys.index(layer.key) if layer else 0
-        return CaseList(cases, [copies[case] for case in self._seen], current, place) if cases else None
+        return CaseList(cases, [copies[case] for case in self._seen], current, place) if len(cases) > 1 else None
 
     def restore(self, stored: CaseList | None) -> None:
         if stored or self.panel.cases:
             self._list(stored.cases if stored else [])
         if stored:
+            self._seen = stored.seen
             if stored.current:
-                self._document.restyle(replace(self._document.layers[stored.layer], file=str(stored.current.path)))
-            self.current, self._seen = stored.current, stored.seen
+                layer = self._document.layers[stored.layer]
+                self._document.restyle(replace(layer, file=str(stored.current.path)))
+                self._take_up(stored.current, layer.key)
         self._audit_next()
 
     def step(self, by: int) -> None:
@@ -100,8 +107,23 @@ class Cohort(QObject):
 
     @property
     def _layer(self) -> Layer | None:
-        source = str(self.current.path) if self.current else None
-        return next((layer for layer in self._document.layers if layer.file == source), None)
+        return self._document.layer(self._key) if self.current and self._resets == self._document.resets else None
+
+    def _take_up(self, case: Case, key: int) -> None:
+        self.current, self._key, self._resets = case, key, self._document.resets
+        self._seen += [case] * (case not in self._seen)
+        if case.lacks_moves:
+            self._recheck()
+
+    def _review(self) -> None:
+        """A cloud that is in no list is checked as a list of its own."""
+        layer = self._document.active
+        if layer and len(self.panel.cases) < 2 and not (self._layer and self._key == layer.key):
+            self._list([case := Case(Path(layer.cloud.name))])
+            self._take_up(case, layer.key)
+            self._recheck()
+        self._show_state()
+        self._tool.go_on()
 
     def _list(self, cases: list[Case]) -> None:
         self.current, self._seen, self._wanted, self._ahead = None, [], None, None
@@ -119,8 +141,7 @@ class Cohort(QObject):
 
     def _display(self, case: Case, layer: Layer | None) -> None:
         self._files.show_workspace(Workspace((layer,) if layer else ()), None, saved=True)
-        self.current = case
-        self._seen += [case] * (case not in self._seen)
+        self._take_up(case, 0)
         self._stage.face("A")
         self._stage.fit()
         self._show_state()
@@ -140,7 +161,7 @@ class Cohort(QObject):
     def _audit_next(self) -> None:
         """One job a case, so that the user's own jobs get their turn in between."""
         if case := next((each for each in (self.current, *self.panel.cases) if each and each.waiting), None):
-            self._audit(case, None)
+            self._audit(case, self._layer if case is self.current else None)
         self._show_state()
 
     def _recheck(self) -> None:
@@ -148,19 +169,21 @@ class Cohort(QObject):
             self._audit(self.current, self._layer)
 
     def _audit(self, case: Case, layer: Layer | None) -> None:
-        engine = self._context.engine("segment")
+        engine, shown = self._context.engine("segment"), layer and edits.showing_file_labels(layer)
 
         def work(progress: Progress) -> Findings:
             def quietly(done: float, _: str) -> None:
                 progress(done, "")
 
-            return engine.audit(layer.as_listed if layer else formats.load(case.path, progress=quietly), quietly)
+            return engine.audit(shown.as_listed if shown else formats.load(case.path, progress=quietly), quietly)
 
         def ended(findings: Findings | None, failure: str = "") -> None:
             case.findings, case.failure = findings, failure
             self.panel.show_result(case)
             self._prepare_next()
             self._audit_next()
+            if case is self.current and self._stage.tool is self._tool and not self._tool.finding:
+                self._tool.go_on()
 
         def failed(error: Exception) -> None:
             if not isinstance(error, MedPointsError):
@@ -170,20 +193,25 @@ class Cohort(QObject):
         self._context.inference.submit(Job(f"Checking {case.path.name}", work, ended, failed, kind=_AUDIT))
 
     def _go_to(self, place: int) -> None:
-        if (layer := self._layer) and self.current and self.current.findings:
-            finding = self.current.findings[place]
-            self._document.activate(layer.key)
-            labels = {finding.label} if finding.structure else set()
-            self._stage.reveal(edits.showing_file_labels(layer), labels, np.array(finding.position), finding.message)
-            self._context.structure_chosen.emit(finding.structure)
+        if self.current and self.current.findings:
+            self.review_asked.emit()
+            self._tool.choose(self.current.findings[place])
 
     def _follow_document(self) -> None:
         if self.current and not self._layer:
             self.current = None
+            if len(self.panel.cases) < 2:
+                self._list([])
             self._show_state()
+        self._show_findings()
 
     def _show_state(self) -> None:
         self.panel.show_state(self.current, checking=self._context.inference.is_running(_AUDIT))
+        self._tool.review(self.current, self._key if self._layer else None)
+
+    def _show_findings(self) -> None:
+        findings = (self.current and self.current.findings) or ()
+        self.panel.show_findings({each: self._tool.verdict_on(each) for each in findings}, self._tool.finding)
 
 
 def _read(path: Path, progress: Progress) -> Layer:

@@ -19,6 +19,7 @@ _TOOLS = {
     "inspect": ("Inspect", "V", "cursor-default-outline"),
     "fill": ("Fill", "M", "circle-opacity"),
     "implant": ("Implant", "P", "puzzle-outline"),
+    "repair": ("Repair", "G", "auto-fix"),
     "piece": ("Piece", "W", "format-color-fill"),
     "brush": ("Brush", "B", "brush"),
     "paint": ("Paint", "E", "pencil-circle-outline"),
@@ -45,7 +46,7 @@ class Command:
 
 def commands_of(window: Workbench) -> dict[str, Command]:
     document, files, exports, stage = window.context.document, window.files, window.exports, window.stage
-    corrections = window.structures.corrections
+    corrections, repairs = window.structures.corrections, window.repair_tool
 
     def any_cloud() -> bool:
         return document.active is not None
@@ -129,7 +130,11 @@ def commands_of(window: Workbench) -> dict[str, Command]:
         **{name: tool(name, *details) for name, details in _TOOLS.items()},
         "smaller": Command("Smaller mask or brush", lambda: stage.tool.scale_by(1 / _RESIZE_STEP), ("[",)),
         "larger": Command("Larger mask or brush", lambda: stage.tool.scale_by(_RESIZE_STEP), ("]",)),
-        "accept": Command("Accept the fill, or play the scan", window.accept, ("Return", "Enter")),
+        "accept": Command("Accept the fill or the remedy, or play the scan", window.accept, ("Return", "Enter")),
+        "refuse": Command("Refuse the remedy", repairs.refuse, ("Del", "Backspace"), lambda: repairs.finding),
+        "accept_all": Command(
+            "Accept all remedies", repairs.accept_all, ("Shift+Return", "Shift+Enter"), repairs.all_button.isEnabled
+        ),
         "escape": Command("Leave the tool, or cancel the job", window.escape, ("Esc",)),
         "fit": Command("Fit the view", stage.fit, ("F",), any_cloud, "fit-to-screen-outline", "Fit"),
         **{f"face_{letter}": side(number, letter) for number, letter in enumerate(_SIDES, 1)},
@@ -187,12 +192,12 @@ MENUS = {
         "fit face_A face_P face_L face_R face_S face_I "
         "| points slices clip shading every_point | dark light | PANELS reset_layout"
     ),
-    "&Tools": f"{' '.join(_TOOLS)} | smaller larger accept escape",
+    "&Tools": f"{' '.join(_TOOLS)} | smaller larger accept refuse accept_all escape",
     "&Models": "identify segment find_holes | by_structure by_class | open_weights WEIGHTS | DEVICE",
     "E&xport": "export export_label_map export_points | figure screenshot",
     "&Help": "manual shortcuts log about",
 }
 TOOLBAR = (
-    "open export | undo redo | identify segment | inspect piece brush lasso paint ruler | fill implant "
+    "open export | undo redo | identify segment repair | inspect piece brush lasso paint ruler | fill implant "
     "| scans hierarchy compare | points clip fit"
 )

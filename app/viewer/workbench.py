@@ -41,6 +41,7 @@ from ..widgets.tools.implant import ImplantTool
 from ..widgets.tools.inspect import InspectTool
 from ..widgets.tools.paint import PaintTool
 from ..widgets.tools.relabel import BrushTool, LassoTool, PieceTool
+from ..widgets.tools.repair import RepairTool
 from ..widgets.tools.ruler import RulerTool
 from ..widgets.tools.scans import ScansTool
 from ..widgets.tools.tool import Tool
@@ -69,10 +70,12 @@ class Workbench(QMainWindow):
         context = self.context = Context(QSettings(str(folders.settings), QSettings.Format.IniFormat, self), self)
         stage = self.stage = Stage(context)
         self.inspect_tool, self.fill_tool = InspectTool(context, stage), FillTool(context, stage)
+        self.repair_tool = RepairTool(context, stage)
         self.tools: dict[str, Tool] = {
             "inspect": self.inspect_tool,
             "fill": self.fill_tool,
             "implant": ImplantTool(context, stage),
+            "repair": self.repair_tool,
             "piece": PieceTool(context, stage),
             "brush": BrushTool(context, stage),
             "paint": PaintTool(context, stage),
@@ -94,7 +97,7 @@ class Workbench(QMainWindow):
         self.files = Files(context, stage, self, self.models)
         self._finishing = Finishing(context, stage)
         self.recovery = Recovery(context, self.files, self, folders.recovery)
-        self.slices, self.cohort = Slices(context, stage), Cohort(context, stage, self.files)
+        self.slices, self.cohort = Slices(context, stage), Cohort(context, stage, self.files, self.repair_tool)
         self.messages = Messages(self._lay_out())
         self._connect()
 
@@ -232,12 +235,15 @@ class Workbench(QMainWindow):
     def _fit_tool_dock(self) -> None:
         """Beside a list of cases, the findings need the room that the Inspect panel would leave empty."""
         self._tool_dock.setVisible(self.stage.tool is not self.inspect_tool or not self.cohort.panel.cases)
-        self.resizeDocks([self._tool_dock, self.cases_dock], [1000, 1400], Qt.Orientation.Vertical)
+        share = 400 if self.stage.tool is self.repair_tool else 1000
+        self.resizeDocks([self._tool_dock, self.cases_dock], [share, 1400], Qt.Orientation.Vertical)
 
     def _connect(self) -> None:
         self.context.models_changed.connect(self.conditions_changed)
         self.cases_dock.visibilityChanged.connect(self.conditions_changed)
         self.cohort.listed.connect(self._show_cases)
+        self.cohort.review_asked.connect(lambda: self.use_tool("repair"))
+        self.repair_tool.progressed.connect(self.conditions_changed)
         self.context.changed.connect(self.follow_document)
         self.context.reading.changed.connect(self.follow_document)
         self.context.told.connect(self.messages.add)

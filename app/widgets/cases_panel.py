@@ -5,6 +5,7 @@ from __future__ import annotations
 from PyQt6.QtCore import QSignalBlocker, Qt, pyqtSignal
 from PyQt6.QtWidgets import QListWidget, QTreeWidget, QTreeWidgetItem, QWidget
 
+from ...core.analysis.findings import Finding, ml_text
 from ...core.anatomy.names import natural
 from ...core.formats import stem_of
 from ..document.cases import Case
@@ -70,13 +71,15 @@ class CasesPanel(QWidget):
         self.table.clear()
         self._rows = {case: _Row(case) for case in cases}
         self.table.addTopLevelItems(self._rows.values())
+        for part in (self.summary, self.table):
+            part.setVisible(len(cases) > 1)
         for case in (each for each in cases if not each.waiting):
             self.show_result(case)
 
     def show_result(self, case: Case) -> None:
         item, findings = self._rows[case], case.findings
         item.setText(1, "failed" if findings is None else str(len(findings)))
-        item.setText(2, "" if findings is None else str(findings.need))
+        item.setText(2, "" if findings is None else f"{findings.need:,.0f}")
 
     def show_state(self, current: Case | None, *, checking: bool) -> None:
         waiting, flagged = sum(case.waiting for case in self._rows), sum(bool(case.findings) for case in self._rows)
@@ -87,11 +90,18 @@ class CasesPanel(QWidget):
         self.recheck.setEnabled(current is not None and not current.waiting)
         with QSignalBlocker(self.table):
             self.table.setCurrentItem(self._rows[current] if current else None)
-        messages = [finding.message for finding in (current and current.findings) or ()]
-        if messages != [item.text() for item in self.findings.findItems("", Qt.MatchFlag.MatchContains)]:
-            self.findings.clear()
-            self.findings.addItems(messages)
         self.note.setText(_note(current))
+
+    def show_findings(self, verdicts: dict[Finding, str], chosen: Finding | None) -> None:
+        lines = [f"{verdict.title()}: " * bool(verdict) + _line(finding) for finding, verdict in verdicts.items()]
+        if lines != [item.text() for item in self.findings.findItems("", Qt.MatchFlag.MatchContains)]:
+            self.findings.clear()
+            self.findings.addItems(lines)
+        self.findings.setCurrentRow(list(verdicts).index(chosen) if chosen in verdicts else -1)
+
+
+def _line(finding: Finding) -> str:
+    return finding.message + f" ({ml_text(finding.ml)})" * (" ml" not in finding.message)
 
 
 def _note(case: Case | None) -> str:

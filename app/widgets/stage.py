@@ -117,9 +117,13 @@ class Stage(QWidget):
         others = frozenset(layer.editable.used) - set(labels)
         layer = layer.with_hidden(others if len(others) < len(layer.editable.used) else frozenset())
         self.document.restyle(layer.with_look(visible=True))
-        placement, rows, camera = layer.placement, layer.in_shown_structures, self.view.camera
+        self.look_at(layer, layer.in_shown_structures, position, words)
+
+    def look_at(self, layer: Layer, rows: np.ndarray, position: np.ndarray, words: str) -> None:
+        """Fit the view to the points that `rows` chooses, from where they do not hide the position."""
+        placement, camera = layer.placement, self.view.camera
         world, sparse = placement.to_world(position), placement.preview
-        if len(others) < len(layer.editable.used):
+        if not rows.all():
             shown = sparse.origin + sparse.offsets[rows[placement.preview_rows]]
             up = camera.facing("A", anatomical_axes(layer.cloud)).axes[1]
             camera = camera.with_sight_of(world, shown, 1.5 * sparse.spacing, up)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from ..anatomy.identity import standard_name
 from ..errors import MedPointsError
 from ..geometry.mask_sampling import sample_at_spacing, sample_masks
 from ..geometry.masks import Depths, Mask
@@ -47,15 +48,27 @@ def nearest_to(cloud: Cloud, selection: Selection, chosen: np.ndarray) -> Select
     return selection[chosen[selection]]
 
 
-def relabelled(cloud: Cloud, moves: Mapping[int, Selection]) -> Cloud:
-    """With each selection given to its label, as a person's correction. A voxel that is given to 0 is erased."""
+def number_for(cloud: Cloud, name: str) -> int:
+    """The label of the structure with this name: in the cloud, its reference or its file's list, or an unused one."""
+    own = cloud.labelling
+    known = {label: own.name_of(label) for label in (0, *own.names, *own.used)}
+    listed = cloud.label_map.listed_names if cloud.label_map else {}
+    known |= {label: other for label, other in (listed | cloud.reference.names).items() if label not in known}
+    exact = [label for label, other in known.items() if other == name]
+    alike = [label for label, other in known.items() if standard_name(other) == standard_name(name)]
+    return next(iter(sorted(exact + alike, key=lambda label: label not in own.palette)), max(known) + 1)
+
+
+def relabelled(cloud: Cloud, moves: Mapping[int, Selection], *, by_person: bool = True) -> Cloud:
+    """With each selection given to its label, as a correction. A voxel that is given to 0 is erased."""
     if isinstance(source := cloud.source, LabelMap):
         rest, added = dict(source.segments), []
         for heir, selection in moves.items():
             assert isinstance(selection, dict)
             for label, mask in selection.items():
                 taken, rest[label] = rest[label].within(mask), rest[label].without(mask)
-                added += [(heir, Segment(taken.mask, taken.mask, taken.generated))] * (heir != 0)
+                if heir:
+                    added.append((heir, Segment(taken.mask, taken.mask, taken.generated) if by_person else taken))
         return with_voxels(cloud, source.with_segments([*rest.items(), *added]))
     labels, touched = (source.labels if source else cloud.labelling.ids).copy(), [np.empty(0, np.int64)]
     for heir, selection in moves.items():

@@ -201,3 +201,17 @@ list(in_processes(job, [pathlib.Path("a")], 2))
 def test_an_audit_puts_the_worst_case_first(run, cases):
     results = json.loads(run(f"audit {cases} --json").stdout)
     assert results[0]["file"] == "2.nii" and "slab missing" in [each["problem"] for each in results[0]["findings"]]
+
+
+def test_a_batch_is_repaired_with_one_table_and_goes_on_where_it_stopped(run, cases, tmp_path):
+    run("repair 1.nii 2.nii -o mended")
+    assert "already exists" in run("repair 1.nii 2.nii -o mended", 1).output
+    (tmp_path / "mended" / "1.nii.gz").unlink()
+    assert "1 of the 3 inputs were finished" in run(f"repair {cases} -o mended --resume").output
+    rows = [(row["file"], row["mended"], row["problem"]) for row in rows_of(tmp_path / "mended" / "changes.csv")]
+    assert {file for file, *_ in rows} == set(cases.split()) and ("2.nii", "no", "slab missing") in rows
+    for name in cases.split():
+        after, before = (nibabel.load(tmp_path / path).dataobj for path in (f"mended/{name}.gz", name))
+        assert np.array_equal(after, before)
+    run("repair 1.nii -o one.nii")
+    assert (tmp_path / "one.changes.csv").exists()

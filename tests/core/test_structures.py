@@ -144,11 +144,10 @@ def test_an_audit_finds_swapped_organs_and_sides_and_merged_vertebrae(chest):
     merged = chest.replace(labels=np.where(chest.labels == ids["vertebrae_T7"], ids["vertebrae_T8"], chest.labels))
     before, after = audit(chest), audit(renamed(merged, swaps))
     found = {(each.structure, each.problem) for each in after} - {(each.structure, each.problem) for each in before}
-    assert found == {
-        *(("liver", "misnamed"), ("spleen", "misnamed"), ("vertebrae_T8", "merged")),
-        *(("scapula_left", "wrong side"), ("scapula_right", "wrong side")),
-    }
-    assert after.need > before.need and "spleen looks like liver." in [each.message for each in after]
+    assert {problem for _, problem in found} == {"misnamed", "merged", "wrong side"} and len(found) == 3
+    assert ("vertebrae_T8", "merged") in found and after.need > before.need
+    assert after[0].problem == "misnamed" and {"spleen", "liver"} <= set(after[0].message.split())
+    assert not any(each.remedy for each in after), "points have no voxels to mend"
 
 
 def test_a_label_for_the_rest_of_the_body_gives_no_organ_its_voxels(tmp_path):

@@ -8,7 +8,8 @@ import pytest
 
 from medpoints import Finding, Findings
 from medpoints.app.viewer import cohort
-from medpoints.core.analysis.findings import Problem
+from medpoints.app.workers.models import Engine
+from medpoints.core.analysis.findings import Move, Problem
 
 
 @pytest.fixture
@@ -40,10 +41,16 @@ def test_the_wrong_case_is_found_repaired_and_saved(user, cases, tmp_path):
     findings = user.window.cohort.current.findings
     place = next(place for place, each in enumerate(findings) if each.structure.startswith("kidney"))
     user.click_row(panel.findings, panel.findings.model().index(place, 0))
-    assert set(user.cloud.labels[user.document.active.shown]) == {findings[place].label}
-    assert user.stage.pin.text == findings[place].message
+    user.wait()
+    before, after = (pane.picture for pane in user.stage.panes)
+    assert (before.caption, after.caption) == ("Before", "After") and not user.window.isWindowModified()
+    assert np.count_nonzero(before.dots["review"].colours[:, 3] == 255) == np.isin(user.cloud.labels, (2, 3)).sum()
 
-    next(each for each in user.window.structures.view.actions() if "other side" in each.text()).trigger()
+    user.press("Return")
+    assert panel.findings.item(place).text().startswith("Mended")
+    user.press("Ctrl+Z")
+    assert not panel.findings.item(place).text().startswith("Mended")
+    user.press("Ctrl+Y")
     user.click(panel.recheck)
     user.wait()
     assert not [each for each in user.window.cohort.current.findings if each.structure.startswith("kidney")]
@@ -141,3 +148,36 @@ def test_a_workspace_keeps_the_list_its_findings_and_the_rulers_wherever_it_is_m
     again.press("PgDown")
     again.wait()
     assert again.cloud.name == "c"
+
+
+def test_the_open_map_is_checked_and_all_remedies_but_the_refused_are_accepted(user, models, organs, monkeypatch):
+    def audit(engine, cloud, progress):
+        segments = cloud.label_map.segments
+        return Findings(
+            Finding(
+                cloud.label_names[k],
+                k,
+                Problem.MISNAMED,
+                "Wrong.",
+                (0, 0, 0),
+                1,
+                "Rename it.",
+                (Move(k, s.mask, f"x{k}"),),
+            )
+            for k, s in segments.items()
+        )
+
+    monkeypatch.setattr(Engine, "audit", audit)
+    user.drop(organs)
+    user.wait()
+    first, *others = user.cloud.labelling.used
+    name = user.cloud.label_names[first]
+    user.press("G")
+    user.wait()
+    user.press("Del")
+    user.press("Shift+Return")
+    user.wait()
+    assert {user.cloud.labelling.name_of(k) for k in user.cloud.labelling.used} == {name, *(f"x{k}" for k in others)}
+    assert user.window.cohort.panel.findings.item(0).text().startswith("Refused")
+    user.document.reset([])
+    assert not user.window.cases_dock.isVisible()

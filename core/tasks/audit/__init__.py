@@ -1,1 +1,1 @@
-"""`audit` and its checks."""
+"""`audit` and `repair`, and the checks that they share."""

@@ -1,120 +1,120 @@
-"""A second opinion on a cloud's labels, from its shape alone."""
+"""A second opinion on a cloud's labels from its shape alone, and the repair of what that is sure of."""
 
-from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...analysis.findings import Finding, Findings, Problem
-from ...anatomy.classes import VERTEBRAL_LEVELS
-from ...anatomy.identity import Identity, identity_of
+from ...analysis.findings import Finding, Findings, Problem, can_mend, mended, ml_text
+from ...anatomy.identity import identity_of
 from ...data.cloud import Cloud
 from ...errors import MedPointsError
 from ...formats.objects import as_cloud
-from ...geometry.components import rows_by_value
 from ...geometry.frames import to_ras
-from ...geometry.neighbours import most_central
 from ...progress import Progress, silent
 from ...runtime.devices import DeviceChoice
-from ..segment.segmentation import segment_points
-from .continuity import broken
+from .levels import Levels
+from .names import misnamed, swapped_sides, too_small
+from .places import Places
+from .ribs import mixed_ribs
+from .strays import strays
+from .survey import Survey
+from .verdicts import Renaming, listed
+from .vertebrae import mixed_vertebrae
 
-_FEWEST_POINTS = 40
-_NO_VOXELS = "There are no voxels, so missing slabs and stray pieces were not looked for."
+_CRUMB_ML = 0.15
+_NO_VOXELS = "There are no voxels on one grid, so missing slabs and stray pieces were not looked for."
+
+
+@dataclass(frozen=True, eq=False)
+class Repair:
+    """`changes` are the findings that were mended in `cloud`, and `findings` those that are left for a person."""
+
+    cloud: Cloud
+    changes: Findings
+    findings: Findings
 
 
 def audit(cloud: Any, *, device: DeviceChoice = None, progress: Progress = silent) -> Findings:
     """What seems wrong with the labels. The model is shown none of them, so it does not share their mistakes."""
     cloud = as_cloud(cloud)
-    if not any(cloud.labelling.used):
+    names = [cloud.labelling.name_of(label) for label in cloud.labelling.used if label]
+    if not names:
         raise MedPointsError("There is nothing to audit: the cloud has no labels.")
-    bare = Cloud(cloud.points, space=cloud.space)
-    opinion, guessed = segment_points(bare, by="structure", choice=None, device=device, progress=progress)
-    groups = {label: rows for label, rows in rows_by_value(cloud.labelling.ids).items() if label}
-    names = {label: cloud.labelling.name_of(label) for label in groups}
-    findings = [*_mirrored(cloud, opinion), *_misnamed(opinion, guessed, groups, names)]
-
-    def looks_right(label: int, position: np.ndarray) -> bool:
-        rows = groups[label]
-        near = rows[np.argsort(np.square(cloud.points[rows] - position).sum(1))[:5]]
-        ours = identity_of(names[label])
-        return ours is not None and any(seen.kind == ours.kind for seen in _tally(opinion, near))
-
-    segments, unit = cloud.label_map.segments if cloud.label_map else {}, cloud.space.mm
-    faults = (broken(names[k], k, segments[k].mask, unit, partial(looks_right, k)) for k in names if k in segments)
-    findings += filter(None, faults)
-    notices = [_NO_VOXELS] * (not segments)
-    if strange := [name for name in names.values() if identity_of(name) is None]:
-        listed = ", ".join(strange[:3]) + f" and {len(strange) - 3} more" * (len(strange) > 3)
-        notices.append(f"The model does not know {listed}, so it has no opinion on what they are.")
-    return Findings(sorted(findings, key=lambda finding: -finding.need), tuple(notices))
+    strange = [name for name in names if identity_of(name) is None]
+    notices = [f"The model does not know {listed(strange)}, so it has no opinion on that."] if strange else []
+    if len(strange) == len(names):
+        return Findings([], tuple(notices))
+    survey = Survey(cloud, device, progress)
+    progress(0.95, "Checking")
+    findings = sorted(_with_crumbs_as_one(list(_findings(survey))), key=lambda finding: -finding.ml)
+    return Findings(findings, tuple(notices + [_NO_VOXELS] * (not survey.masks)))
 
 
-def _mirrored(cloud: Cloud, opinion: Cloud) -> Iterator[Finding]:
-    said, seen = cloud.space.declared_frame, opinion.frame
+def repair(cloud: Any, *, device: DeviceChoice = None, progress: Progress = silent) -> Repair:
+    """A label map with all that its audit is sure of put right. No voxel is added, and it keeps its ids and names."""
+    cloud = as_cloud(cloud)
+    if cloud.label_map is None:
+        raise MedPointsError(f"Only a label map can be repaired, and {cloud.name} has no voxels.")
+    found = audit(cloud, device=device, progress=progress)
+    changes = Findings(each for each in found if can_mend(cloud, each))
+    left = Findings((replace(each, remedy="", moves=()) for each in found if each not in changes), found.notices)
+    return Repair(mended(cloud, changes).with_notice(*found.notices), changes, left)
+
+
+def _findings(survey: Survey) -> Iterator[Finding]:
+    """Whole structures are named first, so that each piece is judged against what its structure really is."""
+    renamings: list[Renaming] = []
+
+    def adopt(renaming: Renaming | None) -> None:
+        if renaming:
+            renamings.append(renaming)
+            survey.actual |= renaming.identities if renaming.is_sure else {}
+
+    yield from _mirrored(survey)
+    places = Places(survey)
+    for check in (swapped_sides(survey), misnamed(survey, places)):
+        for renaming in list(check):
+            adopt(renaming)
+    levels = Levels(survey)
+    adopt(levels.recount())
+    yield from strays(survey, places)
+    yield from mixed_ribs(survey, levels)
+    yield from mixed_vertebrae(survey, levels)
+    yield from filter(None, (_renamed(survey, renaming) for renaming in renamings))
+    for label, message in too_small(survey, places):
+        yield survey.finding(Problem.TOO_SMALL, message, survey.pieces[label])
+
+
+def _with_crumbs_as_one(findings: list[Finding]) -> list[Finding]:
+    """Nobody wants to review every stray voxel."""
+    small = (Problem.IN_PIECES, Problem.MIXED)
+    crumbs = [each for each in findings if each.moves and each.problem in small and each.ml < _CRUMB_ML]
+    if len(crumbs) < 2:
+        return findings
+    ml, moves = sum(each.ml for each in crumbs), tuple(move for each in crumbs for move in each.moves)
+    message = f"{listed(each.structure for each in crumbs)} have specks of {ml_text(ml)} in all."
+    worst, remedy = max(crumbs, key=lambda each: each.ml), "Give each to what it lies in, or clear it."
+    whole = replace(worst, problem=Problem.IN_PIECES, message=message, ml=ml, remedy=remedy, moves=moves)
+    return [*(each for each in findings if each not in crumbs), whole]
+
+
+def _renamed(survey: Survey, renaming: Renaming) -> Finding | None:
+    """Of the voxels that no other finding has moved."""
+    labels = [label for label in renaming.identities if survey.pieces[label]]
+    if survey.masks:
+        pieces = [survey.piece_of(label, mask) for label in labels if (mask := survey.remaining(label))]
+    else:
+        pieces = [survey.pieces[label][0] for label in labels]
+    heirs = [survey.name_for(survey.actual[piece.label]) for piece in pieces] if renaming.is_sure else None
+    remedy = "Rename it." if len(pieces) == 1 else "Rename them."
+    return survey.finding(renaming.problem, renaming.message, pieces, heirs, remedy) if pieces else None
+
+
+def _mirrored(survey: Survey) -> Iterator[Finding]:
+    said, seen = survey.cloud.space.declared_frame, survey.opinion.frame
     if said and seen and np.linalg.det(to_ras(said) @ to_ras(seen)) < 0:
         message = f"The image is mirrored: its header says {said}, but the anatomy lies in {seen}."
-        yield Finding("", 0, Problem.MIRRORED, message, tuple(cloud.points.mean(0).tolist()))
-
-
-def _tally(opinion: Cloud, rows: np.ndarray) -> Counter[Identity]:
-    labels, counts = np.unique(opinion.labelling.ids[rows], return_counts=True)
-    seen = [identity_of(opinion.labelling.name_of(label)) for label in labels.tolist()]
-    return Counter({each: count / len(rows) for each, count in zip(seen, counts.tolist(), strict=True) if each})
-
-
-def _misnamed(opinion: Cloud, guessed: bool, groups: dict[int, np.ndarray], names: dict[int, str]) -> Iterator[Finding]:
-    claims = {label: identity for label, name in names.items() if (identity := identity_of(name))}
-    tallies = {label: _tally(opinion, groups[label]) for label in claims if len(groups[label]) >= _FEWEST_POINTS}
-    shifts = {label: _shift(claims[label], tally.most_common(1)[0][0]) for label, tally in tallies.items() if tally}
-    counted = Counter(shift for shift in shifts.values() if shift is not None)
-    usual = counted.most_common(1)[0][0] if counted else 0
-
-    def finding(label: int, problem: Problem, message: str) -> Finding:
-        middle = most_central(opinion.points[groups[label]])
-        return Finding(names[label], label, problem, message, tuple(middle.tolist()))
-
-    for label, shift in shifts.items():
-        name, ours, tally = names[label], claims[label], tallies[label]
-        (seen, share), *others = tally.most_common(2)
-        alike = sum(part for each, part in tally.items() if each.kind == ours.kind)
-        if seen.kind != ours.kind:
-            if alike < 0.2 and not {seen.kind, ours.kind} <= {"vertebrae", "sacrum"}:
-                yield finding(label, Problem.MISNAMED, f"{name} looks like {seen.name}.")
-        elif ours.side and ours.mirrored().side == seen.side and share > 0.5 * alike:
-            yield finding(label, Problem.WRONG_SIDE, f"{name} lies on the {seen.side}: the sides may be swapped.")
-        elif missing := _swallowed(label, claims, groups):
-            yield finding(label, Problem.MERGED, f"{name} and {missing} seem to share a label.")
-        elif shift is not None and ours.kind == "vertebrae" and others and others[0][0].level and others[0][1] > 0.36:
-            yield finding(label, Problem.MERGED, f"{name} seems to hold two vertebrae.")
-        elif shift not in (None, usual) and counted[shift] <= 2 < counted[usual] and share > 0.7:
-            yield finding(label, Problem.WRONG_LEVEL, f"{name} is out of step with its neighbours' numbers.")
-    if usual and not guessed:
-        label = next(label for label, shift in shifts.items() if shift == usual)
-        message = f"{names[label]} looks like {tallies[label].most_common(1)[0][0].name}: the whole count may be off."
-        yield finding(label, Problem.WRONG_LEVEL, message)
-
-
-def _shift(ours: Identity, seen: Identity) -> int | None:
-    """How many levels further down the model puts a rib or a vertebra."""
-    if ours.kind != seen.kind or not ours.level or not seen.level:
-        return None
-    if ours.kind == "rib":
-        return int(seen.level) - int(ours.level)
-    levels = (*VERTEBRAL_LEVELS, "L6")
-    return levels.index(seen.level) - levels.index(ours.level) if ours.level in levels else None
-
-
-def _swallowed(label: int, claims: dict[int, Identity], groups: dict[int, np.ndarray]) -> str | None:
-    """A level that is missing between two others, if this vertebra is the larger of them, and by much."""
-    sizes = {each.level: len(groups[own]) for own, each in claims.items() if each.kind == "vertebrae"}
-    level = claims[label].level
-    if claims[label].kind != "vertebrae" or level not in VERTEBRAL_LEVELS:
-        return None
-    for order in (VERTEBRAL_LEVELS, VERTEBRAL_LEVELS[::-1]):
-        match order[order.index(level) + 1 :]:
-            case [missing, beyond, *_] if missing not in sizes and sizes[level] > 1.35 * sizes.get(beyond, np.inf):
-                return missing
-    return None
+        ml = sum(map(survey.total_ml, survey.pieces))
+        yield Finding("", 0, Problem.MIRRORED, message, tuple(survey.points.mean(0).tolist()), ml)

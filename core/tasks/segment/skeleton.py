@@ -5,36 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ...anatomy.classes import spinal_levels
 from ...anatomy.identity import Identity, identity_of
+from ...anatomy.proportions import depths_mm
 from ...geometry.components import connected, rows_by_value
 from ...geometry.neighbours import distances_to, tree_of
 from ...geometry.oriented import principal_axes
 
 NO_NAME = -1
 
-_DEPTHS_MM = {
-    "skull": (0, 200),
-    "mandible": (130, 230),
-    "clavicle": (230, 330),
-    "scapula": (230, 480),
-    "sternum": (300, 520),
-    "humerus": (-50, 620),
-    "radius": (-350, 900),
-    "ulna": (-350, 900),
-    "hip": (660, 900),
-    "sacrum": (700, 860),
-    "femur": (780, 1300),
-    "patella": (1220, 1300),
-    "tibia": (1280, 1700),
-    "fibula": (1290, 1700),
-    "talus": (1660, 1750),
-    "calcaneus": (1660, 1750),
-}
-"""How far below the top of an adult's head a bone can lie. An arm may be raised."""
-_SPINE_DEPTHS_MM = (0, 7, 19, 23), (160, 270, 550, 690)
-"""Of C1, T1, L1 and L5, by their places along the spine."""
-_RIB_FALL_MM = 170
 _SLACK_MM = 60
 _LIMBS = (
     ("clavicle", "scapula", "humerus", "radius", "ulna"),
@@ -165,7 +143,7 @@ def _at_a_possible_height(skeleton: Skeleton) -> np.ndarray:
 
     A child is shorter and a knee may be bent, so a bone also fits if it touches one that fits and can lie beside it.
     """
-    least, most = np.array([_depths(each) for each in skeleton.identities]).T
+    least, most = np.array([depths_mm(each) for each in skeleton.identities]).T
     heights = np.array([skeleton.xyz[rows, 2].mean() for rows in skeleton.pieces])
     lowest, highest = heights + least - _SLACK_MM, heights + most + _SLACK_MM
     tops = np.arange(lowest.min(), highest.max(), 10)[:, None]
@@ -175,13 +153,6 @@ def _at_a_possible_height(skeleton: Skeleton) -> np.ndarray:
     beside = (skeleton.contacts > 0) & (least[:, None] < most + _SLACK_MM / 2)
     chains = connected(len(fits), *np.nonzero(beside & beside.T))
     return np.isin(chains, chains[fits])
-
-
-def _depths(identity: Identity) -> tuple[float, float]:
-    if (place := spinal_levels(identity.kind).get(identity.level)) is None:
-        return _DEPTHS_MM[identity.kind]
-    depth = float(np.interp(place, *_SPINE_DEPTHS_MM))
-    return depth - 15, depth + (_RIB_FALL_MM if identity.kind == "rib" else 15)
 
 
 def _repeats_a_name(skeleton: Skeleton, possible: np.ndarray) -> np.ndarray:
