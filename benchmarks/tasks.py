@@ -20,11 +20,11 @@ from torch.profiler import profile
 from medpoints.core import Cloud, Sphere, classify, complete, segment
 from medpoints.core.kernels import backends, operations
 from medpoints.core.networks.models import Model
+from medpoints.core.networks.optimiser import has_fast_bfloat16, optimisers
 from medpoints.core.networks.presets import preset
 from medpoints.training.config import RunConfig
 from medpoints.training.data.prepared import Dataset
 from medpoints.training.data.sampler import merged
-from medpoints.training.optimiser import has_fast_bfloat16, optimisers
 from medpoints.training.tasks import TASKS
 
 RNG = np.random.default_rng(0)

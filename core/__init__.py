@@ -24,8 +24,12 @@ if TYPE_CHECKING:
     from .tasks.implant.implanting import Implant, implant
     from .tasks.implant.mirroring import mirror_and_register
     from .tasks.segment.segmentation import segment
+    from .tasks.shapes.alignment import Alignment, register
+    from .tasks.shapes.embedding import embed
+    from .tasks.teach.teaching import teach
 
 __all__ = [
+    "Alignment",
     "Cloud",
     "Completion",
     "Finding",
@@ -48,14 +52,17 @@ __all__ = [
     "audit",
     "classify",
     "complete",
+    "embed",
     "implant",
     "load",
     "measure",
     "mirror_and_register",
+    "register",
     "remove_islands",
     "repair",
     "save",
     "segment",
+    "teach",
 ]
 
 # Imported on first use: reading a file must not wait for torch, and training must not need the file libraries.
@@ -76,6 +83,10 @@ _HOMES = {
     "implant": ".tasks.implant.implanting",
     "mirror_and_register": ".tasks.implant.mirroring",
     "segment": ".tasks.segment.segmentation",
+    "Alignment": ".tasks.shapes.alignment",
+    "register": ".tasks.shapes.alignment",
+    "embed": ".tasks.shapes.embedding",
+    "teach": ".tasks.teach.teaching",
 }
 
 

@@ -23,12 +23,12 @@ from ..core.errors import MedPointsError
 from ..core.kernels.backends import can_replay
 from ..core.kernels.cuda_graphs import Replayed
 from ..core.networks.models import Model, load_model
+from ..core.networks.optimiser import has_fast_bfloat16, optimisers
 from .checkpoints import Position, design_in, restore_checkpoint, save_checkpoint
 from .config import SETTINGS, RunConfig
 from .data.prepared import Dataset
 from .devices import require_agreement, training_device
 from .memory import Fitter, explaining_lack_of_memory, size_of
-from .optimiser import has_fast_bfloat16, optimisers
 from .tasks import TASKS, Task
 from .tasks.base import Batch
 from .transfer import take_weights

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ...training.commands import COMMANDS as TRAINING_COMMANDS
-from . import audits, files, implants, models
+from . import audits, files, implants, models, teaching
 
 application = typer.Typer(
     no_args_is_help=True,
@@ -58,6 +58,7 @@ for _command in (
     doctor,
 ):
     application.command(rich_help_panel="Models")(_command)
+application.command(rich_help_panel="Training")(teaching.teach)
 for _name, _training in TRAINING_COMMANDS.items():
     application.command(
         _name,

@@ -10,7 +10,21 @@ from ...core.analysis.findings import COLUMNS, cells_of
 from ...core.formats.registry import named_suffix
 from .files import open_input
 from .journals import Recipe
-from .options import AsJson, ColourTable, Dask, Device, Files, Force, Frame, Jobs, MmPerUnit, Resume, Split, TableOut
+from .options import (
+    AsJson,
+    ColourTable,
+    Dask,
+    Device,
+    Files,
+    Force,
+    Frame,
+    Jobs,
+    MmPerUnit,
+    Model,
+    Resume,
+    Split,
+    TableOut,
+)
 from .outputs import Outputs, distinct
 from .reporting import note, note_each, showing_progress
 from .tables import Result, Table
@@ -28,6 +42,7 @@ def audit(
     jobs: Jobs = 1,
     dask: Dask = None,
     resume: Resume = False,
+    model: Model = None,
     device: Device = None,
     frame: Frame = None,
     mm_per_unit: MmPerUnit = None,
@@ -40,7 +55,7 @@ def audit(
         from ...core.tasks.audit.auditing import audit
 
         with showing_progress() as progress:
-            found = audit(cloud, device=device, progress=progress)
+            found = audit(cloud, model=model, device=device, progress=progress)
         note_each(path, found.notices)
         return {table.key: found.cells(), "need": found.need, "notices": [*cloud.notices, *found.notices]}
 
@@ -61,6 +76,7 @@ def repair(
     jobs: Jobs = 1,
     dask: Dask = None,
     resume: Resume = False,
+    model: Model = None,
     device: Device = None,
     frame: Frame = None,
     mm_per_unit: MmPerUnit = None,
@@ -81,7 +97,7 @@ def repair(
             from ...core.tasks.audit.auditing import repair
 
             with showing_progress() as progress:
-                return repair(cloud, device=device, progress=progress)
+                return repair(cloud, model=model, device=device, progress=progress)
 
         if path in pending:
             outputs.produce(lambda _: repaired().cloud, recipe, path)

@@ -25,6 +25,8 @@ _TOOLS = {
     "paint": ("Paint", "E", "pencil-circle-outline"),
     "lasso": ("Lasso", "L", "lasso"),
     "ruler": ("Ruler", "R", "ruler"),
+    "register": ("Register", "J", "set-center"),
+    "teach": ("Teach", "Y", "school-outline"),
     "scans": ("Orders", "O", "vector-polyline"),
     "hierarchy": ("Hierarchy", "H", "graph-outline"),
     "compare": ("Compare", "K", "compare"),
@@ -193,7 +195,7 @@ MENUS = {
         "| points slices clip shading every_point | dark light | PANELS reset_layout"
     ),
     "&Tools": f"{' '.join(_TOOLS)} | smaller larger accept refuse accept_all escape",
-    "&Models": "identify segment find_holes | by_structure by_class | open_weights WEIGHTS | DEVICE",
+    "&Models": "identify segment find_holes | by_structure by_class | teach open_weights WEIGHTS | DEVICE",
     "E&xport": "export export_label_map export_points | figure screenshot",
     "&Help": "manual shortcuts log about",
 }

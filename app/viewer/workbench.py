@@ -40,10 +40,12 @@ from ..widgets.tools.hierarchy import HierarchyTool
 from ..widgets.tools.implant import ImplantTool
 from ..widgets.tools.inspect import InspectTool
 from ..widgets.tools.paint import PaintTool
+from ..widgets.tools.register import RegisterTool
 from ..widgets.tools.relabel import BrushTool, LassoTool, PieceTool
 from ..widgets.tools.repair import RepairTool
 from ..widgets.tools.ruler import RulerTool
 from ..widgets.tools.scans import ScansTool
+from ..widgets.tools.teach import TeachTool
 from ..widgets.tools.tool import Tool
 from .cohort import Cohort
 from .exports import Exports
@@ -81,6 +83,8 @@ class Workbench(QMainWindow):
             "paint": PaintTool(context, stage),
             "lasso": LassoTool(context, stage),
             "ruler": RulerTool(context, stage),
+            "register": RegisterTool(context, stage),
+            "teach": TeachTool(context, stage),
             "scans": (scans := ScansTool(context, stage)),
             "hierarchy": HierarchyTool(context, stage),
             "compare": CompareTool(context, stage),

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ...core.analysis.findings import Findings
 from ...core.data.cloud import Cloud
 from ...core.data.image import Image
 from ...core.data.regions import Sphere
-from ...core.data.results import Completion, LevelView, Ranking
+from ...core.data.results import Completion, LevelView, Marks, Ranking
 from ...core.progress import Progress
 from .. import garbage
 
@@ -46,7 +48,7 @@ class Engine:
     def audit(self, cloud: Cloud, progress: Progress) -> Findings:
         from ...core import audit
 
-        return audit(cloud, device=self.device, progress=progress)
+        return audit(cloud, progress=progress, **self._options)
 
     def complete(self, cloud: Cloud, region: Sphere | None, progress: Progress) -> Completion:
         from ...core import complete
@@ -57,6 +59,18 @@ class Engine:
         from ...core.tasks.hierarchy import hierarchy
 
         return hierarchy(cloud, **self._options)
+
+    def teach(
+        self, cases: Iterable[Cloud | Path], path: Path, progress: Progress, watch: Callable[[Marks], bool]
+    ) -> str:
+        """Save a taught model, and say what it has learnt."""
+        from ...core.formats.saving import failing_as
+        from ...core.tasks.teach.teaching import summary_of, teach
+
+        model = teach(cases, progress=progress, watch=watch)
+        with failing_as(path):
+            model.save(path)
+        return summary_of(model)
 
     def task(self) -> str:
         from ...core.networks.models import task_of

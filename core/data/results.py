@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -67,3 +67,16 @@ class LevelView:
     points: np.ndarray
     neighbours: dict[int, np.ndarray]
     feature_space: bool
+
+
+class Marks(NamedTuple):
+    """How teaching is going: the Dice of each new structure on the case that was `left_out`, if one could be spared."""
+
+    step: int
+    steps: int
+    left_out: str | None
+    dice: dict[str, float]
+
+    @property
+    def mean_dice(self) -> float | None:
+        return sum(self.dice.values()) / len(self.dice) if self.dice else None

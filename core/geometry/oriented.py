@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .isosurfaces import Surface
-from .neighbours import tree_of
+from .neighbours import spacing_of, tree_of
+from .normals import normals_of
 from .sampling import sample_triangles, triangle_areas
 
 
@@ -29,6 +30,12 @@ class Oriented:
         count = int(np.clip(area / spacing**2, min(most, 2000), most))
         points, faces = sample_triangles(vertices, triangles, count, np.random.default_rng(0))
         return cls(points, face_normals(vertices, triangles[faces]), faces, area / count)
+
+    @classmethod
+    def of_points(cls, points: np.ndarray) -> Oriented:
+        """Of shuffled bare points, whose normals may point either way, and which lie on no faces."""
+        spacing = spacing_of(points)
+        return cls(points, unit(normals_of(points, spacing).astype(float)), np.full(len(points), -1), spacing**2)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -50,6 +57,13 @@ class Oriented:
     def distances(self, points: np.ndarray, most: float = np.inf) -> np.ndarray:
         """To the nearest of these points, and never over `most`, which makes the search far quicker."""
         return np.minimum(self.tree.query(points, distance_upper_bound=most)[0], most)
+
+    def gaps(self, points: np.ndarray) -> np.ndarray:
+        """To the surface itself."""
+        apart, nearest = self.tree.query(points, eps=0.05)
+        heights = dot(points - self.points[nearest], self.normals[nearest])
+        # Close up, the gap to the nearest point is mostly the sample's own spacing, and the height over it is truer.
+        return np.where(apart < 2 * self.area**0.5, np.abs(heights), apart)
 
 
 def face_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:

@@ -33,10 +33,12 @@ def poses(
     stretch: float = 1.0,
     each: int = 1,
     starts: tuple[np.ndarray, np.ndarray] | None = None,
+    two_sided: bool = False,
 ) -> list[Registration]:
     """`each` poses a hand, where -1 mirrors, the best first. `part` may cover only some of the `target`.
 
     The size may change by a factor of up to `stretch`. `starts` are turns of the part, and places for its centre.
+    If `two_sided`, the normals may point either way.
     """
     centre = part.points.mean(axis=0)
     turns, shifts = starts or _starts(part.points[:4000] - centre, target.points[:4000], hands)
@@ -48,6 +50,7 @@ def poses(
             nearest = onto.tree.query(arms + shifts[:, None], eps=0.5)[1]
             gaps, facing = onto.points[nearest] - arms - shifts[:, None], onto.normals[nearest]
             agreement = dot(facing, normals @ turns.mT)
+            agreement = np.abs(agreement) if two_sided else agreement
             apart = np.sqrt(dot(gaps, facing) ** 2 + _SLIDING * dot(gaps, gaps)) / sizes[:, None]
             misfits = np.minimum(apart + 2 * (1 - agreement), _WORST_MM).mean(axis=1)
             typical = 2.5 * np.median(apart, axis=1, keepdims=True) + 0.1

@@ -27,8 +27,13 @@ def shape_view(
 
     Two hints ride along: the size, if known, and the cloud's z axis, which is upright more often than not.
     """
-    placement = Placement.by_spread(dense).turned(principal_axes(dense, rng))
+    axes = principal_axes(dense, rng)
+    return view_on_axes(dense, count, mm_per_unit, axes), axes
+
+
+def view_on_axes(dense: np.ndarray, count: int, mm_per_unit: float | None, axes: np.ndarray) -> View:
+    placement = Placement.by_spread(dense).turned(axes)
     points = placement.apply(dense)
     size = (1.0, 2 * np.log(placement.size * mm_per_unit / 45)) if mm_per_unit else (-1.0, 0.0)
     xyz = points[:count]
-    return View(xyz, 1.5 * xyz, LocalShape(points, xyz, 0.07), size, 1.5 * placement.axes[:, 2]), placement.axes
+    return View(xyz, 1.5 * xyz, LocalShape(points, xyz, 0.07), size, 1.5 * axes[:, 2])

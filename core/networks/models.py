@@ -21,9 +21,12 @@ from ..kernels.backends import can_replay
 from ..kernels.cuda_graphs import Replayed
 from .build import build_network
 from .config import ModelConfig
+from .lesson import Lesson, LessonConfig
 
 FORMAT = "medpoints-weights"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""Version 3 may hold a lesson."""
+_LESSON = "lesson."
 
 # Version 1's names for the weights of a mixer.
 _RENAMED = {"signal": "in_proj", "gate": "gate_proj", "taps": "conv_weight", "tap_bias": "conv_bias", "skip": "D"}
@@ -33,13 +36,17 @@ _MIXER_WEIGHT = re.compile(rf"(?<=\.mixer\.)({'|'.join(_RENAMED)})\b")
 
 @dataclass(eq=False)
 class Model:
-    """Logits are divided by `temperature` to give calibrated probabilities. `about` says how the model was trained."""
+    """Logits are divided by `temperature` to give calibrated probabilities. `about` says how the model was trained.
+
+    A segmenter that was taught is the shipped one, unchanged, with a `lesson`.
+    """
 
     config: ModelConfig
     class_names: tuple[str, ...]
     network: nn.Module
     temperature: float = 1.0
     about: dict[str, Any] = field(default_factory=dict)
+    lesson: Lesson | None = None
     _replays: dict[str, Replayed[Any]] | None = field(default=None, init=False, repr=False)
 
     @classmethod
@@ -50,6 +57,16 @@ class Model:
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All that it knows: the network's classes, then any new ones of its lesson."""
+        return tuple(dict.fromkeys((*self.class_names, *(self.lesson.config.names if self.lesson else ()))))
+
+    def to(self, device: torch.device) -> Model:
+        for part in filter(None, (self.network, self.lesson)):
+            part.to(device).eval()
+        return self
+
     def infer(self, xyz: torch.Tensor, features: torch.Tensor, method: str = "forward") -> Any:
         """The network's result. Inputs of its usual size are replayed on a card, if the model will stay there."""
         function = getattr(self.network, method)
@@ -57,19 +74,19 @@ class Model:
             function = self._replays.get(method) or self._replays.setdefault(method, Replayed(function, xyz.device))
         return function(xyz, features)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | Path) -> None:
         """In half precision, which halves the file and changes no score."""
-        tensors = {
-            name: tensor.to("cpu", torch.float16).contiguous() for name, tensor in self.network.state_dict().items()
-        }
+        weights = self.network.state_dict() | (self.lesson.state_dict(prefix=_LESSON) if self.lesson else {})
+        tensors = {name: tensor.to("cpu", torch.float16).contiguous() for name, tensor in weights.items()}
         details = {
             "config": asdict(self.config),
             "class_names": self.class_names,
             "temperature": self.temperature,
             "about": self.about,
+            "lesson": self.lesson and asdict(self.lesson.config),
         }
         metadata = {"format": FORMAT, "version": str(FORMAT_VERSION)} | {k: json.dumps(v) for k, v in details.items()}
-        with atomic_path(path) as temporary:
+        with atomic_path(Path(path)) as temporary:
             save_file(tensors, temporary, metadata)
 
     @classmethod
@@ -82,8 +99,15 @@ class Model:
             class_names = tuple(json.loads(metadata["class_names"]))
             with torch.random.fork_rng(devices=[]):  # opening a file must not move a caller's seeded random numbers
                 network = build_network(config, len(class_names))
-            network.load_state_dict(renamed_weights(tensors), assign=True)
-            model = cls(config, class_names, network, float(metadata["temperature"]), json.loads(metadata["about"]))
+                taught = json.loads(metadata.get("lesson", "null"))
+                lesson = Lesson(LessonConfig.from_dict(taught), config) if taught else None
+            learnt = {name.removeprefix(_LESSON): each for name, each in tensors.items() if name.startswith(_LESSON)}
+            own = {name: each for name, each in tensors.items() if not name.startswith(_LESSON)}
+            network.load_state_dict(renamed_weights(own), assign=True)
+            if lesson:
+                lesson.load_state_dict(learnt, assign=True)
+            about = json.loads(metadata["about"])
+            model = cls(config, class_names, network, float(metadata["temperature"]), about, lesson)
         except MedPointsError:
             raise
         except OSError as error:
@@ -105,8 +129,7 @@ ModelChoice = Model | str | Path | None
 def load_model(task: str, choice: ModelChoice, device: torch.device) -> Model:
     """The shipped model for a task, or the one given. A file is read once a device, and again if it changes."""
     if isinstance(choice, Model):
-        model = choice
-        model.network.to(device).eval()
+        model = choice.to(device)
     else:
         path = Path(choice or WEIGHTS / f"{task}.safetensors").resolve()
         model = _cached(path, path.stat().st_mtime_ns if path.exists() else 0, device)
@@ -121,8 +144,7 @@ def task_of(path: str | Path) -> str:
 
 @lru_cache(maxsize=16)
 def _cached(path: Path, changed: int, device: torch.device) -> Model:
-    model = Model.read(path)
-    model.network.to(device)
+    model = Model.read(path).to(device)
     model._replays = {} if model.config.compact and can_replay(device) else None
     return model
 

@@ -1,5 +1,6 @@
 """A label for every point, by interpolation back up the hierarchy."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import torch
@@ -39,11 +40,15 @@ class Segmenter(nn.Module):
         return self.detail(mean_interpolation(decoded, xyz, patch[0][0])[None], *patch)[0, 0].index_select(0, places)
 
     def decode(self, xyz: Tensor, features: Tensor) -> Tensor:
+        return normalise(self.decoded_levels(xyz, features)[0].features)
+
+    def decoded_levels(self, xyz: Tensor, features: Tensor) -> list[LevelState]:
+        """The levels, finest first, each with the features that it has on the way back up."""
         stages = self.encoder(xyz, features)[self.first :]
-        x = stages[-1].features
-        for step, (fine, coarse) in reversed(list(zip(self.steps, pairwise(stages), strict=True))):
-            x = step(x, coarse, fine)
-        return normalise(x)
+        levels = [stages[-1]]
+        for step, fine in reversed(list(zip(self.steps, stages[:-1], strict=True))):
+            levels.insert(0, replace(fine, features=step(levels[0].features, levels[0], fine)))
+        return levels
 
 
 class _StepUp(nn.Module):

@@ -196,3 +196,17 @@ def test_a_bone_or_a_neighbour_that_is_no_solid_is_said_to_be_none(shapes, monke
 def test_a_guide_of_another_bone_is_refused(shapes):
     with pytest.raises(MedPointsError, match="does not fit"):
         implant(shapes.cloud_of(shapes.cut), guide=shapes.cloud_of(shapes.ball((0, 0, 0), 80)))
+
+
+@pytest.mark.parametrize(
+    ("name", "guides", "mirrored"), [("mandible",) * 2 + (False,), ("hip_left", "hip_right", True)]
+)
+def test_a_guide_that_fits_either_way_is_mirrored_only_as_the_other_side(shapes, name, guides, mirrored):
+    def named(solid, name):
+        cloud = shapes.cloud_of(solid)
+        return cloud.replace(labels=np.ones(len(cloud), int), label_names={1: name})
+
+    # Far too stout to pass for the same bone, as another person's liver is.
+    guide = named(elsewhere(shapes.rod.scale((1.9, 1.9, 1.9))), guides)
+    overlay = mirror_and_register(named(shapes.rod, name), guide)
+    assert overlay.mirrored == mirrored and overlay.distances.mean() > 3

@@ -9,12 +9,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from medpoints.core import MedPointsError
+from medpoints.core.networks.optimiser import has_fast_bfloat16
 from medpoints.core.runtime import cuda_errors
 from medpoints.core.runtime import devices as core_devices
 from medpoints.training import devices, loop
 from medpoints.training.cli import main
 from medpoints.training.config import RunConfig
-from medpoints.training.optimiser import has_fast_bfloat16
 from medpoints.training.tasks import TASKS
 
 CPU = torch.device("cpu")

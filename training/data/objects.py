@@ -7,9 +7,10 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from ...core.geometry.sampling import sample_triangles
+from ...core.inputs.deformation import deformed
 from ...core.inputs.geometry import Placement, some
 from .sampler import pick
-from .warps import deformed, roughened, sliced, turned
+from .warps import roughened, sliced, turned
 
 Rng = np.random.Generator
 _SIDE = 25

@@ -10,10 +10,11 @@ import numpy as np
 
 from ...core.anatomy.classes import BONES
 from ...core.anatomy.identity import Identity, class_of, identity_of
+from ...core.inputs.deformation import deformed
 from ...core.inputs.geometry import Placement
 from .cuts import Cut, cut
 from .prepared import NO_CLASS, SKIN, Dataset, Structure, Subject
-from .warps import deformed, roughened
+from .warps import roughened
 
 T = TypeVar("T")
 # Mostly none: real surfaces touch but never cross, which is much of how a point between two is placed.

@@ -12,6 +12,7 @@ from ...data.cloud import Cloud
 from ...errors import MedPointsError
 from ...formats.objects import as_cloud
 from ...geometry.frames import to_ras
+from ...networks.models import ModelChoice
 from ...progress import Progress, silent
 from ...runtime.devices import DeviceChoice
 from .levels import Levels
@@ -20,6 +21,7 @@ from .places import Places
 from .ribs import mixed_ribs
 from .strays import strays
 from .survey import Survey
+from .taught import taught_findings, taught_labels
 from .verdicts import Renaming, listed
 from .vertebrae import mixed_vertebrae
 
@@ -36,28 +38,34 @@ class Repair:
     findings: Findings
 
 
-def audit(cloud: Any, *, device: DeviceChoice = None, progress: Progress = silent) -> Findings:
+def audit(
+    cloud: Any, *, model: ModelChoice = None, device: DeviceChoice = None, progress: Progress = silent
+) -> Findings:
     """What seems wrong with the labels. The model is shown none of them, so it does not share their mistakes."""
     cloud = as_cloud(cloud)
     names = [cloud.labelling.name_of(label) for label in cloud.labelling.used if label]
     if not names:
         raise MedPointsError("There is nothing to audit: the cloud has no labels.")
-    strange = [name for name in names if identity_of(name) is None]
+    taught = taught_labels(cloud, model)
+    strange = [name for name in names if identity_of(name) is None and name not in map(cloud.labelling.name_of, taught)]
     notices = [f"The model does not know {listed(strange)}, so it has no opinion on that."] if strange else []
-    if len(strange) == len(names):
-        return Findings([], tuple(notices))
-    survey = Survey(cloud, device, progress)
-    progress(0.95, "Checking")
-    findings = sorted(_with_crumbs_as_one(list(_findings(survey))), key=lambda finding: -finding.ml)
-    return Findings(findings, tuple(notices + [_NO_VOXELS] * (not survey.masks)))
+    findings = list(taught_findings(cloud, taught, model, device, progress)) if taught else []
+    if len(strange) + len(taught) < len(names):
+        survey = Survey(cloud, model, device, progress)
+        progress(0.95, "Checking")
+        findings += _with_crumbs_as_one(list(_findings(survey)))
+        notices += [_NO_VOXELS] * (not survey.masks)
+    return Findings(sorted(findings, key=lambda finding: -finding.ml), tuple(notices))
 
 
-def repair(cloud: Any, *, device: DeviceChoice = None, progress: Progress = silent) -> Repair:
+def repair(
+    cloud: Any, *, model: ModelChoice = None, device: DeviceChoice = None, progress: Progress = silent
+) -> Repair:
     """A label map with all that its audit is sure of put right. No voxel is added, and it keeps its ids and names."""
     cloud = as_cloud(cloud)
     if cloud.label_map is None:
         raise MedPointsError(f"Only a label map can be repaired, and {cloud.name} has no voxels.")
-    found = audit(cloud, device=device, progress=progress)
+    found = audit(cloud, model=model, device=device, progress=progress)
     changes = Findings(each for each in found if can_mend(cloud, each))
     left = Findings((replace(each, remedy="", moves=()) for each in found if each not in changes), found.notices)
     return Repair(mended(cloud, changes).with_notice(*found.notices), changes, left)

@@ -22,6 +22,7 @@ from ...geometry.mask_sampling import sample_masks
 from ...geometry.masks import Mask
 from ...geometry.neighbours import most_central, spacing_of
 from ...geometry.voxelising import on_grid
+from ...networks.models import ModelChoice
 from ...progress import Progress
 from ...runtime.devices import DeviceChoice
 from ..segment.segmentation import segment_points
@@ -63,7 +64,7 @@ class Survey:
     of the `points`. A check that deals with a piece takes it out of `pieces`, which are the largest first.
     """
 
-    def __init__(self, cloud: Cloud, device: DeviceChoice, progress: Progress) -> None:
+    def __init__(self, cloud: Cloud, model: ModelChoice, device: DeviceChoice, progress: Progress) -> None:
         self.cloud, self.name_of = cloud, cloud.labelling.name_of
         self.claims = {k: identity for k in cloud.labelling.used if k and (identity := identity_of(self.name_of(k)))}
         self.masks, self.specks, parts = self._masks(), {}, {}
@@ -73,7 +74,7 @@ class Survey:
             self.specks[label] = mask.runs(~kept[piece_of])
             parts[label] = mask.runs(kept[piece_of]), piece_of[kept[piece_of]]
         self.points, self.labels = self._sample({label: mask for label, (mask, _) in parts.items()})
-        self.opinion, self.is_guessed, self.seen = self._best_opinion(device, progress)
+        self.opinion, self.is_guessed, self.seen = self._best_opinion(model, device, progress)
         rows_of = rows_by_value(self.labels)
         self.pieces = {k: self._pieces(k, rows_of[k], parts.get(k)) for k in self.claims if k in rows_of}
         self.claims = {label: self.claims[label] for label in self.pieces}
@@ -150,12 +151,14 @@ class Survey:
         places = mask.grid.positions((firsts + lasts) / 2)
         return Piece(label, mask, self.ml_of(mask.volume), np.empty(0, np.int64) if rows is None else rows, places)
 
-    def _best_opinion(self, device: DeviceChoice, progress: Progress) -> tuple[Cloud, bool, np.ndarray]:
+    def _best_opinion(
+        self, model: ModelChoice, device: DeviceChoice, progress: Progress
+    ) -> tuple[Cloud, bool, np.ndarray]:
         """The model can be wrong about the frame too. It overrules the header only if the labels then fit better."""
 
         def opinion_in(space: Space) -> tuple[Cloud, bool, np.ndarray]:
             bare = Cloud(self.points, space=space)
-            cloud, is_guessed = segment_points(bare, by="structure", choice=None, device=device, progress=progress)
+            cloud, is_guessed = segment_points(bare, by="structure", choice=model, device=device, progress=progress)
             identities = [identity_of(cloud.labelling.name_of(label)) for label in cloud.labelling.used]
             return cloud, is_guessed, np.array(identities, object)[cloud.labelling.places]
 

@@ -9,11 +9,12 @@ from ...data.cloud import Cloud
 from ...errors import MedPointsError
 from ...formats.objects import as_cloud
 from ...geometry.frames import transformed
-from ...geometry.oriented import Oriented, dot
+from ...geometry.oriented import Oriented
+from ...geometry.registration import poses
 from .bones import Bones
-from .template_fit import guide_poses
 
 DISTANCE = "distance_mm"
+_CLEARLY_BETTER = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,9 @@ class Overlay:
 
 
 def mirror_and_register(bone: Any, guide: Any = None, *, structure: str | None = None) -> Overlay:
-    """Lay `guide` on `bone` from any pose, mirrored if that fits better, and neither bent nor resized.
+    """Lay `guide` on `bone` from any pose, neither bent nor resized.
 
+    It is mirrored if it is named as the other side, or if that fits clearly better.
     With no guide, it is the other side in the same cloud or else the bone's own mirror image.
     """
     bones = Bones(as_cloud(bone))
@@ -47,12 +49,12 @@ def mirror_and_register(bone: Any, guide: Any = None, *, structure: str | None =
     guides = bones if guide is None else Bones(as_cloud(guide), "guide")
     vertices, triangles = guides.example_of(name)
     sample = Oriented.on(own, 0.5, 300_000)
-    pose = guide_poses(sample, (vertices, triangles), hands=(-1,) if guide is None else (1, -1))[0]
+    fits = poses(sample, Oriented.on((vertices, triangles), 1.0, 20_000), (-1,) if guide is None else (1, -1))
+    # A jaw fits its own mirror image, so a near tie goes to what the names say.
+    expected = guides.other_side(name) is not None
+    pose = min(fits, key=lambda fit: fit.misfit * (_CLEARLY_BETTER if fit.mirrored == expected else 1))
     vertices = transformed(vertices, pose.affine)
-    apart, nearest = sample.tree.query(vertices, eps=0.05)
-    heights = dot(vertices - sample.points[nearest], sample.normals[nearest])
-    # Close up, the gap to the nearest point is mostly the sample's own spacing, and the height over it is truer.
-    distances = np.where(apart < 2 * sample.area**0.5, np.abs(heights), apart).astype(np.float32)
+    distances = sample.gaps(vertices).astype(np.float32)
     surface, flags = (vertices, triangles[:, ::-1] if pose.mirrored else triangles), np.ones(len(vertices), bool)
     cloud = bones.as_cloud(surface, label, f"{guides.cloud.name} registered", flags, fields={DISTANCE: distances})
     to_own, to_mm = (np.diag([scale] * 3 + [1]) for scale in (1 / bones.unit, guides.unit))

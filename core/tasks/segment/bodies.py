@@ -18,6 +18,7 @@ from .inference import Inference
 from .pose import Pose
 from .postprocess import Decision, Guess, Outputs, decide, outputs_of
 from .single_structure import as_one_class
+from .taught import as_it_lies, by_lesson_alone, lesson_on, with_lesson
 
 _UNPAIRED = {kind.name for kind in CLASSES if len(kind.structures) == 1} | {"vertebrae"}
 _NECK_SHARE = 0.1
@@ -53,17 +54,23 @@ def bodies_in(
 
     What the bone finder found `from_ct` is one body's bones, and the models are not asked whether it is anatomy.
     """
-    outputs = outputs_of(model.class_names)
+    outputs = outputs_of(model.names)
 
     def body_of(rows: np.ndarray, part: Cloud) -> Body | None:
         points = cloud.points[rows]
+        if decided := by_lesson_alone(model, points, lying := as_it_lies(part.space)):
+            return Body(rows, lying, decided)
         inference = Inference(model, points, only_bones=from_ct)
         pose = inference.pose_in(part)
+        lesson = lesson_on(model, points, pose) if model.lesson and model.lesson.config.in_a_body else None
+        is_taught = lesson is not None
         # The frame model knows only the shipped classes, so it has no say on what someone else's model was taught.
-        if not (pose.anatomy or own_model or from_ct):
+        if not (pose.anatomy or own_model or from_ct or is_taught):
             return None
         prediction = inference.predict(pose, progress)
-        alone = None if own_model or from_ct else as_one_class(prediction, part, outputs, model.device)
+        if model.lesson:
+            prediction = with_lesson(prediction, model, lesson)
+        alone = None if own_model or from_ct or is_taught else as_one_class(prediction, part, outputs, model.device)
         decision = decide(alone or prediction, outputs, numbered)
         if alone and outputs.classes[alone.probabilities[0].argmax()] not in _UNPAIRED:
             decision = replace(decision, confidence=np.minimum(decision.confidence, 0.6), guess=Guess.ALONE)

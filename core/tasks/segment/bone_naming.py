@@ -59,8 +59,9 @@ def name_bone(
     found: FoundBone, space: Space, by: str | None, choice: ModelChoice, progress: Progress, device: torch.device
 ) -> NamedBone:
     """The shipped model's names are made to fit one skeleton. Someone's own model is taken at its word."""
-    model, shipped, surface = load_model("segment", choice, device), choice is None, _surface(found, space)
-    numbered, outputs = shipped or by != "class", outputs_of(model.class_names)
+    model, surface = load_model("segment", choice, device), _surface(found, space)
+    shipped = choice is None or model.lesson is not None
+    numbered, outputs = shipped or by != "class", outputs_of(model.names)
     (body,) = bodies_in(surface, model, progress, numbered=numbered, own_model=not shipped, from_ct=True)
     points, notices = surface.points[body.rows], body.notices(by)
     codes = _bone_codes(found, points, body.decision, outputs)

@@ -61,7 +61,7 @@ class Outputs:
         """The label of each code, and the labels' names."""
         wanted = [class_of(name) or name for name in self.coded] if by == "class" else self.coded
         ours = CLASS_NAMES if by == "class" else (*STRUCTURE_NAMES, _SIXTH_LUMBAR)
-        vocabulary = ours if shipped else tuple(dict.fromkeys(wanted))
+        vocabulary = tuple(dict.fromkeys((*ours, *(n for n in wanted if n != BACKGROUND)) if shipped else wanted))
         ids = [vocabulary.index(name) + 1 if name in vocabulary and name != BACKGROUND else 0 for name in wanted]
         return np.array(ids), dict(enumerate(vocabulary, 1))
 

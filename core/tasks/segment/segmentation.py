@@ -85,7 +85,7 @@ def _cloud_or_ct(thing: Any, progress: Progress) -> Cloud | Image:
 def _segment(cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progress, device: torch.device) -> Segmented:
     progress(0, "Finding the frame")
     model, own = load_model("segment", choice, device), cloud.labelling
-    outputs = outputs_of(model.class_names)
+    outputs, shipped = outputs_of(model.names), choice is None or model.lesson is not None
     left = unknown_to(outputs.names, cloud, by == "class")
     if left and left == own.used:
         return Segmented(cloud.with_notice(_left_as_they_are(cloud, left)))
@@ -94,7 +94,7 @@ def _segment(cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progre
     known = cloud if len(seen) == len(cloud) else cloud.subset(seen)
     shown = with_enough_points(known).without_source()
     from_ct = cloud.image is not None and own.predicted and all(is_bone(own.name_of(k)) for k in known.labelling.used)
-    bodies = bodies_in(shown, model, progress, numbered=by != "class", own_model=choice is not None, from_ct=from_ct)
+    bodies = bodies_in(shown, model, progress, numbered=by != "class", own_model=not shipped, from_ct=from_ct)
     if not bodies:
         if own.ids.any():
             return Segmented(cloud.with_notice(_NOT_ANATOMY_BUT_LABELLED))
@@ -102,7 +102,7 @@ def _segment(cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progre
         return Segmented(with_prediction(cloud, nothing).with_notice(NOT_ANATOMY))
 
     progress(0.9, "Labelling every point")
-    ids, names = outputs.labels(by, shipped=choice is None)
+    ids, names = outputs.labels(by, shipped)
     rows, pose = np.concatenate([body.rows for body in bodies]), bodies[0].pose
     codes = np.concatenate([body.decision.codes for body in bodies])
     owners, far = np.full(len(cloud), -1), np.zeros(len(cloud), bool)
@@ -117,7 +117,7 @@ def _segment(cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progre
         whole = by_surfaces(labels[seen], *surfaces)
         confidence[seen[whole != labels[seen]]] = np.minimum(confidence[seen[whole != labels[seen]]], 0.5)
         labels[seen] = whole
-    if choice is None:  # the shipped model learnt from labels that count the jaw with the skull
+    if shipped:  # the shipped model learnt from labels that count the jaw with the skull
         skull, jaw = (ids[outputs.names.index(name)] for name in ("skull", "mandible"))
         labels[
             np.isin(own.ids, [k for k in own.used if class_of(own.name_of(k)) == "mandible"]) & (labels == skull)

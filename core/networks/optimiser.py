@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..core.kernels.cuda_graphs import Replayed
+from ..kernels.cuda_graphs import Replayed
 
 _NARROWEST = 24
 

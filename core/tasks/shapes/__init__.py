@@ -1,0 +1,1 @@
+"""Comparing shapes: a vector for each, and one laid on another."""

@@ -1,0 +1,1 @@
+"""Teaching the shipped segmenter new structures from a few labelled cases."""
