@@ -25,12 +25,11 @@ from pyvista.plotting.utilities.regression import image_from_window  # noqa: E40
 from .document.layer import Layer  # noqa: E402
 from .document.picture import Picture  # noqa: E402
 from .document.placement import anatomical_axes  # noqa: E402
-from .document.scans import OrderedPoints  # noqa: E402
+from .document.scans import Cells, OrderedPoints  # noqa: E402
 from .scene.camera import STANDARD_VIEWS, Camera, Size  # noqa: E402
 from .scene.scene import Scene, Viewpoint  # noqa: E402
 from .widgets.figure import Draw, Figure, FigureOptions, painted, save_frames, save_image, scan_frames  # noqa: E402
-
-_STOPS = 64
+from .workers.models import Engine  # noqa: E402
 
 
 def save_picture(
@@ -58,13 +57,15 @@ def save_scan_animation(
     background: str = "white",
     legend: bool = True,
 ) -> None:
-    """A GIF of the points as a model reads them in one of its orders."""
+    """A GIF of the points as the shipped segmenter reads them, in one of its orders."""
     if order not in (orders := (*SCAN_ORDERS, MORTON)):
         raise MedPointsError(f"The order is one of {', '.join(orders)}, not {order!r}.")
     options, figure = FigureOptions(*size, background, legend), _figure(cloud, side)
     assert figure.layer
+    level = next(level for level in Engine().hierarchy(figure.layer.cloud).levels if level.scans)
+    scan = OrderedPoints(Cells(figure.layer, level.points), level, order)
     with _drawing() as draw:
-        save_frames(scan_frames(figure, OrderedPoints(figure.layer, order, _STOPS), options, draw), Path(path))
+        save_frames(scan_frames(figure, scan, options, draw), Path(path))
 
 
 def _figure(thing: Any, side: str) -> Figure:

@@ -1,24 +1,23 @@
-"""Pictures of how a model reads a shape: its scan orders, its hierarchy and a point's neighbours."""
+"""Pictures of a model's scans, drawn on the cloud. Each part of it has the colour of the nearest scanned point."""
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 
-from ...core.data.results import LevelView
-from ...core.geometry.frames import to_ras
-from ...core.geometry.orders import MORTON, inverse, scan_order
-from ...core.geometry.sampling import spread_rows
+from ...core.data.forward_pass import Ablation, LevelView
+from ...core.geometry.neighbours import tree_of
+from ...core.geometry.orders import MORTON, SCAN_ORDERS, inverse, scan_order
 from .colouring import ramp_colours
 from .layer import Layer
-from .picture import Dots, Key, Mark, Picture, Pins, Segments, solid, with_alpha
-from .placement import WorldPoints
+from .picture import Dots, Key, Mark, Picture, Pins, Segments, with_alpha
 
-_RAMP = "turbo"
-_UNREAD = (120, 124, 132)
-_KEPT, _KEPT_BEHIND, _CHOSEN = (255, 196, 61), (150, 125, 70), (255, 255, 255)
-_NEIGHBOUR_COLOURS = ((255, 72, 96), (64, 170, 255), (120, 220, 120))
-_PATH_CANDIDATES = 8192
-_BACKDROP_POINTS = 20_000
+UNREAD, CHOSEN = (120, 124, 132), (255, 255, 255)
+_CHANGED = (255, 72, 96)
+_RAMP, _STRENGTH_RAMP = "turbo", "inferno"
+_TRAIL = 6
+_DECADES = 3
 
 
 def order_title(name: str) -> str:
@@ -28,77 +27,77 @@ def order_title(name: str) -> str:
     return f"{axis}{'-order' * (len(axis) == 1)}{', reversed' * bool(reverse)}"
 
 
+class Cells:
+    """A layer, parted among some of its points by which is nearest. Workers make it."""
+
+    def __init__(self, layer: Layer, rows: np.ndarray) -> None:
+        self._layer, self._surface = layer, None if layer.look.as_points else layer.surface
+        self._placement = layer.placement if self._surface else layer.placement.preview
+        self._rows = None if self._surface else layer.placement.preview_rows
+        self._tree = tree_of(layer.cloud.points[rows])
+        self._owners = self._tree.query(self._placement.points)[1]
+        self.centres = layer.placement.to_world(layer.cloud.points[rows])
+
+    def at(self, row: int) -> int:
+        return int(self._tree.query(self._layer.cloud.points[row])[1])
+
+    def dots(self, colours: np.ndarray) -> dict[str, Dots]:
+        """With a colour for each cell. What is see-through, such as the rest of the body, is left out."""
+        shown = self._layer.drawing[0].colours[:, 3] == 255
+        colours = with_alpha(colours[self._owners], shown if self._rows is None else shown[self._rows])
+        return {
+            "scan": Dots(self._placement, colours, self._layer.key, self._rows, surface=self._surface, blended=True)
+        }
+
+
 class OrderedPoints:
-    """One order over the shown points of a layer, with a path through `stops` of them, evenly spread.
+    """One order of the points that a level scans, as its `block` ran it."""
 
-    The axes are the patient's where the frame is known, as they are for the model.
-    """
+    def __init__(self, cells: Cells, level: LevelView, name: str, block: int = 0) -> None:
+        self.name, self._cells, self._scan = name, cells, level.scans[block]
+        self._index = None if name == MORTON else SCAN_ORDERS.index(name)
+        self.order = scan_order(level.xyz, name) if self._index is None else self._scan.orders[self._index]
 
-    def __init__(self, layer: Layer, name: str, stops: int) -> None:
-        self.name = name
-        self._placement = layer.placement.preview
-        self._shown = layer.in_shown_structures[layer.placement.preview_rows]
-        points = self._placement.points[self._shown]
-        upright = points @ to_ras(layer.cloud.frame or "RAS").T
-        self.shares = np.ones(len(self._shown))
-        """How far through the scan each point is read, from 0 to 1."""
-        self.path, self.path_shares = np.empty((0, 3)), np.empty(0)
-        if len(points):
-            self.shares[self._shown] = shares = inverse(scan_order(upright, name)) / max(len(points) - 1, 1)
-            visited = _farthest(points, stops)
-            visited = visited[np.argsort(shares[visited])]
-            self.path, self.path_shares = self._placement.to_world(points[visited]), shares[visited]
-        self._colours = ramp_colours(self.shares, _RAMP)
+    def picture(self, position: float) -> Picture:
+        """The scan as it stands when this share of the points has been read, with its last few steps."""
+        shares = inverse(self.order) / max(len(self.order) - 1, 1)
+        colours, reached = ramp_colours(shares, _RAMP), int((shares <= position).sum())
+        colours[shares > position] = UNREAD
+        marks: tuple[Mark, ...] = ()
+        if position < 1:
+            trail = self._cells.centres[self.order[max(reached - _TRAIL, 0) : reached]]
+            ends = np.stack([trail[:-1], trail[1:]], axis=1)
+            marks = Segments(ends, np.tile(CHOSEN, (len(ends), 1))), Pins(trail[-1:], CHOSEN, 10)
+        key = Key(f"{len(shares):,} points, read", _RAMP, "first", "last")
+        return Picture(self._cells.dots(colours), marks, order_title(self.name), key)
 
-    def picture(self, position: float, *, path: bool = True) -> Picture:
-        """The scan as it stands when this share of the points has been read."""
-        colours = with_alpha(self._colours, self._shown)
-        colours[self.shares > position, :3] = _UNREAD
-        marks: list[Mark] = []
-        reached = int((self.path_shares <= position).sum())
-        if path:
-            colours[:, :3] = colours[:, :3] // 3 * 2  # dimmed, for the path to stand out
-        if path and reached:
-            ends = np.stack([self.path[: reached - 1], self.path[1:reached]], axis=1)
-            marks.append(Segments(ends, ramp_colours(self.path_shares[1:reached], _RAMP), 2))
-            marks.append(Pins(self.path[reached - 1 : reached], _CHOSEN, 10))
-        dots = Dots(self._placement, colours, size=0.3 if path else 1.0)
-        return Picture({"scan": dots}, tuple(marks), order_title(self.name), Key("Read", _RAMP, "first", "last"))
+    def steps_picture(self) -> Picture:
+        if self._index is None:
+            return self.picture(1)
+        steps = self._scan.mean_steps(self._index)
+        low, high = np.quantile(steps, (0.02, 0.98))
+        colours = ramp_colours((steps - low) / (high - low or 1), _STRENGTH_RAMP)
+        key = Key("Δ", _STRENGTH_RAMP, f"{low:.2g}", f"{high:.2g}")
+        return Picture(self._cells.dots(colours), (), order_title(self.name), key)
 
-
-def _farthest(points: np.ndarray, count: int) -> np.ndarray:
-    candidates = spread_rows(len(points), _PATH_CANDIDATES)
-    pool, nearest = points[candidates], np.full(len(candidates), np.inf)
-    chosen = [0]
-    for _ in range(min(count, len(pool)) - 1):
-        nearest = np.minimum(nearest, np.square(pool - pool[chosen[-1]]).sum(axis=1))
-        chosen.append(int(nearest.argmax()))
-    return candidates[chosen]
+    def reach_picture(self, row: int | None) -> Picture:
+        """How much each point reaches the one nearest to `row` through the state, on a scale of powers of ten."""
+        if self._index is None or row is None:
+            return self.picture(1)
+        target, places = self._cells.at(row), inverse(self.order)
+        reach = np.linalg.norm(self._scan.terms(self._index, target), axis=1)
+        colours = ramp_colours(1 + np.log10(reach / (reach.max() or 1) + 1e-12) / _DECADES, _STRENGTH_RAMP)
+        colours[places > places[target]] = UNREAD
+        key = Key("Reaches it", _STRENGTH_RAMP, f"1/{10**_DECADES:,}", "most", (("read after it", UNREAD),))
+        pin = Pins(self._cells.centres[target][None], CHOSEN, 12)
+        return Picture(self._cells.dots(colours), (pin,), order_title(self.name), key)
 
 
-def level_picture(layer: Layer, level: LevelView, row: int | None, caption: str) -> Picture:
-    """The points that a level keeps, over the faded cloud, with the neighbours of the one nearest to `row`."""
-    points, placement = layer.cloud.points, layer.placement
-    kept = WorldPoints(points[level.points], placement.matrix, placement.own_spacing)
-    sparse = placement.preview.part(spread_rows(len(placement.preview), _BACKDROP_POINTS))
-    rows = placement.preview_rows[spread_rows(len(placement.preview), _BACKDROP_POINTS)]
-    colour = _KEPT if row is None else _KEPT_BEHIND
-    size = min(0.3 * (len(points) / len(kept)) ** 0.25, 0.99)
-    dots = {
-        "cloud": Dots(sparse, solid(_UNREAD, len(rows)), layer.key, rows, size=0.05, backdrop=True),
-        "level": Dots(kept, solid(colour, len(kept)), layer.key, level.points, size),
-    }
-    swatches = [(f"{len(kept):,} points kept", colour)]
-    marks: list[Mark] = []
-    if row is not None:
-        place = int(np.square(kept.points - points[row]).sum(axis=1).argmin())
-        centre = placement.to_world(kept.points[place])
-        # The widest scale first, since it holds the narrower ones, which are drawn over it.
-        for k, colour in reversed(list(zip(sorted(level.neighbours), _NEIGHBOUR_COLOURS, strict=False))):
-            others = placement.to_world(points[level.neighbours[k][place]])
-            ends = np.stack([np.broadcast_to(centre, others.shape), others], axis=1)
-            marks += [Segments(ends, np.tile(colour, (len(others), 1)), 1.0), Pins(others, colour, 10)]
-            swatches.insert(1, (f"nearest {k}", colour))
-        marks.append(Pins(centre[None], _CHOSEN, 14))
-    title = f"Neighbours by {'feature' if level.feature_space else 'position'}"
-    return Picture(dots, tuple(marks), caption, Key(title, swatches=tuple(swatches)))
+def ablation_picture(layer: Layer, ablation: Ablation, name: str) -> tuple[Picture, str]:
+    """Where the labels change without the named order, and the same in words."""
+    changed, title = ablation.before != ablation.after, f"Without {order_title(name)}"
+    dots = Cells(layer, ablation.points).dots(np.where(changed[:, None], _CHANGED, UNREAD).astype(np.uint8))
+    commonest = Counter(zip(ablation.before[changed], ablation.after[changed], strict=True)).most_common(3)
+    words = f"{title}, {changed.mean():.1%} of the labels change"
+    words += ": most often " * bool(commonest) + ", ".join(f"{old} to {new}" for (old, new), _ in commonest)
+    return Picture(dots, (), title, Key(swatches=(("changed", _CHANGED), ("the same", UNREAD)))), f"{words}."

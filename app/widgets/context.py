@@ -10,6 +10,7 @@ from typing import TypeVar
 from PyQt6.QtCore import QObject, QSettings, pyqtSignal
 
 from ...core.errors import MedPointsError
+from ...resources import WEIGHTS
 from ..document.document import Document
 from ..document.layer import Layer
 from ..workers.models import TASKS, Engine
@@ -46,6 +47,11 @@ class Context(QObject):
 
     def engine(self, task: str) -> Engine:
         return Engine(self.chosen_weights[task], self.device, self.segment_by)
+
+    def whole_cloud_models(self) -> dict[str | None, str]:
+        """The title of each weights file whose model segments or classifies."""
+        own = {path: weights_title(path) for path, task in self.weights.items() if task != "complete"}
+        return {None: "Shipped segmenter", str(WEIGHTS / "classify.safetensors"): "Shipped classifier"} | own
 
     def choose_weights(self, task: str, path: str | None) -> None:
         self.chosen_weights[task] = path

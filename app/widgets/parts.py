@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -180,7 +180,7 @@ def column(owner: QWidget, *parts: QWidget | QLayout, margin: int = 9) -> QVBoxL
     return layout
 
 
-def form(rows: dict[str, QWidget | QLayout]) -> QFormLayout:
+def form(rows: Mapping[str, QWidget | QLayout]) -> QFormLayout:
     layout = QFormLayout()
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     for title, part in rows.items():

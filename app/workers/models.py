@@ -9,9 +9,10 @@ from typing import Any
 
 from ...core.analysis.findings import Findings
 from ...core.data.cloud import Cloud
+from ...core.data.forward_pass import ForwardPass
 from ...core.data.image import Image
 from ...core.data.regions import Sphere
-from ...core.data.results import Completion, LevelView, Marks, Ranking
+from ...core.data.results import Completion, Marks, Ranking
 from ...core.progress import Progress
 from .. import garbage
 
@@ -55,7 +56,7 @@ class Engine:
 
         return complete(cloud, region, progress=progress, **self._options)
 
-    def hierarchy(self, cloud: Cloud) -> list[LevelView]:
+    def hierarchy(self, cloud: Cloud) -> ForwardPass:
         from ...core.tasks.hierarchy import hierarchy
 
         return hierarchy(cloud, **self._options)

@@ -56,19 +56,6 @@ class Completion:
     notices: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class LevelView:
-    """One level of a model's hierarchy. Every index is into the inspected cloud's points.
-
-    `points` (n,) are those that the level keeps. `neighbours[k]` (n, k) are the points that each of them reads,
-    nearest first; `feature_space` tells whether "nearest" was measured between features or between positions.
-    """
-
-    points: np.ndarray
-    neighbours: dict[int, np.ndarray]
-    feature_space: bool
-
-
 class Marks(NamedTuple):
     """How teaching is going: the Dice of each new structure on the case that was `left_out`, if one could be spared."""
 

@@ -18,6 +18,7 @@ def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D:
 
     u, delta: (G, S, L, channels). A: (G, channels, states). B, C: (G, S, L, states). D: (G, channels).
     With Δ = softplus(delta):  h ← exp(Δ A) h + Δ B u,  y = C·h + D u.  Returns y, shaped and typed like u.
+    That is the paper's Eq. 1, with A discretised by Eq. 2, and B as Δ B, as mamba-ssm does.
     """
     x, step = u.to(A.dtype), softplus(delta.to(A.dtype))
     rates = A.mT[:, None].contiguous()  # with the channels last, which are many enough to fill vector registers

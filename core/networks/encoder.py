@@ -21,7 +21,8 @@ class LevelState:
     """The points of one level (B, n, 3) with their features (B, n, C).
 
     `kept` (B, n) indexes the stage before, and is None if all its points are kept. `edges` link this stage's points
-    among themselves. `neighbours` (B, n, k) are what the vanilla blocks read of the stage before, if there are any.
+    among themselves. `neighbours` (B, n, k) are what the vanilla blocks read of the stage before, if there are any,
+    and `pooled` what the pooling by position read of it.
     """
 
     xyz: Tensor
@@ -29,6 +30,7 @@ class LevelState:
     kept: Tensor | None = None
     edges: Edges | None = None
     neighbours: Tensor | None = None
+    pooled: Edges | None = None
     farthest_first: bool = field(default=False, kw_only=True)
 
     def thinned(self, count: int) -> LevelState:
@@ -112,6 +114,7 @@ class _Level(nn.Module):
             )
         else:
             incoming = Edges.nearest(before.xyz, stage.xyz, k, radius / 2)
+        stage.pooled = incoming
         x = self.carry(stage.features) + self.pool(normalise(before.features), incoming)
         if local is not None:
             x = x + local

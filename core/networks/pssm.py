@@ -20,14 +20,14 @@ _HEADS = 4
 
 
 class Orders(NamedTuple):
-    """`forward` (G, S, L) sorts each of S sequences in G ways, and `inverse` undoes that."""
+    """`forward` (G, S, L) sorts each of S sequences in G ways, and `inverse` undoes that (Eq. 5)."""
 
     forward: Tensor
     inverse: Tensor
 
     @classmethod
     def of_points(cls, xyz: Tensor) -> Orders:
-        """The eight `orders.SCAN_ORDERS` of (S, L, 3) points."""
+        """The eight `orders.SCAN_ORDERS` of (S, L, 3) points: by each coordinate (Eq. 3) and inside-out (Eq. 4)."""
         radii = (xyz - xyz.mean(1, keepdim=True)).norm(dim=-1)
         ascending = torch.stack([*xyz.unbind(-1), radii]).argsort(stable=True)
         forward = torch.cat([ascending, ascending.flip(-1)])
@@ -61,15 +61,26 @@ class Mamba(nn.Module):
 
     def forward(self, x: Tensor, orders: Orders | None = None) -> Tensor:
         """(S, L, d_model) to the same shape. With no `orders`, the sequences are read as they stand."""
+        y = selective_scan(*self.scan_inputs(x, orders), self.D)
+        gated = (_unsorted_sum(y, orders) if orders else y.squeeze(0)) * silu(self.gate_proj(x))
+        return self.out_proj(self._scaled(gated))
+
+    def scan_inputs(self, x: Tensor, orders: Orders | None) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """The u, delta, A, B and C of `selective_scan`. That B, C and Δ depend on the input makes it selective."""
         sequences, length, _ = x.shape
         sorting = orders.forward if orders else torch.arange(length, device=x.device).expand(1, sequences, length)
         u = sorted_convolution(self.in_proj(x), sorting, self.conv_weight, self.conv_bias)
         dt, B, C = torch.bmm(u.flatten(1, 2), self.x_proj).split(self.splits, dim=-1)
         delta = torch.baddbmm(self.dt_bias, dt, self.dt_proj).view(u.shape)
-        scaled = normalise if self.normalised else lambda values: values
-        B, C = (scaled(matrix.unflatten(1, (sequences, length))).to(u.dtype) for matrix in (B, C))
-        y = selective_scan(u, delta, -self.A_log.exp(), B, C, self.D)
-        return self.out_proj(scaled((_unsorted_sum(y, orders) if orders else y.squeeze(0)) * silu(self.gate_proj(x))))
+        B, C = (self._scaled(matrix.unflatten(1, (sequences, length))).to(u.dtype) for matrix in (B, C))
+        return u, delta, -self.A_log.exp(), B, C
+
+    def silence(self, order: int) -> None:
+        """With its C and D at 0, that order adds nothing to the sum."""
+        self.x_proj[order, :, -self.splits[-1] :] = self.D[order] = 0
+
+    def _scaled(self, values: Tensor) -> Tensor:
+        return normalise(values) if self.normalised else values
 
 
 class Attention(nn.Module):

@@ -207,15 +207,6 @@ def test_progress_can_cancel(chest):
         segment(chest, progress=cancel)
 
 
-def test_the_hierarchy_nests_and_names_the_real_neighbours(chest):
-    levels = hierarchy(chest)
-    assert [len(level.points) for level in levels] == [8192, 2048, 512, 128]
-    before, level = levels[1:3]
-    assert set(level.points) < set(before.points)
-    (read,) = level.neighbours.values()
-    assert np.array_equal(read[:, 0], level.points) and np.isin(read, level.points).all()
-
-
 def test_a_program_that_makes_float64_torchs_default_gets_the_same_results(chest, liver):
     def results():
         region = Sphere.holding(liver, liver[0], 0.2)

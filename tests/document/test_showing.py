@@ -5,14 +5,12 @@ from medpoints.app.document.colouring import DISAGREEMENT, FILE_LABELS, colourin
 from medpoints.app.document.comparison import of_segmentations
 from medpoints.app.document.layer import Layer
 from medpoints.app.document.placement import length_text
-from medpoints.app.document.scans import OrderedPoints
 from medpoints.app.document.structures import structures_in
 from medpoints.core import Cloud
 from medpoints.core.anatomy.colours import GENERATED
 from medpoints.core.data.space import Basis
 from medpoints.core.geometry.neighbours import spacing_of
 from medpoints.core.geometry.normals import normals_of
-from medpoints.core.geometry.orders import MORTON, SCAN_ORDERS, scan_order
 
 
 def test_dice_compares_the_files_names_by_class(predicted):
@@ -95,22 +93,3 @@ def test_the_spacing_and_normals_of_a_ball():
     spacing = spacing_of(10 * directions)
     assert spacing == pytest.approx(np.sqrt(4 * np.pi * 100 / 4000), rel=0.1)
     assert np.abs((normals_of(10 * directions, spacing) * directions).sum(axis=1)).min() > 0.98
-
-
-@pytest.mark.parametrize("name", [*SCAN_ORDERS, MORTON])
-def test_a_scan_reads_the_points_in_its_order(name):
-    points = np.random.default_rng(0).normal(size=(201, 3))
-    scan = OrderedPoints(Layer.of(Cloud(points)), name, 20)
-    order = scan_order(points, name)
-    assert np.array_equal(np.argsort(scan.shares), order)
-    stops = [points[order].tolist().index(stop) for stop in scan.path.tolist()]
-    assert stops == sorted(set(stops))
-    assert len(stops) == 20
-    read = (scan.picture(0.5).dots["scan"].colours == scan.picture(1).dots["scan"].colours).all(axis=1)
-    assert set(np.flatnonzero(read)) == set(order[:101])
-
-
-def test_the_z_order_of_a_y_up_file_runs_from_foot_to_head():
-    points = np.random.default_rng(0).normal(size=(50, 3))
-    scan = OrderedPoints(Layer.of(Cloud(points, frame="LSA")), "z", 8)
-    assert np.array_equal(np.argsort(scan.shares), np.argsort(points[:, 1]))

@@ -28,7 +28,7 @@ from medpoints.app.viewer.window import Window  # noqa: E402
 from medpoints.app.workers.models import Engine, Machine  # noqa: E402
 from medpoints.core import Cloud, Completion, Findings, Labelling, Prediction, Ranking  # noqa: E402
 from medpoints.core.convert.fills import filled  # noqa: E402
-from medpoints.core.data.results import LevelView  # noqa: E402
+from medpoints.core.data.forward_pass import ForwardPass, LevelView  # noqa: E402
 from medpoints.core.tasks.segment.relabelling import with_prediction  # noqa: E402
 
 PATIENCE_MS = 300_000
@@ -289,7 +289,8 @@ def models(monkeypatch):
         near = [
             {k: rows[(np.arange(len(rows))[:, None] + np.arange(k)) % len(rows)] for k in (16, 32)} for rows in levels
         ]
-        return [LevelView(levels[0], near[0], False), LevelView(levels[1], near[1], True)]
+        views = [LevelView(rows, cloud.points[rows], near[place], place == 1) for place, rows in enumerate(levels)]
+        return ForwardPass(views, None)
 
     def audit(engine, cloud, progress):
         begin(engine, "audit", progress)

@@ -37,5 +37,6 @@ def test_pictures_from_python(organs, tmp_path):
 def test_the_scan_is_saved_as_an_animation(user, balls, tmp_path):
     user.show(balls)
     user.press("O")
+    user.wait()
     user.answering(lambda: user.stage.tool.save_button.click(), tmp_path / "scan.gif")
     check_animation(tmp_path / "scan.gif")

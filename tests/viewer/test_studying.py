@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from medpoints.app.document.picture import Pins
+from medpoints.app.document.scans import UNREAD
 
 LIVER = (50, 40, 0)
 
@@ -18,10 +19,12 @@ def rows(table):
 def test_two_scans_play_side_by_side_with_one_camera(user, balls):
     user.show(balls)
     user.press("O")
+    user.wait()
     tool = user.stage.tool
     assert captions(user) == ["z-order", "inside-out"]
     assert tool.left.count() == 9
     user.choose(tool.right, "z-order")
+    user.wait()
     user.drag((20, 20), (50, 40), (70, 60))
     left, right = (pane.canvas.renderer.GetActiveCamera() for pane in user.stage.panes)
     user.stage.screenshot()
@@ -32,7 +35,16 @@ def test_two_scans_play_side_by_side_with_one_camera(user, balls):
     user.press("Return")
     assert tool.play.text() == "Play"
     tool.position.setValue(500)
-    assert 20 < len(user.pane.picture.marks[0].ends) < 45
+    dots = user.pane.picture.dots["scan"]
+    assert 0.3 < np.mean((dots.colours[:, :3] == UNREAD).all(axis=1)) < 0.7
+    user.click(LIVER)
+    assert user.pane.picture.key.title == "Reaches it"
+    assert np.linalg.norm(user.pane.picture.marks[0].positions - LIVER) < 15
+    for view, caption in (("Δ, the step", "z-order"), ("The labels without it", "Without z-order")):
+        user.choose(tool.view, view)
+        user.wait()
+        assert captions(user) == [caption] * 2
+    assert "of the labels change" in tool.note.text()
     user.press("Esc")
     assert captions(user) == [""]
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 from PyQt6.QtCore import Qt
 
 from ....core.data.cloud import Cloud
-from ....core.data.results import LevelView
-from ....resources import WEIGHTS
+from ....core.data.forward_pass import LevelView
+from ...document.levels import level_picture, level_words
 from ...document.picture import Picture
-from ...document.scans import level_picture
 from ...workers.models import Engine
 from ...workers.worker import Job
-from ..context import Context, weights_title
+from ..context import Context
 from ..parts import Choice, form, label
 from ..pointer import Pointer
 from ..stage import Stage
@@ -68,11 +67,7 @@ class HierarchyTool(Tool):
         self._show()
 
     def _offer_models(self) -> None:
-        own = {path: weights_title(path) for path, task in self.context.weights.items() if task != "complete"}
-        self._titles = titles = {
-            None: "Shipped segmenter",
-            str(WEIGHTS / "classify.safetensors"): "Shipped classifier",
-        } | own
+        self._titles = titles = self.context.whole_cloud_models()
         self.left.offer(titles, self.left.value)
         self.right.offer({_NOTHING: "Nothing", **titles}, self.right.value if self.right.count() else _NOTHING)
 
@@ -85,7 +80,7 @@ class HierarchyTool(Tool):
         self.context.inference.submit(
             Job(
                 "Reading the hierarchy",
-                lambda _: {e.model: e.hierarchy(cloud) for e in engines},
+                lambda _: {e.model: e.hierarchy(cloud).levels for e in engines},
                 self._arrive,
                 kind=_JOB,
             )
@@ -101,10 +96,5 @@ class HierarchyTool(Tool):
 
     def _show(self) -> None:
         if self.levels:
-            by_feature = next(iter(self.levels.values()))[self.level.value].feature_space
-            self.note.setText(
-                "This level finds neighbours by their learnt features, so they may lie far apart and look alike."
-                if by_feature
-                else "This level finds neighbours by position."
-            )
+            self.note.setText(level_words(next(iter(self.levels.values()))[self.level.value]))
         self.stage.refresh()

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from ...anatomy.identity import covers, identity_of, standard_name
+from ...anatomy.identity import class_of, covers, identity_of, standard_name
 from ...data.cloud import Cloud
 from ...data.labelling import Labelling, Origin
 
@@ -25,6 +25,11 @@ def unknown_to(outputs: Collection[str], cloud: Cloud, by_class: bool) -> list[i
     unknown = [label for label in named if not is_known(own.name_of(label))]
     # Modelling tools have too many names for a mesh's parts to list, so those are trusted only beside known ones.
     return unknown if cloud.label_map or (cloud.source and len(unknown) < len(named)) else []
+
+
+def rows_to_show(own: Labelling, unknown: Collection[int]) -> np.ndarray:
+    """The model has never seen a tumour or a skin-tight label, and does better without them."""
+    return np.flatnonzero(~np.isin(own.ids, [label for label in unknown if class_of(own.name_of(label)) is None]))
 
 
 def with_prediction(cloud: Cloud, predicted: Labelling, left: Collection[int] = ()) -> Cloud:

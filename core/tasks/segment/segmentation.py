@@ -23,7 +23,7 @@ from ...runtime.devices import DeviceChoice, run_on
 from ..sampling import nearest_of
 from .bodies import bodies_in
 from .postprocess import by_surfaces, outputs_of
-from .relabelling import unknown_to, with_prediction
+from .relabelling import rows_to_show, unknown_to, with_prediction
 
 NOT_ANATOMY = "This does not look like anatomy, so no point was labelled."
 _NOT_ANATOMY_BUT_LABELLED = "The model does not recognise this as anatomy, so its labels were left as they are."
@@ -89,8 +89,7 @@ def _segment(cloud: Cloud, by: str | None, choice: ModelChoice, progress: Progre
     left = unknown_to(outputs.names, cloud, by == "class")
     if left and left == own.used:
         return Segmented(cloud.with_notice(_left_as_they_are(cloud, left)))
-    # The model has never seen a tumour or a skin-tight label, and does better without them.
-    seen = np.flatnonzero(~np.isin(own.ids, [label for label in left if class_of(own.name_of(label)) is None]))
+    seen = rows_to_show(own, left)
     known = cloud if len(seen) == len(cloud) else cloud.subset(seen)
     shown = with_enough_points(known).without_source()
     from_ct = cloud.image is not None and own.predicted and all(is_bone(own.name_of(k)) for k in known.labelling.used)
