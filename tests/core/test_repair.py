@@ -135,3 +135,14 @@ def test_a_sound_map_with_six_lumbar_vertebrae_comes_back_as_it_was(shared, tmp_
     result = repair(path)
     assert not result.changes and not result.findings
     assert np.array_equal(voxels_of(result.cloud, tmp_path), nibabel.load(path).dataobj)
+
+
+def test_mixed_vertebrae_are_mended_in_a_tightly_cropped_spine(shared):
+    sound = load(shared / "anatomy" / "verse" / "verse005.nii.gz")
+    ids, segments = {name: k for k, name in sound.label_names.items()}, sound.label_map.segments
+    label, above = ids["vertebrae_L2"], ids["vertebrae_L1"]
+    back = np.quantile(sound["vertebrae_L2"].points[:, 1], 0.4)
+    arch = segments[label].mask.where(lambda world: world[:, 1] < back)
+    result = repair(relabelled(sound, {above: {label: arch}}, by_person=False))
+    assert arch.intersection(result.cloud.label_map.segments[label].mask).count > 0.97 * arch.count
+    assert not result.findings

@@ -15,6 +15,7 @@ from ...geometry.frames import to_ras
 from ...networks.models import ModelChoice
 from ...progress import Progress, silent
 from ...runtime.devices import DeviceChoice
+from .continuity import missing_slab
 from .levels import Levels
 from .names import misnamed, swapped_sides, too_small
 from .places import Places
@@ -88,8 +89,11 @@ def _findings(survey: Survey) -> Iterator[Finding]:
     levels = Levels(survey)
     adopt(levels.recount())
     yield from strays(survey, places)
-    yield from mixed_ribs(survey, levels)
-    yield from mixed_vertebrae(survey, levels)
+    mixed = [*mixed_ribs(survey, levels), *mixed_vertebrae(survey, levels)]
+    yield from mixed
+    # The border between two numbers on one bone is often flat too.
+    unmixed = survey.masks.keys() & survey.pieces.keys() - {move.label for each in mixed for move in each.moves}
+    yield from filter(None, (missing_slab(survey, label) for label in sorted(unmixed)))
     yield from filter(None, (_renamed(survey, renaming) for renaming in renamings))
     for label, message in too_small(survey, places):
         yield survey.finding(Problem.TOO_SMALL, message, survey.pieces[label])

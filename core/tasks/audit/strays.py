@@ -63,8 +63,7 @@ def _is_impossible(survey: Survey, places: Places, label: int) -> bool:
 
 def _islands(survey: Survey, places: Places, label: int) -> Iterator[Finding]:
     own, name, pieces = survey.actual[label], survey.name_of(label), survey.pieces[label]
-    if slab := missing_slab(survey, label):
-        yield slab
+    slab = missing_slab(survey, label)
     fitting = [
         p for p in pieces if len(p.rows) >= _FEWEST_POINTS and _likeness(survey, own, p) > 0.25 and places.allow(own, p)
     ]
@@ -111,9 +110,14 @@ def _may_return(survey: Survey, own: Identity, piece: Piece) -> bool:
     """Whether the name is for several things, or the structure may leave the scan and come back."""
     if own.kind in _IN_PIECES or own.structure is None or (own.part and own.name != own.structure):
         return True
-    return any(
-        piece.edges & each.edges for each in survey.pieces[piece.label] if each is not piece and each.ml >= piece.ml
-    )
+    # What the scan's edge parts from an organ lies near it, and not deep in another organ.
+    assert piece.mask
+    fellows = [each for each in survey.pieces[piece.label] if each is not piece and each.ml >= piece.ml]
+    is_parted = any(piece.edges & each.edges and _gap_mm(survey, piece, each) < 1.5 * _FAR_MM for each in fellows)
+    if not is_parted or _likeness(survey, own, piece) > 0.5:
+        return is_parted
+    label, contact = survey.heir_of(piece.mask, piece.label)
+    return contact <= _EMBEDDED / 2 or survey.actual[label].is_bone != own.is_bone
 
 
 def _lies_apart(survey: Survey, own: Identity, piece: Piece, main: Piece) -> bool:
@@ -154,6 +158,13 @@ def _heir(survey: Survey, piece: Piece) -> Identity | None:
     """Of a piece that is surely not what it is called."""
     assert piece.mask
     label, contact = survey.heir_of(piece.mask, piece.label)
+    seen = [each for each, share in survey.tally(piece.rows).items() if share > 0.8 and each in survey.actual.values()]
+    if (
+        contact <= _EMBEDDED
+        and len(piece.rows) >= 2 * _FEWEST_POINTS
+        and seen not in ([], [survey.actual[piece.label]])
+    ):
+        return seen[0]
     return _agreed_heir(survey, piece, 0) or (survey.actual[label] if contact > _EMBEDDED else None)
 
 

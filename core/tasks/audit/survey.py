@@ -110,6 +110,13 @@ class Survey:
     def is_cut_off(self, label: int) -> bool:
         return any(piece.edges for piece in self.pieces[label])
 
+    def is_cut_across(self, label: int) -> bool:
+        """Whether it reaches the top or the bottom of the scan."""
+        if self.to_ras is None or label not in self.masks:
+            return self.is_cut_off(label)
+        upright = np.abs(self.to_ras[2] @ self.masks[label].grid.affine[:3, :3]).argmax()
+        return any(side % 3 == upright for piece in self.pieces[label] for side in piece.edges)
+
     def name_for(self, identity: Identity) -> str:
         """The file's own spelling, if it has one."""
         listed = self.cloud.label_map.listed_names.values() if self.cloud.label_map else ()

@@ -1,8 +1,8 @@
 """Parts of a vertebra that have its neighbour's label."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -26,34 +26,65 @@ def mixed_vertebrae(survey: Survey, levels: Levels) -> Iterator[Finding]:
     lies apart from its label, or the change makes the volumes down the spine more even, or puts them in order.
     """
     labels = {levels.place_of(survey.actual[label]): label for label in levels.labels_of("vertebrae")}
-    moves = {part: to for place, k in labels.items() for part, to in _foreign(survey, levels, k, place)}
-    place_of = {label: place for place, label in labels.items()}
-    parts = [part for part, to in moves.items() if levels.at(survey.actual[part.label], to)]
-    ends = np.array([(place_of[part.label], moves[part]) for part in parts], np.int64).reshape(-1, 2).T
-    told = set()
-    for rows in rows_by_value(connected(len(levels.order["vertebrae"]), *ends)[ends[0]]).values():
-        group = [parts[row] for row in rows]
-        before = {place: survey.total_ml(label) for place, label in labels.items()}
-        after = dict(before)
-        for part in group:
-            after[place_of[part.label]] -= part.ml
-            after[moves[part]] = after.get(moves[part], 0) + part.ml
-        whole = [place for place in sorted(after) if place not in labels or not survey.is_cut_off(labels[place])]
-        is_borne_out = _roughness(after, whole) < _roughness(before, whole) - _SMOOTHER or _is_disordered(
-            survey, labels, ends[0, rows]
-        )
-        if not is_borne_out:
-            group = [part for part in group if _is_loose(survey, part) and moves[part] in labels]
-        if group:
-            told |= {part.label for part in group}
-            yield _finding(survey, levels, group, [moves[part] for part in group], labels)
+    seen, told = levels.seen("vertebrae", np.arange(len(survey.points))), set()
+    for is_last, reading in enumerate((seen, _as_the_bodies_count(survey, labels, seen))):
+        moves = {
+            part: to
+            for place, label in labels.items()
+            if label not in told
+            for part, to in _foreign(survey, levels, reading, label, place)
+            if levels.at(survey.actual[label], to)
+        }
+        for group in _runs(survey, levels, moves):
+            if not _is_borne_out(survey, levels, labels, {part: moves[part] for part in group}):
+                group = [part for part in group if is_last and _is_loose(survey, part) and moves[part] in labels]
+            if group:
+                told |= {part.label for part in group}
+                yield _finding(survey, levels, group, [moves[part] for part in group], labels)
     yield from _swallowed(survey, levels, labels, told)
 
 
-def _foreign(survey: Survey, levels: Levels, label: int, place: int) -> Iterator[tuple[Piece, int]]:
-    """The parts of a label that the model takes for another vertebra, each with that one's place."""
+def _as_the_bodies_count(survey: Survey, labels: dict[int, int], seen: np.ndarray) -> np.ndarray:
+    """The model may skip a level partway. Here each of its vertebrae is the one whose body, in front, the file has."""
+    if survey.to_ras is None:
+        return seen
+    anchors = {}
+    for place, label in sorted(labels.items()):
+        rows = survey.pieces[label][0].rows
+        if len(rows) >= _FEWEST_POINTS:
+            forward = survey.points[rows] @ survey.to_ras[1]
+            ((usual, count),) = Counter(seen[rows[forward >= np.median(forward)]].tolist()).most_common(1)
+            anchors |= {place: usual} if usual != NO_PLACE and count > 0.4 * len(rows) else {}
+    ours, theirs = np.array(list(anchors)), np.array(list(anchors.values()))
+    if not anchors or (np.diff(theirs) <= 0).any():
+        return seen
+    return np.where(seen == NO_PLACE, seen, seen + np.rint(np.interp(seen, theirs, ours - theirs)).astype(int))
+
+
+def _runs(survey: Survey, levels: Levels, moves: dict[Piece, int]) -> list[list[Piece]]:
+    """The parts, grouped by the levels that they link."""
+    parts = list(moves)
+    ends = np.array([(levels.place_of(survey.actual[p.label]), moves[p]) for p in parts], np.int64).reshape(-1, 2).T
+    run_of = connected(len(levels.order["vertebrae"]), *ends)[ends[0]]
+    return [[parts[row] for row in rows] for rows in rows_by_value(run_of).values()]
+
+
+def _is_borne_out(survey: Survey, levels: Levels, labels: dict[int, int], moves: dict[Piece, int]) -> bool:
+    before = {place: survey.total_ml(label) for place, label in labels.items()}
+    after, losers = dict(before), [levels.place_of(survey.actual[part.label]) for part in moves]
+    for (part, to), place in zip(moves.items(), losers, strict=True):
+        after[place] -= part.ml
+        after[to] = after.get(to, 0) + part.ml
+    cut = {place for place in (min(labels), max(labels)) if survey.is_cut_across(labels[place])}
+    return _roughness(after, cut) < _roughness(before, cut) - _SMOOTHER or _is_disordered(survey, labels, losers)
+
+
+def _foreign(
+    survey: Survey, levels: Levels, reading: np.ndarray, label: int, place: int
+) -> Iterator[tuple[Piece, int]]:
+    """The parts of a label that the `reading` of the survey's points gives to another vertebra, each with its place."""
     for number, piece in enumerate(survey.pieces[label]):
-        seen = levels.seen("vertebrae", piece.rows)
+        seen = reading[piece.rows]
         rows, seen = piece.rows[seen != NO_PLACE], seen[seen != NO_PLACE]
         if len(rows) < _FEWEST_POINTS:
             yield from _attached(survey, levels, piece) if number else ()
@@ -91,11 +122,11 @@ def _is_loose(survey: Survey, part: Piece) -> bool:
     return bool(part.mask and main and not part.mask.intersection(main))
 
 
-def _roughness(ml: dict[int, float], places: list[int]) -> float:
-    return sum(abs(np.log((max(ml.get(a, 0), 0) + 1) / (max(ml.get(b, 0), 0) + 1))) for a, b in pairwise(places))
+def _roughness(ml: dict[int, float], cut: set[int]) -> float:
+    return float(np.abs(np.diff(np.log1p([max(ml[place], 0) for place in sorted(ml.keys() - cut)]))).sum())
 
 
-def _is_disordered(survey: Survey, labels: dict[int, int], places: np.ndarray) -> bool:
+def _is_disordered(survey: Survey, labels: dict[int, int], places: list[int]) -> bool:
     if survey.to_ras is None:
         return False
     heights = [survey.pieces[labels[place]][0].places.mean(axis=0) @ survey.to_ras[2] for place in np.unique(places)]
