@@ -18,4 +18,6 @@ def main() -> None:
     try:
         application(prog_name="medpoints")
     finally:
-        garbage.leave_out_what_is_loaded()
+        # Triton, which torch's optimisers load, prints a page about any of its objects that are not collected.
+        if "triton" not in sys.modules:
+            garbage.leave_out_what_is_loaded()

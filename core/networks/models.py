@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
 from ...resources import WEIGHTS
@@ -87,7 +87,7 @@ class Model:
         }
         metadata = {"format": FORMAT, "version": str(FORMAT_VERSION)} | {k: json.dumps(v) for k, v in details.items()}
         with atomic_path(Path(path)) as temporary:
-            save_file(tensors, temporary, metadata)
+            temporary.write_bytes(save(tensors, metadata))  # `save_file` would let only its owner read it
 
     @classmethod
     def read(cls, path: str | Path) -> Model:

@@ -77,6 +77,7 @@ def test_it_stops_when_told_and_repeats_from_its_seed():
 def test_a_repair_puts_taught_names_right(seeds, tmp_path):
     x, y, z = np.indices((24, 52, 24)) - np.array([12, 18, 12])[:, None, None, None]
     voxels = 2 * ((x / 8) ** 2 + (y / 15) ** 2 + (z / 7) ** 2 < 1) + (x**2 + (y - 23) ** 2 + (z - 2) ** 2 < 36)
+    voxels[0, 0, 0] = 2  # a piece too small to judge goes with the rest
     nibabel.save(nibabel.Nifti1Image(voxels.astype(np.uint8), np.eye(4)), path := tmp_path / "swapped.nii.gz")
     (tmp_path / "labels.json").write_text('{"1": "husk", "2": "kernel"}')
     assert not audit(path)

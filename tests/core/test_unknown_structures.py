@@ -49,6 +49,6 @@ def test_which_names_are_left(tmp_path, name, by_structure, by_class):
 
 
 def test_labels_are_not_wiped_when_the_shape_is_not_recognised(monkeypatch):
-    monkeypatch.setattr(segmentation, "_bodies", lambda *arguments: [])
+    monkeypatch.setattr(segmentation, "bodies_in", lambda *arguments, **options: [])
     result = segment(cloud := load(SAMPLE_LABEL_MAP))
     assert result.labelling is cloud.labelling and "left as they are" in result.notices[-1]

@@ -65,16 +65,26 @@ def taught_findings(
         if main.own > 1 - _UNLIKE:
             for stray in (piece for piece in pieces[main.label][1:] if piece.own < _UNLIKE):
                 message = f"{name} has {ml_text(stray.ml)} that lies apart, and is unlike it."
-                remedy = f"Give that to {stray.heir}." * (stray.heir in spelt.values())
+                is_sure = stray.heir and (stray.heir in spelt.values() or identity_of(stray.heir) is None)
+                remedy = f"Give that to {stray.heir}." if is_sure else ""
                 yield finding(Problem.IN_PIECES, message, [stray], remedy)
         elif (other := mains.get(main.heir or "")) and other.heir == name:
             if main.label < other.label:
+                both = [_whole(cloud, each) for each in (main, other)]
                 yield finding(
-                    Problem.MISNAMED, f"{name} and {main.heir} have each other's names.", [main, other], "Rename them."
+                    Problem.MISNAMED, f"{name} and {main.heir} have each other's names.", both, "Rename them."
                 )
         elif main.own < _UNLIKE:
             looks = f"looks like {main.heir}" if main.heir in mains else "does not look like what the model was taught"
             yield finding(Problem.MISNAMED, f"{name} {looks}.", [main])
+
+
+def _whole(cloud: Cloud, main: _Piece) -> _Piece:
+    """With the other pieces of its label, which are renamed with it."""
+    if cloud.label_map is None:
+        return main
+    mask = cloud.label_map.segments[main.label].mask
+    return main._replace(mask=mask, ml=mask.volume * cloud.space.mm**3 / 1000)
 
 
 def _pieces(cloud: Cloud, label: int, points: np.ndarray, seen: np.ndarray) -> list[_Piece]:
