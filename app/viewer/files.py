@@ -64,7 +64,7 @@ class Files(QObject):
         self._context.settings.remove(_RECENT)
 
     def choose_files(self) -> None:
-        kinds = {"Clouds, meshes, label maps and workspaces": (*formats.READ_SUFFIXES, SUFFIX)}
+        kinds = {"Clouds, meshes, label maps and workspaces": (*formats.READ_SUFFIXES, SUFFIX, "DICOMDIR")}
         self.open(dialogs.files_to_open(self._stage, self._context.settings, "Open", kinds))
 
     def choose_folder(self) -> None:

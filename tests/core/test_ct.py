@@ -87,6 +87,11 @@ def test_a_thighs_lone_shaft_is_a_femur_whose_name_and_side_are_called_guesses(t
     assert "Only a shaft" in " ".join(bones.notices) and "Only one limb" in " ".join(bones.notices)
 
 
+def test_segmenting_a_cts_own_bones_again_loses_none(thigh, tmp_path):
+    bones = segmented(thigh, tmp_path)
+    assert sum(volumes(segment(bones, by="structure")).values()) == pytest.approx(sum(volumes(bones).values()))
+
+
 def test_bone_that_the_model_does_not_recognise_is_kept_with_no_name(thigh, tmp_path, monkeypatch):
     monkeypatch.setattr(bone_naming, "lone_shaft", lambda *_: None)
     bones = segmented(thigh, tmp_path)
