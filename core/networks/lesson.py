@@ -36,7 +36,8 @@ class LessonConfig:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> LessonConfig:
-        return cls(**values | {key: tuple(values[key]) for key in ("names", "channels", "blocks")})
+        tuples: dict[str, Any] = {key: tuple(values[key]) for key in ("names", "channels", "blocks")}
+        return cls(**values | tuples)
 
 
 class Lesson(nn.Module):
