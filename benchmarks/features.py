@@ -19,7 +19,8 @@ from timing import seconds
 from medpoints import Sphere, audit, classify, implant, load, measure, mirror_and_register, save, segment
 from medpoints.core.formats import save_structures
 from medpoints.core.geometry.booleans import from_manifold, to_manifold
-from medpoints.core.tasks.implant.implanting import Request, Workshop
+from medpoints.core.tasks.implant.implanting import Workshop
+from medpoints.core.tasks.implant.results import Request
 from medpoints.core.tasks.warm_up import warm_up
 
 ROUNDS, DEFECT_MM = 2, 32
@@ -50,7 +51,7 @@ def on_bones(bone: Path, other_side: Path, folder: Path, splits: int) -> Jobs:
     centre, paths = load(bone).points[0], [folder / "damaged.stl", folder / "guide.stl"]
     for solid, path in zip((whole - Manifold.sphere(DEFECT_MM, 64).translate(centre), guide), paths, strict=True):
         trimesh.Trimesh(*from_manifold(solid.refine(splits))).export(path)
-    workshop, moves = Workshop(*paths), count()
+    workshop, moves = Workshop(paths[0], paths[1]), count()
     workshop.draft(Request(Sphere(centre, 1.5 * DEFECT_MM)))
     return {
         "name a bone": lambda: classify(paths[1]),

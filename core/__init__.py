@@ -8,7 +8,7 @@ from .data.image import Image
 from .data.label_map import LabelMap
 from .data.labelling import Labelling, Origin
 from .data.mesh import Mesh
-from .data.regions import Paint, Plane, Sphere
+from .data.regions import Paint, Plane, Sphere, Wedge
 from .data.results import Completion, Prediction, Ranking
 from .data.space import Space
 from .errors import MedPointsError
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from .tasks.audit.auditing import Repair, audit, repair
     from .tasks.classify.classification import classify
     from .tasks.complete.completion import complete
-    from .tasks.implant.implanting import Implant, implant
+    from .tasks.implant.implanting import implant
     from .tasks.implant.mirroring import mirror_and_register
+    from .tasks.implant.results import Implant
     from .tasks.segment.segmentation import segment
     from .tasks.shapes.alignment import Alignment, register
     from .tasks.shapes.embedding import embed
@@ -49,6 +50,7 @@ __all__ = [
     "Repair",
     "Space",
     "Sphere",
+    "Wedge",
     "audit",
     "classify",
     "complete",
@@ -79,7 +81,7 @@ _HOMES = {
     "save": ".formats",
     "classify": ".tasks.classify.classification",
     "complete": ".tasks.complete.completion",
-    "Implant": ".tasks.implant.implanting",
+    "Implant": ".tasks.implant.results",
     "implant": ".tasks.implant.implanting",
     "mirror_and_register": ".tasks.implant.mirroring",
     "segment": ".tasks.segment.segmentation",

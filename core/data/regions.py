@@ -96,7 +96,29 @@ class Paint:
         return Paint(np.multiply(self.dabs, factor), self.radius * factor)
 
 
-Region = Sphere | Plane | Paint
+@dataclass(frozen=True)
+class Wedge:
+    """What lies between two planes that may have any tilt. Each one's normal points into it."""
+
+    first: Plane
+    second: Plane
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.first, Plane) and isinstance(self.second, Plane)):
+            raise MedPointsError("A wedge lies between two Planes.")
+
+    @property
+    def centre(self) -> Vector:
+        return tuple(np.mean([self.first.centre, self.second.centre], axis=0).tolist())
+
+    def depths(self, points: np.ndarray) -> np.ndarray:
+        return np.minimum(self.first.depths(points), self.second.depths(points))
+
+    def scaled(self, factor: float) -> Wedge:
+        return Wedge(self.first.scaled(factor), self.second.scaled(factor))
+
+
+Region = Sphere | Plane | Paint | Wedge
 """Each has a `centre`, and gives the `depths` of points in it, which are negative outside."""
 
 

@@ -79,6 +79,12 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("...d,...d->...", a, b)
 
 
+def even_directions(count: int) -> np.ndarray:
+    """Unit vectors on a Fibonacci spiral."""
+    heights, turns = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * np.pi * (3 - 5**0.5)
+    return np.c_[np.sqrt(1 - heights**2)[:, None] * np.c_[np.cos(turns), np.sin(turns)], heights]
+
+
 def principal_axes(points: np.ndarray) -> np.ndarray:
     """A rotation whose rows are the directions of greatest, middle and least spread."""
     axes = np.linalg.eigh(np.cov(points.T))[1].T[::-1]

@@ -35,7 +35,7 @@ def ball(centre, radius):
 
 @pytest.fixture(autouse=True)
 def _coarse(monkeypatch):
-    monkeypatch.setattr(carving, "_FINE_VOXELS", 150_000)
+    monkeypatch.setattr(carving, "FINE_VOXELS", 150_000)
 
 
 @pytest.fixture(scope="session")

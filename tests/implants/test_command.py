@@ -19,6 +19,7 @@ def run(shapes, tmp_path, monkeypatch):
 def test_it_writes_the_piece_and_the_repaired_bone(run, shapes):
     result = run("cut.stl -o piece.ply --center 26 0 66 --radius 25 --guide whole.stl --repaired mended.stl")
     assert result.exit_code == 0 and " ml, shaped from the guide" in result.output
+    assert "It is put in along (" in result.output and result.output.count("Pass, ") == 4
     piece = load("piece.ply")
     assert piece.is_generated.all() and "doubt_mm" in piece.fields and shapes.dice(piece, shapes.knob) > 0.95
     assert shapes.dice(load("mended.stl"), shapes.knobbly) > 0.99
@@ -35,6 +36,7 @@ def test_a_defect_is_marked_by_a_plane_or_by_paint(run, shapes, tmp_path, markin
     ("line", "words"),
     [
         ("whole.stl -o piece.stl", "Nothing seems to be missing"),
+        ("cut.stl -o piece.stl --guide whole.stl --direction 1 0 0 --undercuts --strict", "FAIL, slides in"),
         ("cut.stl -o piece.stl --radius 20", "--center"),
         ("cut.stl -o piece.stl --center 0 0 0 --normal 0 0 0", "must have a direction"),
         ("cut.stl -o piece.stl --repaired piece.stl", "different names"),

@@ -10,7 +10,8 @@ from medpoints.core.geometry.voxelising import voxelised
 from medpoints.core.tasks.implant import atlas
 from medpoints.core.tasks.implant.bones import Bones
 from medpoints.core.tasks.implant.fields import grid_around
-from medpoints.core.tasks.implant.implanting import Request, Workshop
+from medpoints.core.tasks.implant.implanting import Workshop
+from medpoints.core.tasks.implant.results import Request
 
 
 def elsewhere(shape):
@@ -22,13 +23,20 @@ def in_voxels(shape):
     return to_manifold(*mask_surface(voxelised(*surface, grid_around(surface[0], 3, step=1.0))))
 
 
+def restores(shapes, result, bone, truth):
+    """The Dice of all that is put back, of which the piece gives up a little to its clearance and its rounded edge."""
+    filled, piece = shapes.solid_of(result.repaired) - bone, shapes.solid_of(result.piece)
+    assert (piece ^ filled).volume() > 0.99 * piece.volume() > 0.93 * filled.volume()
+    return 2 * (filled ^ truth).volume() / (filled.volume() + truth.volume())
+
+
 def test_a_gap_in_a_shaft_gets_one_flagged_solid_that_survives_stl(shapes, tmp_path):
     result = implant(shapes.cloud_of(shapes.stumps))
     save(result.piece, tmp_path / "piece.stl")
     piece = load(tmp_path / "piece.stl")
     solid = shapes.solid_of(piece)
     assert piece.is_generated.all() and len(solid.decompose()) == 1
-    assert shapes.dice(piece, shapes.gap) > 0.97
+    assert restores(shapes, result, shapes.stumps, shapes.gap) > 0.97 and result.passed
     assert (solid ^ shapes.stumps).volume() < 0.002 * solid.volume()
     assert result.volume_ml == pytest.approx(solid.volume() / 1000, rel=1e-3)
 
@@ -78,8 +86,9 @@ def test_the_other_side_guides_and_a_neighbour_is_kept_clear_of(shapes):
 def test_a_cloud_to_avoid_is_met_in_its_own_frame(shapes):
     bone, obstacle = shapes.cloud_of(shapes.stumps, frame="RAS"), shapes.ball((12, 0, 0), 7)
     in_lps = shapes.cloud_of(obstacle.rotate((0, 0, 180)), frame="LPS")
-    piece = implant(bone, avoid=[in_lps]).piece
-    assert (shapes.solid_of(piece) ^ obstacle).volume() < 1 and shapes.dice(piece, shapes.gap - obstacle) > 0.97
+    result = implant(bone, avoid=[in_lps])
+    assert (shapes.solid_of(result.piece) ^ obstacle).volume() < 1
+    assert restores(shapes, result, shapes.stumps, shapes.gap - obstacle) > 0.97
 
 
 def test_a_symmetric_bone_is_its_own_guide(shapes):
@@ -142,7 +151,7 @@ def test_paint_shows_a_break_that_has_no_edge_to_find_it_by(shapes):
     broken = shapes.stumps.minkowski_difference(Manifold.sphere(3, 12)).minkowski_sum(Manifold.sphere(3, 12))
     bone = shapes.cloud_of(broken)
     on_the_faces = bone.points[(np.abs(bone.points[:, 2]) < 16) & (np.hypot(*bone.points[:, :2].T) < 9)]
-    assert shapes.dice(implant(bone, Paint(on_the_faces[:150], 4)).piece, shapes.gap) > 0.85
+    assert restores(shapes, implant(bone, Paint(on_the_faces[:150], 4)), broken, shapes.gap) > 0.85
 
 
 def test_paint_can_be_cut_out(shapes):
@@ -172,6 +181,8 @@ def test_mirror_and_register_shows_what_is_missing(shapes):
         ({"region": (0, 0, 0)}, "is a Sphere"),
         ({"clearance": float("nan")}, "clearance lies between"),
         ({"least_thickness": -1}, "thickness lies between"),
+        ({"direction": (0, 0, 0)}, "not all 0"),
+        ({"defect": 0}, "numbered from 1"),
         ({"resect": True}, "needs a sphere"),
         ({"region": Sphere((0, 0, 30), 200), "resect": True}, "nearly all"),
         ({"structure": "liver"}, "No structure is called"),
@@ -187,7 +198,8 @@ def test_a_bone_or_a_neighbour_that_is_no_solid_is_said_to_be_none(shapes, monke
     surface = Bones.surface
     monkeypatch.setattr(Bones, "neighbours", lambda self, *box: [(np.eye(3), np.array([[0, 1, 2]]))])
     result = implant(shapes.cloud_of(shapes.stumps))
-    assert "not a closed solid" in " ".join(result.notices) and shapes.dice(result.piece, shapes.gap) > 0.97
+    assert "not a closed solid" in " ".join(result.notices)
+    assert restores(shapes, result, shapes.stumps, shapes.gap) > 0.97
     monkeypatch.setattr(Bones, "surface", lambda *label: (surface(*label)[0], surface(*label)[1][1:]))
     with pytest.raises(MedPointsError, match="does not close"):
         implant(shapes.cloud_of(shapes.stumps))

@@ -30,6 +30,12 @@ def test_a_planned_resection_is_previewed_exported_and_kept(user, tool, tmp_path
     shown, bone = tool.preview.cloud, user.cloud
     assert " ml" in tool.outcome.text() and len(tool.pictures()[0].dots["implant"].placement) == len(shown)
 
+    assert tool.checks.text().count("Pass, ") == 4
+    tip, tail = tool.preview.arrows()[0].ends[0]
+    assert (tip - tail) / 30 == pytest.approx([box.value() for box in tool.insertion.boxes], abs=0.01)
+    user.choose(tool.heat_map, "its thickness")
+    assert tool.pictures()[0].key.title == "Generated, by its thickness"
+
     user.answering(tool.piece_button.click, tmp_path / "piece.stl")
     saved = load(tmp_path / "piece.stl")
     assert saved.is_generated.all()
@@ -64,6 +70,20 @@ def test_a_line_across_the_bone_sets_a_plane_and_a_draft_comes_first(user, tool)
     assert {keepable for preview, keepable in seen if preview and preview.is_draft} == {False}
 
 
+def test_two_lines_set_two_planes_that_face_each_other(user, tool):
+    user.stage.face("A")
+    user.choose(tool.marker.kind, "two planes")
+    tool.resect.click()
+    for height, slope in ((-10, 0), (15, 0.3)):
+        assert tool.region is None
+        line = [np.array([x, 0.0, height + slope * x]) for x in (-30, 0, 30)]
+        user.drag(*map(user.document.active.placement.to_world, line))
+    user.wait()
+    assert tool.region.first.normal[2] > 0.99 and tool.region.second.normal[0] == pytest.approx(0.29, abs=0.03)
+    heights = tool.preview.cloud.points[:, 2]
+    assert (heights.min(), heights.max()) == pytest.approx((-10, 19), abs=1.5)
+
+
 def test_a_painted_stroke_is_cut_out_and_replaced(user, tool):
     user.stage.face("A")
     user.choose(tool.marker.kind, "paint")
@@ -77,6 +97,7 @@ def test_a_workspace_keeps_the_mark_and_the_options(user, new_user, tool, tmp_pa
     tool.marker.radius.setValue(20)
     tool.resect.click()
     tool.clearance.setValue(0.4)
+    tool.insertion.boxes[0].setValue(1)
     tool.marker.move_to(np.array([0, 0, 3.0]))
     user.wait()
     user.answering(lambda: user.press("Ctrl+S"), tmp_path / "work.medpoints")
@@ -85,4 +106,5 @@ def test_a_workspace_keeps_the_mark_and_the_options(user, new_user, tool, tmp_pa
     again.wait()
     own = again.stage.tool
     assert (own.region, own.clearance.value(), own.resect.isChecked()) == (tool.region, 0.4, True)
+    assert own.insertion.direction == tuple(own.preview.implant.direction) == (1, 0, 0)
     assert own.outcome.text() == tool.outcome.text() and own.piece_button.isEnabled()

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from ....resources import ROOT
+from ...geometry.booleans import to_manifold
 from ...geometry.gaussian_process import Scales
 from ...geometry.nonrigid_icp import Bend, Template
 from ...geometry.oriented import Oriented
@@ -33,6 +34,11 @@ def model(name: str) -> Template:
     with np.load(FOLDER / f"{name}.npz") as stored:
         mean, modes = stored["mean"].astype(float), stored["modes"].astype(float)
         return Template(mean, stored["triangles"].astype(np.int64), between_people(mean), STRETCH, modes)
+
+
+def least_volume(name: str) -> float:
+    """Of an adult's whole bone."""
+    return to_manifold(model(name).vertices, model(name).triangles).volume() / LARGEST_RATIO**3
 
 
 def recognised(intact: Oriented) -> tuple[str, Template] | None:

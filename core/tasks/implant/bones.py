@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...anatomy.identity import identity_of, is_bone
 from ...convert.sampling import POINTS_FOR_ONE_STRUCTURE, sample_mesh
-from ...convert.solids import Solid, solids_of
+from ...convert.solids import Solid, flags_near, solids_of
 from ...data.cloud import Cloud
 from ...data.labelling import Labelling
 from ...data.mesh import Mesh
 from ...errors import MedPointsError
 from ...geometry.isosurfaces import Surface, joined
 from ...geometry.neighbours import tree_of
+from ...geometry.voxels import Grid
+from .ct_bone import Scan
 from .marking import Marking
 
 _SIZES_MM = (8.0, 2500.0)
@@ -24,11 +27,13 @@ _MOST_SEARCHED = 12
 class Bones:
     """Each structure is closed when it is first asked for, as a body has a hundred that do not matter."""
 
-    def __init__(self, cloud: Cloud, title: str = "bone") -> None:
+    def __init__(self, cloud: Cloud, title: str = "bone", use_ct: bool = False) -> None:
         if not len(cloud):
             raise MedPointsError(f"The {title} has no points.")
         self.cloud, self.title, self.unit = cloud, title, cloud.space.mm
         self._solids: dict[int, Solid] = {}
+        self._scan = Scan.of(cloud) if use_ct else None
+        self._fine: dict[int, Surface] = {}
         size = self.unit * float(np.ptp(cloud.points, axis=0).max())
         if not _SIZES_MM[0] < size < _SIZES_MM[1]:
             raise MedPointsError(f"The {title} would be {size:.3g} mm long. Say how many millimetres one unit is.")
@@ -41,6 +46,29 @@ class Bones:
     def surface(self, label: int) -> Surface:
         solid = self.solid(label)
         return solid.vertices * self.unit, solid.triangles
+
+    def fine_surface(self, label: int) -> Surface:
+        """As the CT shows it, if there is one."""
+        if label not in self._fine:
+            surface = self.surface(label)
+            if self._scan and len(surface[1]):
+                surface = self._scan.refined(surface, partial(self._is_another, label))
+            self._fine[label] = surface
+        return self._fine[label]
+
+    def shown_besides(self, label: int, box: np.ndarray, marking: Marking | None) -> Surface | None:
+        """The bone that a CT shows in a box, other than this one and what is resected with it."""
+        resected = marking.touches if marking and marking.resect else None
+        return self._scan and self._scan.other_bone(self.fine_surface(label), box[0], box[1], resected)
+
+    def scan_grid(self, label: int) -> Grid | None:
+        """The grid of the structure's image, in millimetres."""
+        image, mask = self.cloud.image, self.solid(label).mask
+        grid = image.grid if image else mask.grid if mask and mask.grid.header is not None else None
+        return grid and grid.moved(np.diag([self.unit] * 3 + [1]))
+
+    def name_of(self, label: int) -> str:
+        return self.cloud.labelling.names.get(label, "")
 
     def candidates(self, marking: Marking | None, structure: str | None) -> list[int]:
         """The structures that may have the defect."""
@@ -85,9 +113,10 @@ class Bones:
 
     def measured_at(self, label: int, vertices: np.ndarray) -> np.ndarray:
         """Which of these vertices, in millimetres, are the structure's own and were not generated earlier."""
-        apart, nearest = tree_of(self.surface(label)[0]).query(vertices, distance_upper_bound=1e-6)
-        own, earlier = np.isfinite(apart), self.solid(label).generated
-        return own if earlier is None else own & ~earlier[np.where(own, nearest, 0)]
+        own = np.isfinite(tree_of(self.fine_surface(label)[0]).query(vertices, distance_upper_bound=1e-6)[0])
+        if (earlier := self.solid(label).generated) is not None:
+            own[own] = ~flags_near(vertices[own], self.surface(label)[0], earlier)
+        return own
 
     def as_cloud(self, surface: Surface, label: int, name: str, generated: np.ndarray, **details: Any) -> Cloud:
         """A surface in millimetres, as a cloud of one structure in this one's coordinates."""
@@ -106,6 +135,17 @@ class Bones:
             **details,
         )
         return sample_mesh(Mesh.of_triangles(vertices, surface[1]), POINTS_FOR_ONE_STRUCTURE)
+
+    def _is_another(self, label: int, positions: np.ndarray) -> np.ndarray:
+        """Whether another bone, or metal, lies at each position. Soft tissue that is as bright was labelled loosely."""
+        taken, labelling = np.zeros(len(positions), bool), self.cloud.labelling
+        for other, segment in self.cloud.label_map.segments.items() if self.cloud.label_map else ():
+            name = labelling.name_of(other)
+            if other != label and (is_bone(name) or identity_of(name) is None):
+                cells, (low, high) = np.rint(segment.grid.indices(positions / self.unit)), segment.mask.bounds
+                near = ((cells >= low) & (cells <= high)).all(axis=1)
+                taken[near] |= segment.mask.run_at(cells[near].astype(np.int64)) >= 0
+        return taken
 
     def _named(self, name: str) -> list[int]:
         labelling, identity = self.cloud.labelling, identity_of(name)

@@ -11,7 +11,7 @@ _LEAST_AREA_MM2, _LEAST_WIDTH_MM, _MOST_SHARE = 15.0, 0.9, 0.35
 _SMOOTH_DEGREES = (1.0, 4.0, 7.0, 12.0, 20.0)
 """Each is tried, since a face leaks into the bone's surface wherever the cut only grazed it."""
 _SHARP_DEGREES, _SHARP_SHARE = 28.0, 0.7
-_SCAN_EDGE_MM, _MOST_BULGE = 2.0, 0.4
+_MOST_BULGE = 0.4
 
 _ROUNDED_POINTS, _NEIGHBOURS, _ROUNDED_MOST_SHARE = 40_000, 8, 0.15
 _ROUNDED_LEAST_AREA_MM2, _ROUNDED_DEGREES, _ROUNDED_REACH_MM = 60.0, 45.0, 3.0
@@ -90,16 +90,6 @@ def _with_its_edge(points: Oriented, normals: np.ndarray, patch: np.ndarray) -> 
     if not beyond.any() or falls[beyond].mean() < 0.85:
         return None
     return rows[(agreement > 0.6) & (np.abs(rise) < 1.5) & ~beyond]
-
-
-def without_scan_edges(faces: np.ndarray, sample: Oriented) -> np.ndarray:
-    """Less the faces where a scan ended: flat, square to an axis, and with none of the bone beyond them."""
-    ends = sample.points.min(axis=0), sample.points.max(axis=0)
-    for face in range(1, faces.max() + 1):
-        points = sample.points[faces == face]
-        if any((np.quantile(np.abs(points - end), 0.55, axis=0) < _SCAN_EDGE_MM).any() for end in ends):
-            faces = np.where(faces == face, 0, faces)
-    return renumbered(faces)
 
 
 def overlaid(faces: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -57,17 +57,27 @@ def occupancy(surface: Surface, grid: Grid) -> np.ndarray:
     return inside
 
 
+def dilated(chosen: np.ndarray, voxels: np.ndarray | int) -> np.ndarray:
+    """By a box that reaches this far along each axis."""
+    return np.asarray(ndimage.maximum_filter(chosen, 2 * voxels + 1), bool)
+
+
 def distance_from(chosen: np.ndarray, step: float) -> np.ndarray:
     if not chosen.any():
         return np.full(chosen.shape, step * sum(chosen.shape))
     return step * np.asarray(ndimage.distance_transform_edt(~chosen))
 
 
-def distance_from_points(points: np.ndarray, grid: Grid) -> np.ndarray:
-    """To within half a voxel, and only from the points that lie on the grid."""
+def cells_of(points: np.ndarray, grid: Grid) -> np.ndarray:
+    """Which voxels hold any of the points."""
     cells, chosen = np.rint((points - grid.affine[:3, 3]) / step_of(grid)).astype(int), np.zeros(grid.shape, bool)
     chosen[*cells[((cells >= 0) & (cells < grid.shape)).all(axis=1)].T] = True
-    return distance_from(chosen, step_of(grid))
+    return chosen
+
+
+def distance_from_points(points: np.ndarray, grid: Grid) -> np.ndarray:
+    """To within half a voxel, and only from the points that lie on the grid."""
+    return distance_from(cells_of(points, grid), step_of(grid))
 
 
 def depth_in(surface: Surface, grid: Grid) -> np.ndarray:

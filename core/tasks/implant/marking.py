@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from manifold3d import Manifold, OpType
 
-from ...data.regions import Paint, Plane, Region, Sphere
+from ...data.regions import Paint, Plane, Region, Sphere, Wedge
 from ...geometry.booleans import from_manifold
 from ...geometry.components import connected
 from ...geometry.isosurfaces import Surface
 from ...geometry.neighbours import tree_of
 from ...geometry.oriented import Oriented
+from .insertion import frame_along
 
 _SLACK_MM = 2.0
 """A plane is set by eye, and a resected piece must reach into the bone before it is trimmed."""
@@ -27,7 +28,18 @@ class Marking:
 
     @property
     def title(self) -> str:
-        return {Sphere: "sphere", Plane: "plane", Paint: "paint"}[type(self.region)]
+        return {Sphere: "sphere", Plane: "plane", Wedge: "wedge", Paint: "paint"}[type(self.region)]
+
+    @property
+    def planes(self) -> tuple[Plane, ...]:
+        region = self.region
+        return (
+            (region.first, region.second)
+            if isinstance(region, Wedge)
+            else (region,)
+            if isinstance(region, Plane)
+            else ()
+        )
 
     @property
     def names_one_bone(self) -> bool:
@@ -40,7 +52,7 @@ class Marking:
 
     def room(self, points: np.ndarray) -> np.ndarray:
         """How far inside it the points lie."""
-        return self.region.depths(points) + _SLACK_MM * (self.resect or isinstance(self.region, Plane))
+        return self.region.depths(points) + _SLACK_MM * (self.resect or bool(self.planes))
 
     def touches(self, points: np.ndarray) -> np.ndarray:
         return self.room(points) >= 0
@@ -55,8 +67,8 @@ class Marking:
         """For each label that it touches, how much. A plane runs through a whole body, and counts where it was set."""
         touched = self.touches(points)
         weights = np.ones(touched.sum())
-        if isinstance(self.region, Plane):
-            weights = (1 + np.linalg.norm(points[touched] - self.region.centre, axis=1)) ** -4.0
+        for plane in self.planes:
+            weights *= (1 + np.linalg.norm(points[touched] - plane.centre, axis=1)) ** -4.0
         present, codes = np.unique(labels[touched], return_inverse=True)
         return dict(zip(present.tolist(), np.bincount(codes, weights).tolist(), strict=True))
 
@@ -67,22 +79,18 @@ class Marking:
             case Paint(dabs, radius):
                 ball = Manifold.sphere(radius, 32)
                 return solid - Manifold.batch_boolean([ball.translate(dab) for dab in dabs], OpType.Add)
-            case Plane(centre, normal, thickness):
-                turn = np.linalg.svd([normal])[2][[1, 2, 0]].T
-                turn[:, 2] = normal
-                slab = Manifold.cube((_FAR_MM, _FAR_MM, thickness or _FAR_MM))
-                taken, left = solid.split(slab.transform(np.c_[turn, centre - turn[:, :2].sum(axis=1) * _FAR_MM / 2]))
-                # A saw takes one piece, though its plane runs on through the other side of a jaw.
-                pieces = [piece for piece in taken.decompose() if piece.volume() > 0]
-                aim = np.array([centre])
-                pieces.sort(key=lambda piece: Oriented.on(from_manifold(piece), 1.0, 5000).distances(aim)[0])
-                return sum(pieces[1:], left)
+        taken, left = solid.split(Manifold.batch_boolean([_slab(plane) for plane in self.planes], OpType.Intersect))
+        # A saw takes one piece, though its plane runs on through the other side of a jaw.
+        pieces = [piece for piece in taken.decompose() if piece.volume() > 0]
+        aims = np.array([plane.centre for plane in self.planes])
+        pieces.sort(key=lambda piece: Oriented.on(from_manifold(piece), 1.0, 5000).distances(aims).sum())
+        return sum(pieces[1:], left)
 
     def cut_faces(self, surface: Surface, sample: Oriented) -> np.ndarray:
         """Of a bone that it was cut from: for each point of the sample, the number of its cut face, or 0."""
         vertices, triangles = surface
         # The cutter was a mesh, whose facets lie a little inside a sphere.
-        sag = 0.01 + (0 if isinstance(self.region, Plane) else 0.012 * self.region.radius)
+        sag = 0.01 + (0 if isinstance(self.region, Plane | Wedge) else 0.012 * self.region.radius)
         on_wall = (self.region.depths(vertices) > -0.01) & (self.region.depths(vertices) < sag)
         is_cut = on_wall[triangles].all(axis=1)
         faces = connected(len(vertices), triangles[is_cut].ravel(), np.roll(triangles[is_cut], 1, axis=1).ravel())
@@ -98,3 +106,9 @@ class Marking:
         patches = np.r_[1 + patch_of_dab, 0][nearest]
         known = np.bincount(patches, found > 0) > 0.3 * np.bincount(patches)
         return patches * (np.isfinite(apart) & ~known[patches])
+
+
+def _slab(plane: Plane) -> Any:
+    turn = frame_along(np.array(plane.normal)).T
+    slab = Manifold.cube((_FAR_MM, _FAR_MM, plane.thickness or _FAR_MM))
+    return slab.transform(np.c_[turn, plane.centre - turn[:, :2].sum(axis=1) * _FAR_MM / 2])

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...anatomy.identity import class_of
 from ...errors import MedPointsError
 from ...geometry.booleans import from_manifold
 from ...geometry.frames import transformed
 from ...geometry.isosurfaces import Surface
 from ...geometry.nonrigid_icp import Template
 from ...geometry.oriented import Oriented
+from ...geometry.voxels import Grid
 from . import atlas
-from .cuts import bulge_of, overlaid, rounded_faces, sharp_faces, without_scan_edges
+from .cuts import bulge_of, overlaid, rounded_faces, sharp_faces
 from .defects import Defect, Estimate
 from .marking import Marking
-from .template_defects import buried_faces
+from .scan_edges import at_scan_edge, at_side_of, edge_faces
+from .template_defects import Comparison, compared_with
 from .template_fit import Example, MisfitError, WithMirror, mirror_image, posed_guide, symmetries_of
 from .vaults import Vault, holes_in_vault
 
@@ -26,6 +30,10 @@ _SPACING_MM, _MOST_POINTS, _LEAST_POINTS = 0.55, 260_000, 30
 _MIRROR_BESIDE_MODEL = 0.6
 _MOVED_MM, _ASYMMETRY_MM = 15.0, 3.0
 _PLANS_KEPT = 4
+_SUSPECT_MM2, _FRACTURED_MM2, _NEAR_MARK_MM = 500.0, 1500.0, 15.0
+"""Of surface that lies outside an example. An intact hip has up to half of the second beside its shape model."""
+MOST_AT_EDGE, _LEAST_MARKED = 0.4, 0.5
+"""A hole with more of its wall at the scan's edge is that edge, and counts only if this much of it is marked."""
 
 Plan = tuple[Defect, Estimate]
 
@@ -38,25 +46,53 @@ class Guide(NamedTuple):
     chosen: bool
 
 
-class _Posed(NamedTuple):
+class _Posed:
     """An intact example on the bone. `model` names it if it is a shape model, and no guide."""
 
-    shape: Template
-    basis: str
-    model: str = ""
+    def __init__(self, sample: Oriented, shape: Template, basis: str, model: str = "") -> None:
+        self._sample, self.shape, self.basis, self.model = sample, shape, basis, model
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return compared_with(self._sample, self.shape)
+
+    @property
+    def displaced_mm2(self) -> float:
+        return len(self.comparison.displaced) * self.comparison.displaced.area
 
 
 class Survey:
     """What is known of one bone wherever it is marked. Each part is worked out when it is first needed."""
 
-    def __init__(self, surface: Surface, solid: Any, guide: Guide | None) -> None:
-        self.surface, self.solid, self.guide = surface, solid, guide
+    def __init__(self, surface: Surface, solid: Any, guide: Guide | None, scan: Grid | None) -> None:
+        self.surface, self.solid, self.guide, self.scan = surface, solid, guide, scan
         self.sample = Oriented.on(surface, _SPACING_MM, _MOST_POINTS)
         self._plans: dict[bytes, Plan] = {}
 
+    def holes(self, marking: Marking | None) -> list[Plan]:
+        """One plan for each hole in a vault. A loose mark gets the holes that it holds, not those that it grazes."""
+        walls = [(vault, wall) for vault, wall in self._vaults if vault.is_a_defect(marking is not None)]
+        is_edge = np.array([self.at_edge[wall].mean() > MOST_AT_EDGE for _, wall in walls], bool)
+        wanted = ~is_edge
+        if marking:
+            marked = np.array([marking.touches(self.sample.points[wall]).mean() for _, wall in walls])
+            wanted &= marked > 0.5 * marked[wanted].max(initial=0)
+            wanted = wanted if wanted.any() else is_edge & (marked > _LEAST_MARKED)
+        return [self._across(*walls[place]) for place in np.flatnonzero(wanted)]
+
+    def is_fractured(self, marking: Marking | None, name: str) -> bool:
+        """Only a shape model can say: beside the other side, a sound bone looks as broken as the broken one."""
+        if self.example is None:
+            known = class_of(name) or ""
+            is_all_there = known in atlas.NAMES and self.solid.volume() > atlas.least_volume(known)
+            return is_all_there and not marking and not self.faces.any() and not self._is_cut_off()
+        if self.example.displaced_mm2 < _SUSPECT_MM2 or not self._model or self._model.displaced_mm2 < _FRACTURED_MM2:
+            return False
+        displaced = self._model.comparison.displaced
+        return not marking or (marking.room(displaced.points) > -_NEAR_MARK_MM).sum() * displaced.area > _SUSPECT_MM2
+
     def plans(self, marking: Marking | None) -> Iterator[Plan]:
         """The likeliest first. Each is worked out only if those before it led to no piece."""
-        yield from self._in_a_vault(marking)
         if (self.faces == 0).mean() < 0.2:  # a block, all of whose sides are flat, has no surface of its own to go by
             return
         if self.example:
@@ -71,16 +107,28 @@ class Survey:
         return sharp_faces(self.surface, self.sample)
 
     @cached_property
+    def at_edge(self) -> np.ndarray:
+        return at_scan_edge(self.sample, self.scan)
+
+    @cached_property
     def buried(self) -> np.ndarray | None:
-        return self.example and buried_faces(self.sample, self.example.shape)
+        return self.example and self.example.comparison.faces
 
     @cached_property
     def example(self) -> _Posed | None:
-        intact = self.sample[self.faces == 0]
-        if guide := self._posed_guide(intact):
+        guide = self._posed_guide(self.sample[self.faces == 0])
+        # The other side may itself be broken, or lack this part.
+        if guide and self.guide and (self.guide.chosen or guide.displaced_mm2 < _SUSPECT_MM2):
             return guide
-        known = atlas.recognised(intact)
-        return known and _Posed(known[1], f"a shape model of the {known[0]}", known[0])
+        return self._model or guide
+
+    @cached_property
+    def _model(self) -> _Posed | None:
+        known = atlas.recognised(self.sample[self.faces == 0])
+        return known and _Posed(self.sample, known[1], f"a shape model of the {known[0]}", known[0])
+
+    def _is_cut_off(self) -> bool:
+        return self.scan is None or bool(at_side_of(self.scan, self.sample.points).any())
 
     def symmetry(self, defect: np.ndarray) -> np.ndarray | None:
         """The best reflection of the bone onto itself that moves this point, as one in a flat bone's plane does not."""
@@ -92,8 +140,18 @@ class Survey:
         return symmetries_of(self.sample[self.faces == 0])
 
     @cached_property
-    def _vaults(self) -> list[Vault]:
-        return list(holes_in_vault(self.sample))
+    def _mirrored(self) -> Oriented | None:
+        """A vault's sample, reflected in its own midline."""
+        if not (found := symmetries_of(self.sample)):
+            return None
+        points, normals = transformed(self.sample.points, found[0]), self.sample.normals @ found[0][:3, :3].T
+        return replace(self.sample, points=points, normals=normals)
+
+    @cached_property
+    def _vaults(self) -> list[tuple[Vault, np.ndarray]]:
+        """Each hole that could be a defect, and which points are its wall."""
+        walls = [(each, each.is_wall(self.sample)) for each in holes_in_vault(self.sample) if each.is_a_defect(True)]
+        return [(vault, wall) for vault, wall in walls if wall.sum() >= _LEAST_POINTS]
 
     def _posed_guide(self, intact: Oriented) -> _Posed | None:
         if self.guide is None:
@@ -104,7 +162,7 @@ class Survey:
             if self.guide.chosen:
                 raise
             return None
-        return _Posed(shape, self.guide.title + ", mirrored" * mirrored)
+        return _Posed(self.sample, shape, self.guide.title + ", mirrored" * mirrored)
 
     def _planned(self, defect: Defect, estimate_for: Callable[[Defect], Estimate]) -> Plan:
         """A marking that has moved a little mostly shows the same faces as before."""
@@ -113,23 +171,16 @@ class Survey:
         self._plans = dict([*self._plans.items(), (key, plan)][-_PLANS_KEPT:])
         return plan
 
-    def _in_a_vault(self, marking: Marking | None) -> Iterator[Plan]:
-        for vault in self._vaults:
-            if not vault.is_a_defect(marking is not None):
-                continue
-            wall = vault.is_wall(self.sample)
-            if wall.sum() >= _LEAST_POINTS and (not marking or marking.touches(self.sample.points[wall]).any()):
+    def _across(self, vault: Vault, wall: np.ndarray) -> Plan:
+        def estimate_for(hole: Defect) -> Estimate:
+            guide = self._posed_guide(hole.intact)
+            return Example(hole, guide.shape, guide.basis) if guide else vault.with_mirror(self._mirrored)
 
-                def estimate_for(hole: Defect, vault: Vault = vault) -> Estimate:
-                    guide = self._posed_guide(hole.intact)
-                    return Example(hole, guide.shape, guide.basis) if guide else vault
-
-                yield self._planned(Defect(self.surface, self.sample, wall.astype(np.int64), wall), estimate_for)
-                return
+        return self._planned(Defect(self.surface, self.sample, wall.astype(np.int64), wall), estimate_for)
 
     def _from_example(self, defect: Defect) -> Estimate:
         assert self.example
-        shape, basis, model = self.example
+        shape, basis, model = self.example.shape, self.example.basis, self.example.model
         symmetry = self.symmetry(defect.seat.points.mean(axis=0)) if model in atlas.SYMMETRIC else None
         return WithMirror.if_useful(defect, symmetry, Example(defect, shape, basis), _MIRROR_BESIDE_MODEL)
 
@@ -142,7 +193,9 @@ class Survey:
             if marking is None or marking.resect:
                 yield self._defect(marking, self.faces, sure=True)
                 return
-            buried = None if symmetry is None else buried_faces(self.sample, mirror_image(self.surface, symmetry))
+            buried = (
+                None if symmetry is None else compared_with(self.sample, mirror_image(self.surface, symmetry)).faces
+            )
             yield from self._defects(marking, buried)
             yield self._defect(marking, rounded_faces(self.sample), sure=False)
 
@@ -171,13 +224,19 @@ class Survey:
         yield from filter(None, (broken, clean))
 
     def _defect(self, marking: Marking | None, faces: np.ndarray, sure: bool) -> Defect | None:
-        wanted = faces > 0
+        wanted, edge = faces > 0, edge_faces(faces, self.at_edge)
         if marking:
-            wanted &= np.isin(faces, faces[wanted][marking.touches(self.sample.points[wanted])])
+            marked = wanted.copy()
+            marked[wanted] = marking.touches(self.sample.points[wanted])
+            shares = (np.bincount(faces, marked) / np.bincount(faces).clip(1))[faces]
+            wanted = shares > np.where(edge, _LEAST_MARKED, 0)
         else:
-            wanted = without_scan_edges(faces, self.sample) > 0
+            wanted &= ~edge
         if wanted.sum() < _LEAST_POINTS or (faces == 0).mean() < 0.2:
             return None
+        # On a surface that was traced from voxels, a sharp edge proves no cut.
+        by_edges = faces is self.faces and not (marking and marking.resect)
+        sure = sure and not (by_edges and self.scan)
         return Defect(self.surface, self.sample, faces, wanted, sure, sharp=faces is self.faces)
 
 
@@ -188,7 +247,7 @@ class Resected(Survey):
         solid = marking.cut_from(whole.solid)
         if solid.volume() < 0.2 * whole.solid.volume():
             raise MedPointsError(f"The {marking.title} takes nearly all of the bone, which leaves too little to go by.")
-        super().__init__(from_manifold(solid), solid, whole.guide)
+        super().__init__(from_manifold(solid), solid, whole.guide, whole.scan)
         self._whole, self._marking, self.buried = whole, marking, None
 
     @cached_property
@@ -199,6 +258,10 @@ class Resected(Survey):
     @cached_property
     def example(self) -> _Posed | None:
         return self._whole.example
+
+    def is_fractured(self, marking: Marking | None, name: str) -> bool:
+        """What is replaced may well be a fracture."""
+        return False
 
     def symmetry(self, defect: np.ndarray) -> np.ndarray | None:
         return self._whole.symmetry(defect)

@@ -1,4 +1,6 @@
-"""Finding a defect that has no clean edge, as a break or a label map leaves: its faces lie buried in a whole bone."""
+"""A bone beside an intact example: what lies buried in that is a defect's face, and what lies outside is displaced."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,27 +15,35 @@ _MM_PER_NORMAL, _STRANGE_MM = 3.0, 3.0
 _LEAST_AREA_MM2 = 130.0
 
 
-def buried_faces(sample: Oriented, shape: Template) -> np.ndarray:
-    """For each point, the number of its face, or 0. `shape` is an intact example, posed on the bone."""
+class Comparison(NamedTuple):
+    """`faces` has each point's face, or 0. They need no clean edge, which a break or a label map does not leave."""
+
+    faces: np.ndarray
+    displaced: Oriented
+
+
+def compared_with(sample: Oriented, shape: Template) -> Comparison:
+    """`shape` is an intact example, posed on the bone."""
     few = sample[: min(_POINTS, int(len(sample) * sample.area / _SPACING_MM**2))]
     area = len(sample) * sample.area / len(few)
     normals, near = few.smoothed(12)
     seen = Oriented(few.points, normals, few.faces, area)
     # The second fit is not drawn into the faces that the first one found.
-    strange = _compared(seen, near, Bend(shape, seen, _STIFF))[0]
+    strange, depths, _ = _compared(seen, near, Bend(shape, seen, _STIFF))
+    unbroken = Comparison(np.zeros(len(sample), np.int64), seen[depths < -_STRANGE_MM])
     if strange.mean() > 0.5:
-        return np.zeros(len(sample), np.int64)
+        return unbroken
     strange, depths, across = _compared(seen, near, Bend(shape, seen[~strange], _STIFF))
     # A bone that is only smaller than the example lies parallel to it. A cut runs across it.
     patches = patches_of(strange, near)
     sizes, crossing = (np.bincount(patches, chosen) * area for chosen in (strange, strange & across))
     found = ((sizes > _LEAST_AREA_MM2) & (crossing > 0.45 * sizes))[patches]
     if not found.any():
-        return np.zeros(len(sample), np.int64)
+        return unbroken
     # Towards its edge, and all through a thin plate, a face is too shallow to have looked strange.
     patches = patches_of(found | (across & (depths > -0.7)), near)
     faces = np.where(np.isin(patches, patches[found]), patches + 1, 0)
-    return renumbered(faces[few.tree.query(sample.points, eps=0.5)[1]])
+    return unbroken._replace(faces=renumbered(faces[few.tree.query(sample.points, eps=0.5)[1]]))
 
 
 def _compared(seen: Oriented, near: np.ndarray, bend: Bend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cache, cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import ndimage
 from ...geometry.components import connected
 from ...geometry.gaussian_process import Spline
 from ...geometry.neighbours import tree_of
-from ...geometry.oriented import Oriented, dot, unit
+from ...geometry.oriented import Oriented, dot, even_directions, unit
 from ...geometry.voxels import Grid
 from .defects import Defect
 from .fields import positions
@@ -22,8 +23,10 @@ _LEAST_HOLE_MM2, _MOST_HOLE_SHARE = 200.0, 0.22
 _RING_MM, _WALL_MM = 35.0, 12.0
 _FACING = 0.75
 _OVERCONFIDENCE = 1.8
+_LIKENESS, _MOST_MIRRORED = 0.7, 1200
+"""How much of a ridge on one side is found on the other."""
 _OUTER = ((14.0, 150.0), (0.3, 15.0))
-_THICKNESS = ((1.2, 70.0), (0.7, 14.0))
+_THICKNESS = ((0.5, 50.0), (1.0, 10.0))
 
 
 class Vault:
@@ -59,9 +62,28 @@ class Vault:
         kept = rough < max(0.4, 4 * float(np.median(rough)))
         self._outer = Spline(radius * unit(outer[kept]), heights[kept], _OUTER, 0.15)
         places = radius * unit(inner[kept])
-        self._thickness = Spline(places, self._outer(places) - np.linalg.norm(inner[kept], axis=1), _THICKNESS, 0.25)
-        self._draw_maps(unit(outer))
+        self._measured = places, self._outer(places) - np.linalg.norm(inner[kept], axis=1)
+        self._thickness = Spline(*self._measured, _THICKNESS, 0.25)
+        self._draw_maps(unit(outer), self._thickness)
         return float(rough.mean())
+
+    def with_mirror(self, mirrored: Oriented | None) -> Vault:
+        """With the inner table's ridges and hollows from the other side, which the rim cannot foretell."""
+        if mirrored is None:
+            return self
+        outer, inner = _tables(mirrored, self._centre, self._radius)[1]
+        thickness, cells = np.linalg.norm(outer, axis=1) - np.linalg.norm(inner, axis=1), self._radius * _cells()[0]
+        apart = self._hole.query(cells, distance_upper_bound=_RING_MM)[0]
+        plain, own = (thickness > 0.5) & (thickness < _THICKEST_MM), apart < 1e-6
+        if plain[own].mean() < 0.5:  # the hole crosses the midline, or has a twin
+            return self
+        rows = np.flatnonzero(plain & (np.random.default_rng(0).random(_CELLS) * apart < 8))
+        rows = np.random.default_rng(0).permutation(rows)[:_MOST_MIRRORED]
+        other, (places, measured) = Spline(cells[rows], thickness[rows], _THICKNESS, 0.25), self._measured
+        rest, vault = Spline(places, measured - _LIKENESS * other(places), _THICKNESS, 0.25), copy(self)
+        vault._draw_maps(unit(self._tables[0]), lambda at: _LIKENESS * other(at) + rest(at))
+        vault.basis = "splines through the vault's tables, and the other side's thickness"
+        return vault
 
     def is_wall(self, sample: Oriented) -> np.ndarray:
         arms = sample.points - self._centre
@@ -93,14 +115,14 @@ class Vault:
         under = outer - np.sqrt(dot(arms, arms))
         return np.minimum(under, thickness - under)
 
-    def _draw_maps(self, ring: np.ndarray) -> None:
+    def _draw_maps(self, ring: np.ndarray, thickness: Callable[[np.ndarray], np.ndarray]) -> None:
         """The splines on a stereographic map, which is far quicker to look up for every voxel."""
         pole = unit(self._hole.data.mean(axis=0))
         self._axes = np.vstack([np.linalg.svd(pole[None])[2][1:], pole])
         self._span = np.abs(self._projected(ring)).max()
         u, v = np.meshgrid(*[np.linspace(-self._span, self._span, _MAP)] * 2, indexing="ij")
         places = self._radius * unit(np.stack([2 * u, 2 * v, 1 - u**2 - v**2], axis=-1).reshape(-1, 3)) @ self._axes
-        maps = self._outer(places), self._thickness(places).clip(1.0)
+        maps = self._outer(places), thickness(places).clip(1.0)
         self._maps = [ndimage.zoom(each.reshape(_MAP, _MAP), 4, mode="nearest") for each in maps]
 
     def _projected(self, directions: np.ndarray) -> np.ndarray:
@@ -120,13 +142,9 @@ def holes_in_vault(sample: Oriented) -> Iterator[Vault]:
     facing, radius = dot(unit(arms), sample.normals), float(np.median(radii))
     if not _RADII_MM[0] < radius < _RADII_MM[1] or min((facing > 0.85).mean(), (facing < -0.85).mean()) < 0.13:
         return
-    directions, tree, links = _cells()
-    arms, facing, radii = (values[radii > radius / 2] for values in (arms, facing, radii))
-    cells = tree.query(unit(arms))[1]
-    empty = np.bincount(cells, minlength=_CELLS) == 0
+    (directions, _, links), (empty, tables) = _cells(), _tables(sample, centre, radius)
     holes = connected(_CELLS, *links[:, empty[links].all(axis=0)])
     shares = np.bincount(holes, empty) / _CELLS
-    tables = [_table(cells, arms, side * radii, side * facing) for side in (1, -1)]
     for hole in np.argsort(-shares)[: (shares * 4 * np.pi * radius**2 > _LEAST_HOLE_MM2).sum()]:
         if shares[hole] <= _MOST_HOLE_SHARE:
             yield Vault(centre, radius, directions[holes == hole], *tables)
@@ -143,6 +161,15 @@ def _centre_of(sample: Oriented) -> np.ndarray:
     return centre
 
 
+def _tables(sample: Oriented, centre: np.ndarray, radius: float) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Which cells have no bone, and the outer and the inner table."""
+    sample = sample[np.linalg.norm(sample.points - centre, axis=1) > radius / 2]
+    arms = sample.points - centre
+    radii, facing, cells = np.sqrt(dot(arms, arms)), dot(unit(arms), sample.normals), _cells()[1].query(unit(arms))[1]
+    empty = np.bincount(cells, minlength=_CELLS) == 0
+    return empty, [_table(cells, arms, side * radii, side * facing) for side in (1, -1)]
+
+
 def _table(cells: np.ndarray, arms: np.ndarray, heights: np.ndarray, facing: np.ndarray) -> np.ndarray:
     """In each cell, the mean point of the topmost layer, which passes over hollows in the bone. NaN on a wall."""
     tops = np.full(_CELLS, -np.inf)
@@ -155,7 +182,6 @@ def _table(cells: np.ndarray, arms: np.ndarray, heights: np.ndarray, facing: np.
 @cache
 def _cells() -> tuple:
     """Even directions, a tree of them, and the (2, n) pairs of neighbours."""
-    heights, turns = 1 - (2 * np.arange(_CELLS) + 1) / _CELLS, np.arange(_CELLS) * np.pi * (3 - 5**0.5)
-    directions = np.c_[np.sqrt(1 - heights**2)[:, None] * np.c_[np.cos(turns), np.sin(turns)], heights]
+    directions = even_directions(_CELLS)
     tree = tree_of(directions)
     return directions, tree, np.stack([np.repeat(np.arange(_CELLS), 6), tree.query(directions, 7)[1][:, 1:].ravel()])
