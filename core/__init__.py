@@ -16,7 +16,7 @@ from .errors import MedPointsError
 if TYPE_CHECKING:
     from .analysis.findings import Finding, Findings
     from .analysis.islands import remove_islands
-    from .analysis.measurements import Measurement, measure
+    from .analysis.measurements import Measurement
     from .formats import load, save
     from .tasks.audit.auditing import Repair, audit, repair
     from .tasks.classify.classification import classify
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .tasks.implant.implanting import implant
     from .tasks.implant.mirroring import mirror_and_register
     from .tasks.implant.results import Implant
+    from .tasks.measuring import measure
     from .tasks.segment.segmentation import segment
     from .tasks.shapes.alignment import Alignment, register
     from .tasks.shapes.embedding import embed
@@ -76,7 +77,7 @@ _HOMES = {
     "repair": ".tasks.audit.auditing",
     "Repair": ".tasks.audit.auditing",
     "Measurement": ".analysis.measurements",
-    "measure": ".analysis.measurements",
+    "measure": ".tasks.measuring",
     "load": ".formats",
     "save": ".formats",
     "classify": ".tasks.classify.classification",

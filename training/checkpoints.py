@@ -94,4 +94,11 @@ def _as_at_version(compact: ModelConfig, version: int) -> ModelConfig:
             compact.encoder, levels=(*fine, *coarse), stem_channels=64, stem_hidden=128, states=4 * version
         )
         return replace(compact, encoder=encoder, detail_blocks=3, regressions=3 * (version - 1))
+    if compact.task == "complete":
+        levels = (
+            compact.encoder.levels[0],
+            LevelConfig(160, 96, 0.4, edge_blocks=2),
+            LevelConfig(32, 128, 0.9, 1, 1, 1, 32),
+        )
+        return replace(compact, encoder=replace(compact.encoder, levels=levels), completion_decoder="patches")
     return replace(compact, regressions=0) if compact.task == "classify" or version == 1 else compact

@@ -67,6 +67,7 @@ class Run:
         else:
             model_config = start.config if start and config.start_from else config.model_config()
         self.task = TASKS[config.task](model_config, data.split("train", fold), config.augment)
+        model_config = self.task.config  # a task may have to do with less than the design asks, on this data
         self.judge = TASKS[config.task](model_config, data.split("val", fold), False)
         self.model = Model.untrained(model_config, self.task.class_names)
         if start:

@@ -8,6 +8,7 @@ import typer
 
 from ...core import Cloud, formats
 from ...core.analysis import measurements
+from ...core.tasks import measuring
 from .batches import run_or_exit
 from .journals import Recipe
 from .options import (
@@ -15,6 +16,7 @@ from .options import (
     AsMesh,
     ColourTable,
     Dask,
+    Device,
     File,
     Files,
     Force,
@@ -94,16 +96,22 @@ def measure(
     frame: Frame = None,
     mm_per_unit: MmPerUnit = None,
     threshold: Threshold = None,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Add the whole volume of a liver, a spleen or a kidney that is cut off.")
+    ] = False,
+    device: Device = None,
 ) -> None:
     """Give the volume, area, extent and number of pieces of each structure."""
-    table = Table("structures", measurements.COLUMNS, files, out, as_json, force, resume, Recipe.of(context))
+    columns = measurements.COLUMNS + measurements.WHOLE_COLUMNS * estimate
+    table = Table("structures", columns, files, out, as_json, force, resume, Recipe.of(context))
 
     def rows_of(path: Path) -> Result:
         cloud = open_input(path, frame, mm_per_unit, threshold)
         with showing_progress() as progress:
-            rows = measurements.measure(cloud, progress=progress)
+            rows = measuring.measure(cloud, estimate=estimate, device=device, progress=progress)
         note_each(path, rows.notices)
-        return {table.key: [row.cells() for row in rows], "notices": [*cloud.notices, *rows.notices]}
+        cells = [row.cells() | (row.whole_cells() if estimate else {}) for row in rows]
+        return {table.key: cells, "notices": [*cloud.notices, *rows.notices]}
 
     table.finish(table.gather(rows_of, jobs, dask))
 

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from ...core import Cloud, Sphere
+from ...core import Cloud, Plane, Sphere
 from ...core.data.image import Image
 from ...core.formats.loading import load_cloud_or_ct
-from ...core.tasks.complete.masking import structure_under
+from ...core.tasks.complete.masking import scan_edge, structure_under
 from .batches import run_or_exit
 from .files import open_input
 from .journals import Recipe
@@ -132,6 +132,16 @@ def complete(
     fraction: Annotated[
         float | None, typer.Option(help="The share of the structure's points to mask, such as 0.2.")
     ] = None,
+    normal: Annotated[
+        tuple[float, float, float] | None,
+        typer.Option(metavar="X Y Z", help="Of a plane through the centre, pointing to what is missing."),
+    ] = None,
+    structure: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The one to complete. By default, the nearest to the centre.")
+    ] = None,
+    cut_off: Annotated[
+        bool, typer.Option("--cut-off", help="Complete the structure beyond the edge of its image.")
+    ] = False,
     force: Force = False,
     model: Model = None,
     device: Device = None,
@@ -139,11 +149,13 @@ def complete(
     mm_per_unit: MmPerUnit = None,
     threshold: Threshold = None,
 ) -> None:
-    """Fill a masked sphere or, with no mask, the hole that the shape has."""
-    if (radius is not None) + (fraction is not None) != (centre is not None):
+    """Fill a masked sphere, what lies beyond a plane or a scan's edge or, with no mask, the hole that the shape has."""
+    if sum(each is not None for each in (radius, fraction, normal)) != (centre is not None):
         raise typer.BadParameter(
-            "A mask is --center with either --radius or --fraction. Omit all three to find a hole."
+            "A mask is --center with one of --radius, --fraction and --normal. Omit them all to find a hole."
         )
+    if cut_off and (centre is not None or structure is None):
+        raise typer.BadParameter("--cut-off takes a --structure, and no --center.")
     if fraction is not None and not 0 < fraction < 1:
         raise typer.BadParameter(f"--fraction lies between 0 and 1, and {fraction:g} does not.")
     outputs = Outputs([file], out, force)
@@ -151,20 +163,22 @@ def complete(
     def fill(path: Path) -> None:
         outputs.check(path)
         cloud = open_input(path, frame, mm_per_unit, threshold)
-        region = None
-        if centre is not None:
-            region = (
-                Sphere.holding(cloud.points[structure_under(cloud, centre)], centre, fraction)
-                if fraction
-                else Sphere(centre, radius or 0)
-            )
+        region, chosen = None, structure
+        if cut_off and structure:
+            chosen, region = scan_edge(cloud, structure)
+        elif centre and fraction:
+            region = Sphere.holding(cloud.points[structure_under(cloud, centre, structure)], centre, fraction)
+        elif centre:
+            region = Plane(centre, normal) if normal else Sphere(centre, radius or 0)
         from ...core.tasks.complete.completion import complete
 
         _mention_unused_card(device)
         with showing_progress() as progress:
-            result = complete(cloud, region, model=model, device=device, progress=progress)
+            result = complete(cloud, region, structure=chosen, model=model, device=device, progress=progress)
         _note_new(path, cloud, result.notices)
         say(f"{path}: kept {len(result.kept):,}, removed {len(result.removed):,}, generated {len(result.generated):,}")
+        if result.volumes_ml and cloud.mm_per_unit:
+            say("{}: {:,.1f} ml before, {:,.1f} ml after".format(path, *result.volumes_ml))
         outputs.write(path, result.cloud)
 
     run_or_exit([file], fill)

@@ -11,7 +11,7 @@ from ...core.data.cloud import Cloud
 from ...core.data.results import Ranking
 from . import edits
 from .colouring import FILE_LABELS
-from .fill import Fill
+from .fill import Fill, HeatMap
 from .layer import Layer, Look
 from .picture import Picture
 from .placement import length_text
@@ -77,9 +77,9 @@ def of_segmentations(layer: Layer, clouds: Sequence[Cloud | None], titles: Seque
 
 def of_fills(layer: Layer, fills: Sequence[Fill], titles: Sequence[str]) -> Comparison:
     # One scale for both, or the same colour would mean two errors.
-    top = max(fill.worst_shown for fill in fills)
+    top = max(fill.worst_shown(HeatMap.DISTANCE) for fill in fills)
     pictures = [
-        replace(fill.picture(Picture(), layer, show_removed=False, top=top), caption=title)
+        replace(fill.picture(Picture(), layer, HeatMap.DISTANCE, show_removed=False, top=top), caption=title)
         for fill, title in zip(fills, titles, strict=True)
     ]
     rows: list[tuple[str, ...]] = [("Points", *(f"{len(fill.completion.generated):,}" for fill in fills))]

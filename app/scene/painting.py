@@ -30,7 +30,10 @@ def painted(shell: Shell, dots: Dots) -> Painted:
     # A colour is one number here. The 0 at the end is for the places that have no point.
     table = np.append(np.ascontiguousarray(dots.colours).view(np.uint32), np.uint32(0))[dots.surface.rows]
     table[table & _ALPHA == 0] = 0
-    colours, margins = _voted(table[shell.near], shell.weights, dots.blended)
+    ballots, votes = table[shell.near], shell.weights
+    if shell.generated.any():  # its own flags say where a fill ends, far more finely than the points do
+        votes = np.where(ballots & ~_ALPHA == _MAGENTA, 1e-6 * votes, votes)
+    colours, margins = _voted(ballots, votes, dots.blended)
     colours[shell.generated] = colours[shell.generated] & _ALPHA | _MAGENTA
     a, b, c = _kinds(colours, dots.blended)[shell.triangles.T]
     plain = (a == b) & (b == c)

@@ -118,7 +118,7 @@ class Exports:
             if is_surface:
                 self.save_surface(cloud, path)
             else:
-                self._write(path, lambda _: formats.save(cloud.subset(cloud.is_generated), path))
+                self._write(path, lambda _: formats.save(cloud.without_source().subset(cloud.is_generated), path))
 
     def save_surface(self, cloud: Cloud, path: Path) -> None:
         def write(_: Progress) -> tuple[str, ...]:

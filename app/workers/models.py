@@ -11,7 +11,7 @@ from ...core.analysis.findings import Findings
 from ...core.data.cloud import Cloud
 from ...core.data.forward_pass import ForwardPass
 from ...core.data.image import Image
-from ...core.data.regions import Sphere
+from ...core.data.regions import Plane, Sphere
 from ...core.data.results import Completion, Marks, Ranking
 from ...core.progress import Progress
 from .. import garbage
@@ -51,10 +51,12 @@ class Engine:
 
         return audit(cloud, progress=progress, **self._options)
 
-    def complete(self, cloud: Cloud, region: Sphere | None, progress: Progress) -> Completion:
+    def complete(
+        self, cloud: Cloud, region: Sphere | Plane | None, progress: Progress, structure: int | None = None
+    ) -> Completion:
         from ...core import complete
 
-        return complete(cloud, region, progress=progress, **self._options)
+        return complete(cloud, region, structure=structure, progress=progress, **self._options)
 
     def hierarchy(self, cloud: Cloud) -> ForwardPass:
         from ...core.tasks.hierarchy import hierarchy

@@ -22,6 +22,7 @@ COLUMNS = (
     *("structure", "label", "volume_ml", "area_mm2", "pieces"),
     *("extent_x_mm", "extent_y_mm", "extent_z_mm", "basis", "generated", "cut_off"),
 )
+WHOLE_COLUMNS = ("whole_ml", "whole_low_ml", "whole_high_ml")
 _NO_UNIT = "The unit is unknown, so it was taken for the millimetre."
 _RECONSTRUCTED = "There are only points, so the figures are estimates from a surface that was reconstructed from them."
 _GENERATED = "The figures include what a model generated."
@@ -34,7 +35,7 @@ class Measurement:
 
     `basis` says what the volume was taken from: "voxels", "mesh", "capped mesh" or "reconstructed". The figures of a
     structure with too few points for a surface are NaN. One that is `cut_off` reaches the edge of its image, so its
-    volume is too small.
+    volume is too small. Its `whole_ml`, if that was asked for, is a model's estimate, with the ends of an interval.
     """
 
     structure: str
@@ -46,6 +47,9 @@ class Measurement:
     basis: str
     generated: bool
     cut_off: bool
+    whole_ml: float | None = None
+    whole_low_ml: float | None = None
+    whole_high_ml: float | None = None
 
     def cells(self) -> dict[str, Any]:
         """By `COLUMNS`, rounded to what the figures can claim, and with None for NaN."""
@@ -54,6 +58,10 @@ class Measurement:
         flags = int(self.generated), int(self.cut_off)
         cells = self.structure, self.label, volume, area, self.pieces, *extent, self.basis, *flags
         return dict(zip(COLUMNS, cells, strict=True))
+
+    def whole_cells(self) -> dict[str, float | None]:
+        """By `WHOLE_COLUMNS`."""
+        return {name: (value := getattr(self, name)) and float(f"{value:.4g}") for name in WHOLE_COLUMNS}
 
 
 def measure(cloud: Any, *, progress: Progress = silent) -> Rows[Measurement]:

@@ -1,4 +1,4 @@
-"""An open surface through the generated points of a cloud: its structure's reconstruction, less all but the patch."""
+"""What a model generated, as an open surface: part of a cloud's source, or else of its points' reconstruction."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ from scipy.spatial import KDTree
 
 from ..data.cloud import Cloud
 from ..errors import MedPointsError
+from ..geometry.components import compacted
+from ..geometry.isosurfaces import Surface, joined
 from ..geometry.reconstruction import FEWEST_POINTS, MOST_POINTS, averaging_over, reconstructed
+from .solids import Solid, solids_of
 
 _CRUMB_SHARE = 0.02
 
@@ -18,6 +21,10 @@ _CRUMB_SHARE = 0.02
 def patch_surface(cloud: Cloud) -> tuple[np.ndarray, np.ndarray]:
     """(V, 3) vertices in the cloud's coordinates, and (T, 3) triangles that face out of the structure."""
     generated, labels = cloud.is_generated, cloud.labelling.ids
+    if cloud.source:
+        vertices, triangles = joined(list(map(_generated_part, solids_of(cloud, set(labels[generated].tolist())))))
+        if len(triangles):
+            return vertices, triangles
     parts = []
     for label in np.unique(labels[generated]):
         rows = np.random.default_rng(0).permutation(np.flatnonzero(labels == label))[:MOST_POINTS]
@@ -32,6 +39,13 @@ def patch_surface(cloud: Cloud) -> tuple[np.ndarray, np.ndarray]:
         raise MedPointsError(f"A surface needs more than {FEWEST_POINTS} distinct generated points.")
     surface: Any = trimesh.util.concatenate(parts)
     return np.asarray(surface.vertices), np.asarray(surface.faces)
+
+
+def _generated_part(solid: Solid) -> Surface:
+    if solid.generated is None or not (chosen := solid.generated[solid.triangles].all(axis=1)).any():
+        return joined([])
+    used, triangles = compacted(solid.triangles[chosen])
+    return solid.vertices[used], triangles
 
 
 def _patch(points: np.ndarray, made_up: np.ndarray) -> trimesh.Trimesh:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -44,13 +45,17 @@ class Solid:
         )
 
 
+_closed_solids: WeakKeyDictionary[Mesh, dict[int, Solid]] = WeakKeyDictionary()
+"""A mask is moved many times over a mesh that stays as it is."""
+
+
 def solids_of(cloud: Cloud, labels: Collection[int] | None = None) -> Iterator[Solid]:
     """One for each of the labels, or for each that the cloud uses, 0 included."""
     wanted = [label for label in cloud.labelling.used if labels is None or label in labels]
     if isinstance(source := cloud.source, LabelMap):
         return threaded(partial(_traced, source), wanted)
     if source:
-        return map(partial(_closed, source), wanted)
+        return map(partial(closed_solid, source), wanted)
     rows_of = rows_by_value(cloud.labelling.ids)
     return (through_points(k, cloud.points[rows_of[k]], cloud.is_generated[rows_of[k]]) for k in wanted)
 
@@ -73,6 +78,13 @@ def _traced(label_map: LabelMap, label: int) -> Solid:
         return Solid(label, *joined([]))
     surface, generated = segment.traced()
     return Solid(label, *surface, segment.mask, generated=generated)
+
+
+def closed_solid(mesh: Mesh, label: int) -> Solid:
+    known = _closed_solids.setdefault(mesh, {})
+    if label not in known:
+        known[label] = _closed(mesh, label)
+    return known[label]
 
 
 def _closed(mesh: Mesh, label: int) -> Solid:

@@ -54,10 +54,7 @@ class Cloud(PointSet):
 
     def __getitem__(self, name: str) -> Self:
         """One structure, such as "Left Kidney", or all of a class, such as "rib"."""
-        if not (labels := self.labels_named(name)):
-            known = ", ".join(sorted(map(self.labelling.name_of, filter(None, self.labelling.used)), key=natural))
-            advice = f"It has: {known}." if known else "It has no labels, so segment it first."
-            raise MedPointsError(f"{self.name} has no structure called {name!r}. {advice}")
+        labels = self.require_named(name)
         names = {label: own for label, own in self.label_names.items() if label in labels}
         return self.subset(np.isin(self.labelling.ids, labels)).replace(label_names=names)
 
@@ -65,6 +62,13 @@ class Cloud(PointSet):
         return bool(self.labels_named(name))
 
     __iter__ = None  # or Python would try the indices 0, 1, 2 as names
+
+    def require_named(self, name: str) -> list[int]:
+        if not (labels := self.labels_named(name)):
+            known = ", ".join(sorted(map(self.labelling.name_of, filter(None, self.labelling.used)), key=natural))
+            advice = f"It has: {known}." if known else "It has no labels, so segment it first."
+            raise MedPointsError(f"{self.name} has no structure called {name!r}. {advice}")
+        return labels
 
     def labels_named(self, name: str) -> list[int]:
         if not isinstance(name, str):

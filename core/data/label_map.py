@@ -13,6 +13,10 @@ from ..geometry.masks import Mask
 from ..geometry.voxelising import on_grid
 from ..geometry.voxels import Grid
 from .image import Image
+from .regions import Plane
+
+_TRACE = 0.2
+"""The share of generated voxels above which a place on a surface counts as generated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +77,10 @@ class Segment:
     def is_generated(self, positions: np.ndarray) -> np.ndarray:
         """For positions on its surface."""
         wholly = self.generated.count == self.mask.count
-        return np.ones(len(positions), bool) if wholly else self.generated.touches(positions)
+        flags = np.ones(len(positions), bool) if wholly else self.generated.touches(positions)
+        if not wholly:  # by their share of the voxels around, or the border would zigzag along a slice's centres
+            flags[flags] = self.generated.share_at(positions[flags]) > _TRACE * self.mask.share_at(positions[flags])
+        return flags
 
     def _each(self, change: Callable[[Mask], Mask]) -> Segment:
         return Segment(*map(change, self))
@@ -131,8 +138,44 @@ class LabelMap:
         return replace(self, segments=each(self.segments), reference=reference, image=image, ignored=each(self.ignored))
 
     def is_cut_off(self, label: int) -> bool:
-        """Whether the structure reaches the edge of its image."""
+        """Whether the structure ends at the edge of its image."""
+        return bool(self._edges_reached(label))
+
+    def edges_of(self, label: int) -> list[Plane]:
+        """The outermost slices of the image in which the structure ends, facing out. The widest cut comes first."""
+        mask, found = self.segments[label].mask, []
+        for side in self._edges_reached(label):
+            if face := mask.inside(side.plane(-0.5).depths):
+                middle, edge = face.corners().mean(axis=0), side.plane(0)
+                found.append((face.volume, Plane(middle - edge.depths(middle) * np.array(edge.normal), edge.normal)))
+        return [plane for _, plane in sorted(found, key=lambda pair: -pair[0])]
+
+    def sides_of(self, label: int) -> list[Side]:
+        """Those of its image. A grid of our own has none."""
         mask = self.segments[label].mask
         grid = self.image.grid if self.image else mask.grid
         cells = np.rint(grid.indices(mask.corners()))
-        return grid.header is not None and bool(((cells <= 0) | (cells >= np.subtract(grid.shape, 1))).any())
+        ends = [(axis, index, sign) for axis in range(3) for index, sign in ((0, -1), (grid.shape[axis] - 1, 1))]
+        sides = [Side(grid, *end, int((end[2] * (end[1] - cells[:, end[0]])).min())) for end in ends]
+        return [] if grid.header is None else sides
+
+    def _edges_reached(self, label: int) -> list[Side]:
+        """A fill that goes beyond an edge has mended it."""
+        filled = bool(self.segments[label].generated)
+        return [side for side in self.sides_of(label) if side.gap == 0 or (side.gap < 0 and not filled)]
+
+
+@dataclass(frozen=True)
+class Side:
+    """An image's outermost slice, and by how many slices a structure stops short of it."""
+
+    grid: Grid
+    axis: int
+    index: int
+    sign: int
+    gap: int
+
+    def plane(self, beyond: float) -> Plane:
+        """Facing out, so many slices beyond the centres of this one."""
+        centre = self.grid.positions(np.eye(3)[self.axis] * (self.index + self.sign * beyond))
+        return Plane(centre, self.sign * np.linalg.inv(self.grid.affine)[self.axis, :3])

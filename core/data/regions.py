@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import MedPointsError
+from ..geometry.frames import transformed
 
 PAPER_SHARE = 0.2
 """The share of a structure's points that the paper masks."""
@@ -45,6 +46,9 @@ class Sphere:
     def scaled(self, factor: float) -> Sphere:
         return Sphere(np.multiply(self.centre, factor), self.radius * factor)
 
+    def moved(self, similarity: np.ndarray) -> Sphere:
+        return Sphere(transformed(np.array(self.centre), similarity), self.radius * _scale_of(similarity))
+
 
 @dataclass(frozen=True, init=False)
 class Plane:
@@ -68,6 +72,10 @@ class Plane:
 
     def scaled(self, factor: float) -> Plane:
         return Plane(np.multiply(self.centre, factor), self.normal, self.thickness and self.thickness * factor)
+
+    def moved(self, similarity: np.ndarray) -> Plane:
+        centre, normal = transformed(np.array(self.centre), similarity), similarity[:3, :3] @ self.normal
+        return Plane(centre, normal, self.thickness and self.thickness * _scale_of(similarity))
 
 
 @dataclass(frozen=True, init=False)
@@ -120,6 +128,10 @@ class Wedge:
 
 Region = Sphere | Plane | Paint | Wedge
 """Each has a `centre`, and gives the `depths` of points in it, which are negative outside."""
+
+
+def _scale_of(similarity: np.ndarray) -> float:
+    return float(np.linalg.norm(similarity[:3, 0]))
 
 
 def _vector(values: ArrayLike, title: str) -> Vector:

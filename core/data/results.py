@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -45,7 +45,9 @@ class Completion:
     """A filled region. `cloud` is the kept points followed by the generated ones, which it flags.
 
     `kept`, `removed` and `generated` are (n, 3) arrays. `is_removed` marks the removed among the input's points.
-    `notices` are this completion's own; `cloud.notices` has them after the input's.
+    `notices` are this completion's own; `cloud.notices` has them after the input's. `volumes_ml` are the structure's
+    before and after, if the cloud has voxels or faces. `uncertainty` is how far the model expects each generated point
+    to lie from the true surface, in the cloud's units, if it says.
     """
 
     cloud: Cloud
@@ -54,6 +56,17 @@ class Completion:
     generated: np.ndarray
     is_removed: np.ndarray
     notices: tuple[str, ...] = ()
+    volumes_ml: tuple[float, float] | None = None
+    uncertainty: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls, before: Cloud, after: Cloud, is_removed: np.ndarray, volumes: tuple[float, float] | None = None
+    ) -> Self:
+        """The `volumes` are in the cloud's own units."""
+        kept, ml = before.points[~is_removed], before.space.mm**3 / 1000
+        in_ml = volumes and (volumes[0] * ml, volumes[1] * ml)
+        return cls(after, kept, before.points[is_removed], after.points[len(kept) :], is_removed, volumes_ml=in_ml)
 
 
 class Marks(NamedTuple):

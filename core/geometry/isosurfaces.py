@@ -65,6 +65,15 @@ def contour(field: np.ndarray, level: float) -> Surface:
     return vtk_to_numpy(traced.GetPoints().GetData()).astype(np.float64), triangles
 
 
+def zero_level(depths: Voxels) -> Surface:
+    """The surface of what has a positive depth. It is closed, even where that runs off the grid."""
+    # A value at the level would put several vertices in one place, which an STL file cannot tell apart.
+    values, step = depths.values, float(depths.steps.min())
+    apart = np.where(values > 0, values.clip(0.02 * step), values.clip(None, -0.02 * step))
+    vertices, triangles = contour(np.pad(apart, 1, constant_values=-step).astype(np.float32), 0.0)
+    return depths.positions(vertices - 1), triangles[:, ::-1] if np.linalg.det(depths.affine) < 0 else triangles
+
+
 def joined(surfaces: list[Surface]) -> Surface:
     if len(surfaces) == 1:
         return surfaces[0]

@@ -6,6 +6,7 @@ from ..threads import threaded
 from .frames import transformed
 from .isosurfaces import LEVEL, blurred
 from .masks import Mask
+from .oriented import Oriented, dot, unit
 
 _MARGIN = 3
 _ROWS = np.indices((4, 4)).reshape(2, -1).T
@@ -17,7 +18,7 @@ def sample_masks(masks: list[Mask], count: int, rng: np.random.Generator) -> tup
     areas = np.array([border.areas.sum() for border in borders])
     # Voxel faces overstate an oblique surface by up to √3, so more are drawn, and the oblique ones are thinned.
     counts = 1 + rng.multinomial(int(3**0.5 * count), areas / areas.sum())
-    points, slants = zip(*threaded(_Border.sample, borders, counts, rng.spawn(len(masks))), strict=True)
+    points, slants, _ = zip(*threaded(_Border.sample, borders, counts, rng.spawn(len(masks))), strict=True)
     turns = rng.random(counts.sum()) * np.concatenate(slants)
     turns[np.cumsum(counts) - 1 - rng.integers(counts)] = 0
     chosen = rng.permutation(np.argpartition(turns, count)[:count])
@@ -27,8 +28,17 @@ def sample_masks(masks: list[Mask], count: int, rng: np.random.Generator) -> tup
 def sample_at_spacing(mask: Mask, spacing: float, rng: np.random.Generator) -> np.ndarray:
     """Points that each have a square of surface with this side to themselves."""
     border = _Border(mask)
-    points, slants = border.sample(1 + int(border.areas.sum() / spacing**2), rng)
+    points, slants, _ = border.sample(1 + int(border.areas.sum() / spacing**2), rng)
     return points[rng.random(len(points)) * slants < 1]
+
+
+def sample_with_normals(mask: Mask, count: int, rng: np.random.Generator) -> Oriented:
+    """`count` points, even by area and in no order. They lie on no triangles, so their `faces` mean nothing."""
+    border = _Border(mask)
+    points, slants, normals = border.sample(int(3**0.5 * count), rng)
+    chosen = rng.permutation(np.argpartition(rng.random(len(points)) * slants, count)[:count])
+    area = border.areas.sum() * np.mean(1 / slants)
+    return Oriented(points[chosen], normals[chosen], np.zeros(count, np.int8), area / count)
 
 
 class _Border:
@@ -51,8 +61,8 @@ class _Border:
         self._steps = np.linalg.norm(self._affine[:3, :3], axis=0)
         self.areas = np.array([totals[-1] for totals in self._totals]) * self._steps.prod() / self._steps
 
-    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Points on random faces, moved onto the surface, and by what factor the faces overstate its area there."""
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Points on random faces, moved onto the surface, how far the faces overstate its area there, and normals."""
         counts, voxels = rng.multinomial(count, self.areas / self.areas.sum()), []
         for edges, totals, own in zip(self._runs, self._totals, counts, strict=True):
             faces = np.sort(rng.integers(totals[-1], size=own, dtype=totals.dtype))
@@ -69,7 +79,8 @@ class _Border:
             within = (within - slope * value / (np.square(slope).sum(axis=0) + 1e-9)).clip(0, 1)
         normals = np.abs(slope) / self._steps[:, None] + 1e-9
         slants = normals.sum(axis=0) / np.linalg.norm(normals, axis=0)
-        return transformed((cells + within).T - _MARGIN, self._affine), slants
+        outwards = -unit(dot(slope.T[:, None], np.linalg.inv(self._affine[:3, :3]).T))
+        return transformed((cells + within).T - _MARGIN, self._affine), slants, outwards
 
     def _blocks(self, corners: np.ndarray) -> np.ndarray:
         """(4, 16, n) zeros and ones: the voxels that the blur of a cell's eight corners reads."""

@@ -117,6 +117,13 @@ class Mask:
     def touches(self, positions: np.ndarray) -> np.ndarray:
         return self.run_beside(positions) >= 0 if self else np.zeros(len(positions), bool)
 
+    def share_at(self, positions: np.ndarray) -> np.ndarray:
+        """Its ones and zeros, interpolated."""
+        cells, within = np.divmod(self.grid.indices(positions), 1)
+        weights = (np.abs(1 - corner - within).prod(axis=1) for corner in CUBE)
+        inside = (self.run_at(cells.astype(np.int64) + corner) >= 0 for corner in CUBE)
+        return np.sum([weight * own for weight, own in zip(weights, inside, strict=True)], axis=0)
+
     def inside(self, depths: Depths) -> Mask:
         """The voxels whose centres lie in a region. Only a run that its border may cross is halved and tried again."""
         if not self:

@@ -10,6 +10,7 @@ from .completers import FoldingCompleter, PatchCompleter
 from .config import ModelConfig
 from .encoder import PointSSMEncoder
 from .segmenter import Segmenter
+from .surface_completer import SurfaceCompleter
 from .unet import UNet
 
 _FEATURES = {
@@ -35,5 +36,7 @@ def build_network(config: ModelConfig, classes: int) -> nn.Module:
             return Classifier(encoder, config, frame.OUTPUTS + config.regressions)
         case "segment" | "holes":
             return Segmenter(encoder, config, classes)
+        case "complete" if config.completion_decoder == "surface":
+            return SurfaceCompleter(encoder, config, classes)
         case "complete":
             return (PatchCompleter if config.completion_decoder == "patches" else FoldingCompleter)(encoder, config)

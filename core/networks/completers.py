@@ -1,5 +1,6 @@
 """Two ways to complete a shape: draw all of it again, or only what is missing."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from ..kernels.operations import normalise
 from .classifier import Latent
 from .config import ModelConfig
-from .encoder import Encoder
+from .encoder import Encoder, LevelState
 from .layers import Linear, mlp
 
 _GRID_SIDE = 45
@@ -73,17 +74,26 @@ class PatchCompleter(nn.Module):
 
     def forward(self, xyz: Tensor, features: Tensor) -> Patches:
         stages = self.encoder(xyz, features)
-        latent = normalise(self.latent(stages))
-        sources = torch.cat([stage.xyz for stage in stages[-2:]], dim=1)
-        memory = [linear(normalise(stage.features)) for linear, stage in zip(self.memories, stages[-2:], strict=True)]
-        memory = normalise(torch.cat(memory, dim=1) + self.place(sources))
+        return self.unfolded(normalise(self.latent(stages)), *self.memory(stages), self.place)[0]
+
+    def memory(self, stages: list[LevelState]) -> tuple[Tensor, Tensor]:
+        """The features and the positions of the points that the queries attend to."""
+        features = [linear(normalise(stage.features)) for linear, stage in zip(self.memories, stages[-2:], strict=True)]
+        return torch.cat(features, dim=1), torch.cat([stage.xyz for stage in stages[-2:]], dim=1)
+
+    def unfolded(
+        self, latent: Tensor, memory: Tensor, sources: Tensor, place: Callable[[Tensor], Tensor]
+    ) -> tuple[Patches, Tensor]:
+        """The patches, and each one's features. `place` embeds a position."""
+        memory = normalise(memory + place(sources))
         guess = self.first_centres(latent).float()
         centres = [guess[:, 1:].unflatten(1, (QUERIES, 3))]
         x = self.queries + self.summary(latent)[:, None]
         for layer in self.layers:
-            x, move = layer(x + self.place(centres[-1]), centres[-1], memory, sources)
+            x, move = layer(x + place(centres[-1]), centres[-1], memory, sources)
             centres.append(centres[-1] + move)
-        return Patches(centres, 0.15 * self.tangents(normalise(x)).float().unflatten(-1, (5, 3)), guess[:, 0])
+        x = normalise(x)
+        return Patches(centres, 0.15 * self.tangents(x).float().unflatten(-1, (5, 3)), guess[:, 0]), x
 
 
 def patch_places(clouds: int, count: int, generator: torch.Generator | None = None) -> Tensor:

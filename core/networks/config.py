@@ -77,7 +77,7 @@ class ModelConfig:
     pipeline: Pipeline = "paper"
     latent_channels: int = 512
     head_channels: tuple[int, ...] = (512, 256)
-    completion_decoder: Literal["folding", "patches"] = "folding"
+    completion_decoder: Literal["folding", "patches", "surface"] = "folding"
     detail_blocks: int = 0
     regressions: int = 0
 

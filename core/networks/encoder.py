@@ -54,8 +54,10 @@ class Encoder(nn.Module):
         self.channels = [config.stem_channels, *(level.channels for level in config.levels)]
         self.levels = nn.ModuleList()
 
-    def forward(self, xyz: Tensor, features: Tensor) -> list[LevelState]:
-        stages = [LevelState(xyz, self.stem(features))]
+    def forward(self, xyz: Tensor, features: Tensor, embedding: Tensor | None = None) -> list[LevelState]:
+        """An `embedding` of whatever else is known of the points is added to the stem's features."""
+        stem = self.stem(features)
+        stages = [LevelState(xyz, stem if embedding is None else stem + embedding)]
         for level in self.levels:
             stages.append(level(stages[-1], *self.shared()))
         return stages

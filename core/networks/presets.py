@@ -79,10 +79,14 @@ PRESETS: dict[str, dict[str, ModelConfig]] = {
         "complete": ModelConfig(
             "complete",
             640,
-            _compact(_edges(640, 48, 0.2, 1), _edges(160, 96, 0.4, 2), _scanned(32, 128, 0.9, 1, 32)),
+            _compact(
+                _edges(640, 48, 0.2, 1),
+                LevelConfig(160, 96, 0.4, edge_blocks=2, scan_blocks=1),
+                LevelConfig(32, 128, 0.9, edge_blocks=1, scan_blocks=2),
+            ),
             pipeline="compact",
             latent_channels=128,
-            completion_decoder="patches",
+            completion_decoder="surface",
         ),
         "frame": ModelConfig(
             "frame",

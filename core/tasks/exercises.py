@@ -1,10 +1,11 @@
 """Each task on a fixed input, for checking a GPU and for warming up."""
 
 import numpy as np
+import torch
 
 from ...resources import ROOT
 from ..data.cloud import Cloud
-from ..data.regions import Sphere
+from ..data.regions import Plane, Sphere
 from ..data.results import Ranking
 from ..runtime.gpu_check import Exercise
 from .classify.classification import classify
@@ -20,11 +21,16 @@ def exercises(most_points: int | None = None) -> dict[str, Exercise]:
     with np.load(ANATOMY) as stored:
         body, liver = (stored[name][:most_points] / STEPS_PER_MM for name in ("body", "liver"))
     chest, organ = Cloud(body, frame="RAS", mm_per_unit=1), Cloud(liver, mm_per_unit=1)
-    region = Sphere.holding(liver, liver[0], 0.2)
+    # On bare points, one completer fills a sphere and the other what lies beyond a plane.
+    regions = Sphere.holding(liver, liver[0], 0.2), Plane(np.quantile(liver, 0.2, axis=0), (0, 0, -1))
+
+    def fills(device: torch.device) -> np.ndarray:
+        return np.concatenate([complete(organ, region, device=device).generated for region in regions])
+
     return {
         "segment": Exercise(lambda device: segment(chest, device=device).labels, _share_changed, 0.02),
         "classify": Exercise(lambda device: classify(organ, device=device), _probability_moved, 0.05),
-        "complete": Exercise(lambda device: complete(organ, region, device=device).generated, _shape_moved, 0.1),
+        "complete": Exercise(fills, _shape_moved, 0.1),
     }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from medpoints.core import Cloud, Sphere, classify, complete, segment
+from medpoints.core import Cloud, Plane, Sphere, classify, complete, segment
 from medpoints.core.inputs.defects import Lattice
 from medpoints.core.networks.models import load_model
 from medpoints.core.tasks.complete.holes import find_gaps
@@ -21,6 +21,7 @@ CPU = torch.device("cpu")
 with np.load(ANATOMY) as points:
     BODY, LIVER = points["body"][:16384] / STEPS_PER_MM, points["liver"] / STEPS_PER_MM
 REGION = Sphere.holding(LIVER, LIVER[0], 0.15)
+BELOW = Plane(np.quantile(LIVER, 0.2, axis=0), (0, 0, -1))
 
 
 def bones():
@@ -47,6 +48,7 @@ OUTPUTS = {
     ),
     "complete": (lambda: np.quantile(complete(LIVER, REGION).generated, np.linspace(0.1, 0.9, 9), axis=0), 0.5, 0),
     "frame": (lambda: np.hstack([np.ravel(part) for part in _guess(BODY, np.eye(3), CPU)]), 0.05, 0),
+    "surface": (lambda: np.quantile(complete(LIVER, BELOW).generated, np.linspace(0.1, 0.9, 9), axis=0), 0.5, 0),
     "holes": (
         lambda: np.array([[*gap.centre, gap.radius] for gap in find_gaps(LIVER[~REGION.contains(LIVER)], CPU)]),
         0.5,

@@ -7,7 +7,7 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from medpoints.core import Cloud, MedPointsError, Plane, Sphere, classify, complete, load, save, segment
+from medpoints.core import Cloud, MedPointsError, Paint, Sphere, classify, complete, load, save, segment
 from medpoints.core.anatomy.classes import CLASS_NAMES
 from medpoints.core.anatomy.identity import class_of
 from medpoints.core.geometry.frames import to_ras
@@ -178,8 +178,8 @@ def test_the_gaps_between_slices_are_no_holes_and_a_real_one_among_them_is(chest
 def test_a_mask_that_misses_adds_nothing_and_one_that_swallows_all_is_refused(liver):
     result = complete(Cloud(liver), Sphere(liver[0] + 900, 20))
     assert len(result.generated) == 0 and len(result.cloud) == len(liver) and "No surface" in result.notices[0]
-    with pytest.raises(MedPointsError, match="not a Plane"):
-        complete(Cloud(liver), Plane(liver[0], (0, 0, 1)))
+    with pytest.raises(MedPointsError, match="not a Paint"):
+        complete(Cloud(liver), Paint([liver[0]], 5))
     with pytest.raises(MedPointsError, match="Make it smaller"):
         complete(Cloud(liver), Sphere(liver[0], 900))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from medpoints.app.document.fill import Fill, Masks
+from medpoints.app.document.fill import Fill, HeatMap, Masks
 from medpoints.app.document.layer import Layer
 from medpoints.app.document.picture import Picture
 from medpoints.core import Cloud, Completion, MedPointsError, Sphere
@@ -28,6 +28,7 @@ def test_the_error_is_measured_in_the_clouds_own_unit(cloud):
     fill = Fill.measured(layer, Sphere((0, 2, 0), 3), lifted(cloud, np.isin(np.arange(30), [20, 21, 22]), 0.25))
     assert (fill.error.mean, fill.error.percentile_95, fill.gaps.mean) == pytest.approx((0.25,) * 3)
     assert fill.summary() == "3 points generated for liver, in place of the 3 within 30 mm."
+    assert fill.heat_maps == [HeatMap.DISTANCE, HeatMap.NONE]
     picture = fill.picture(Picture(), layer)
     assert picture.key.high == "2.5 mm"
     shown = {name: int((dots.colours[:, 3] > 0).sum()) for name, dots in picture.dots.items()}

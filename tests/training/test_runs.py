@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,12 +15,14 @@ from safetensors.torch import load_file
 
 from medpoints.core import Cloud, Sphere, classify, complete, segment
 from medpoints.core.networks.models import Model, load_model
+from medpoints.core.networks.presets import preset
 from medpoints.training import loop
 from medpoints.training.cli import main
 from medpoints.training.config import RunConfig
 from medpoints.training.data.prepared import Dataset
 from medpoints.training.data.sampler import merged
 from medpoints.training.evaluation import protocols
+from medpoints.training.tasks import TASKS
 
 QUICK = ["--batch-size", "2", "--validation-samples", "2", "--precision", "fp32"]
 MINIATURE = ["--preset", "miniature", *QUICK]
@@ -85,6 +88,28 @@ def test_the_folding_decoder_fills_only_the_region(prepared, tmp_path, capsys):
     assert main(["evaluate", str(model), str(prepared), "--json"]) == 0
     scores = json.loads(capsys.readouterr().out)
     assert scores["authors"]["CD"] > scores["sound"]["CD, nothing filled"] > 0 and scores["sound"]["EMD, exact"] > 0
+
+
+def test_a_completer_that_learns_from_bare_points_has_no_signed_distance(prepared, tmp_path):
+    shutil.copytree(prepared, bare := tmp_path / "bare")
+    for path in bare.glob("*.normals.npy"):
+        np.save(path, 0 * np.load(path))
+    models = [
+        Model.read(train("complete", data, tmp_path / "runs" / data.name, *QUICK, "--steps", "2"))
+        for data in (prepared, bare)
+    ]
+    assert [model.config.completion_decoder for model in models] == ["surface", "patches"]
+
+
+def test_a_completers_true_depths_agree_with_its_missing_surface(prepared):
+    task = TASKS["complete"](preset("compact", "complete"), Dataset.read(prepared).split("train"), True)
+    batch = task.batch(24, np.random.default_rng(0))
+    apart = torch.cdist(batch["queries"], batch["target"]).amin(-1)
+    assert (batch["depths"].abs() <= apart + 0.05).float().mean() > 0.98
+    # Away from the gap, the normals that the model is shown tell inside from outside, and must say the same.
+    known = (batch["probes"][..., 0] > 1.5) & (batch["probes"][..., 2].abs() > 0.3)
+    assert known.sum() > 50 and (batch["probes"][..., 2].sign() == batch["depths"].sign())[known].float().mean() > 0.9
+    assert batch["shape_hints"][:, 3].any() and not batch["shape_hints"][:, 3].all()  # some lie beyond planes
 
 
 @pytest.mark.parametrize("task", ["classify", "segment", "complete", "frame", "holes"])

@@ -47,7 +47,13 @@ def test_a_run_resumes_as_the_network_that_it_began_as(prepared, tmp_path, capsy
 
 @pytest.mark.parametrize(
     ("version", "task", "count"),
-    [(1, "segment", 2067746), (1, "frame", 769707), (2, "segment", 2470536), (2, "classify", 832609)],
+    [
+        (1, "segment", 2067746),
+        (1, "frame", 769707),
+        (2, "segment", 2470536),
+        (2, "classify", 832609),
+        (2, "complete", 1175093),
+    ],
 )
 def test_an_older_checkpoint_gets_the_compact_network_of_its_time(tmp_path, version, task, count):
     """The counts are of the weights that those releases' networks had, for one class."""

@@ -268,7 +268,7 @@ def models(monkeypatch):
         predicted = Labelling.of(labels, names={22: "liver", 33: "spleen"}, confidence=np.where(wrong, 0.4, 0.95))
         return with_prediction(cloud, predicted).replace(space=space)
 
-    def complete(engine, cloud, region, progress):
+    def complete(engine, cloud, region, progress, structure=None):
         """What was removed, half a unit nearer the front."""
         begin(engine, "complete", progress, region)
         if region is None:

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import trimesh
 from PyQt6.QtCore import Qt
+from scipy.spatial import KDTree
 
 from medpoints.app.workers.models import Engine
-from medpoints.core import MedPointsError, load, save
+from medpoints.core import MedPointsError, load, measure, save
 from medpoints.core.anatomy.colours import GENERATED
+from medpoints.resources import SAMPLE_LABEL_MAP
 
 LIVER = (50, 40, 0)
 
@@ -147,3 +149,53 @@ def test_opening_a_reference_keeps_the_preview_and_only_it_gives_an_error(user, 
     user.choose(tool.truth, "intact")
     user.wait()
     assert tool.errors.headerItem().text(0) == "Error"
+
+
+@pytest.fixture
+def organs(user):
+    """The sample's liver, spleen and left kidney, which its scan cuts off, with the real model."""
+    chest = load(SAMPLE_LABEL_MAP)
+    labels = [label for name in ("liver", "spleen", "kidney_left") for label in chest.labels_named(name)]
+    user.show(chest.subset(np.isin(chest.labels, labels)))
+    user.press("M")
+    return user.window.fill_tool
+
+
+def volumes_in(tool):
+    return [float(tool.volumes.topLevelItem(row).text(1).split()[0].replace(",", "")) for row in range(2)]
+
+
+def test_a_label_maps_fill_is_previewed_as_the_surface_that_is_accepted(user, organs):
+    before, pixel = measure(user.cloud["liver"])[0].volume_ml, user.pixel_of("liver")
+    user.click(pixel)
+    user.wait()
+    dots, shown = user.pane.picture.dots, volumes_in(organs)
+    assert user.pane.picture.key.title == "Generated, by uncertainty"
+    assert all(each.surface or not each.size for each in dots.values())
+    assert 0 < dots["0"].colours[:, 3].max() < 255
+    user.stage.set_view(shading=False)
+    user.choose(organs.heat_map, "Nothing")
+    assert np.abs(user.drawn()[pixel[::-1]] - GENERATED).max() < 20  # under the others' veil
+    user.press("]", "[")
+    user.wait()
+    assert user.pane.picture.dots["0"] is dots["0"]
+    preview = organs.fill.surface.shell.vertices.points
+    user.press("Return")
+    user.wait()
+    assert shown == pytest.approx([before, measure(user.cloud["liver"])[0].volume_ml], abs=1)
+    assert tuple(user.drawn()[pixel[::-1]]) == GENERATED
+    assert KDTree(user.document.active.skin.fine.vertices.points).query(preview)[0].mean() < 0.5
+
+
+def test_a_structure_that_is_cut_off_is_offered_until_it_has_been_completed(user, organs, tmp_path):
+    assert [organs.cut_off.itemText(place) for place in range(organs.cut_off.count())] == ["kidney_left"]
+    user.click(organs.edge_button)
+    user.wait()
+    before, after = volumes_in(organs)
+    assert 1.05 * before < after < 2 * before and not organs.errors.isVisible()
+    user.answering(lambda: user.window.run("export_patch_surface"), tmp_path / "patch")
+    assert trimesh.load_mesh(tmp_path / "patch.stl").bounds[1, 2] < user.cloud.points[:, 2].min() + 3
+    user.press("Return")
+    assert not organs.edge_button.isVisible()
+    user.press("Ctrl+Z")
+    assert organs.edge_button.isVisible()

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ...core.data.regions import PAPER_SHARE, Sphere
-from ...core.inputs.holes import RIM_WIDTH
+from ...core.data.regions import PAPER_SHARE, Plane, Sphere
+from ...core.inputs.holes import RIM_WIDTH, neighbourhood_radius
+from ...core.inputs.masks import Gap
 from ...core.kernels.cpu.neighbours import nearest
 
 
@@ -33,3 +34,29 @@ def hole(points: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarr
 def is_rim(kept: np.ndarray, missing: np.ndarray, radius: float) -> np.ndarray:
     """Which kept points border the missing ones. `radius` is the kept points' `neighbourhood_radius`."""
     return np.linalg.norm(missing[nearest(missing, kept, 1)[:, 0]] - kept, axis=1) < RIM_WIDTH * radius
+
+
+def masked_or_holed(points: np.ndarray, rng: np.random.Generator) -> tuple[Gap, np.ndarray]:
+    """A gap as a user or the rim finder would give it, and which points it takes."""
+    share = random_share(rng)
+    if rng.random() < 0.14:
+        gone = hole(points, share, rng)
+        kept = points[~gone]
+        rim = kept[is_rim(kept, points[gone], neighbourhood_radius(kept))]
+        if len(rim) >= 12:
+            return Gap.within(rim[: int(len(rim) * rng.uniform(0.6, 1))]), gone
+    sphere = mask(points, share, rng, off_surface=rng.random() < 0.3)
+    return Gap.of(sphere, points), sphere.contains(points)
+
+
+def beyond_plane(points: np.ndarray, rng: np.random.Generator) -> tuple[Gap, np.ndarray]:
+    """Mostly what the top or the bottom of a scan leaves out; sometimes an oblique cut, or a slab."""
+    normal = np.array([0, 0, rng.choice([-1.0, 1.0])]) if rng.random() < 0.85 else rng.normal(size=3)
+    heights = Plane((0, 0, 0), normal).depths(points[:1024])
+    share, thickness = rng.uniform(0.03, 0.58), None
+    if rng.random() < 0.06:
+        share = rng.uniform(0.35, 0.8)
+        thickness = float(np.ptp(np.quantile(heights, [1 - share, 1 - share + rng.uniform(0.05, 0.25)]))) or None
+    plane = Plane(np.quantile(heights, 1 - share) * normal / np.linalg.norm(normal), normal, thickness)
+    gone = plane.depths(points) > 0
+    return Gap.of(plane, points[~gone]), gone

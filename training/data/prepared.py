@@ -117,6 +117,11 @@ class Dataset:
                 f"{folder}: this is no prepared data set ({error}). Run `medpoints prepare`."
             ) from error
 
+    @property
+    def has_normals(self) -> bool:
+        """Whether any structure came from voxels or faces, and so has an inside."""
+        return any(part.normals[:16].any() for subject in self.subjects for part in subject.structures())
+
     def split(self, name: str, fold: int | None = None) -> Dataset:
         """The subjects of a split: as their source declared them or, 3/1/1, with `fold` (1 to 5) as the test fold."""
 

@@ -15,6 +15,7 @@ from ...core.errors import MedPointsError
 from ...core.inputs.geometry import Placement, some
 from ...core.inputs.masks import Gap
 from ...core.inputs.scenes import DENSE_POINTS
+from ...core.inputs.surroundings import Remnant, Surfels
 from ...core.networks.models import Model, load_model
 from ...core.tasks.classify.classification import classify
 from ...core.tasks.complete.filling import fill, whole_shape
@@ -112,7 +113,10 @@ def _completion(model: Model, data: Dataset, scores: Scores, rng: np.random.Gene
         sphere = mask(points, PAPER_SHARE, rng)
         gone, gap = sphere.contains(points), Gap(np.array(sphere.centre), sphere.radius)
         kept, removed, missing = points[~gone], points[gone], surface[sphere.contains(surface)]
-        patches = {error: fill(model, kept, gap)[: len(removed)], f"{error}, nothing filled": kept[:0]}
+        patches = {
+            error: fill(model, Remnant(Surfels.bare(kept)), gap)[: len(removed)],
+            f"{error}, nothing filled": kept[:0],
+        }
         errors = {name: metrics.patch_error(patch, kept, removed, missing) for name, patch in patches.items()}
 
         place, count = Placement.in_box(points).apply, _AUTHORS_POINTS["complete"]

@@ -8,10 +8,11 @@ import numpy as np
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
-from ....core.data.regions import Sphere
+from ....core.data.regions import Plane, Sphere
 from ....core.errors import MedPointsError
 from ....core.progress import Progress
-from ...document.fill import Fill
+from ....core.tasks.complete.masking import scan_edge
+from ...document.fill import Fill, HeatMap, cut_off_structures
 from ...document.layer import Layer
 from ...document.picture import Ball, Mark, Picture
 from ...document.placement import length_text
@@ -31,11 +32,12 @@ _JOB = "fill"
 
 @dataclass(frozen=True, eq=False)
 class _Request:
-    """With no `centre`, the model looks for holes itself. `row` is the point whose structure sizes the mask."""
+    """With no `centre` and no `edge`, the model looks for holes itself. `row` is a point of the structure to fill."""
 
     layer: Layer
     centre: np.ndarray | None = None
     row: int = 0
+    edge: Plane | None = None
 
 
 class FillTool(Tool):
@@ -56,7 +58,11 @@ class FillTool(Tool):
         self.size_control.changed.connect(self._send)
         self.unit_prompt = UnitPrompt(context)
         self.find_button = button("Find and fill holes", self.find_holes)
-        self.outcome, self.errors = label(), Table()
+        self.cut_off = Choice(self.reach_past_edge)
+        self.edge_button = button("Complete", self.reach_past_edge)
+        self._cut_off_row = QWidget()
+        column(self._cut_off_row, label("Cut off by the scan's edge"), row(self.cut_off, self.edge_button), margin=0)
+        self.outcome, self.volumes, self.errors = label(), Table(), Table()
         self.errors.setToolTip(
             "From each generated point to the nearest removed one, and the other way.\n"
             "Where the mask covers damage, the first is how far the fill stands from the broken surface."
@@ -64,8 +70,11 @@ class FillTool(Tool):
         self.truth = Choice(self._send)
         self._truth_row = QWidget()
         column(self._truth_row, form({"Measure against": self.truth}), margin=0)
-        self.heat_map = check_box("Colour the fill by its distance", stage.refresh, checked=True)
-        self.show_removed = check_box("Show the removed points", stage.refresh, checked=True)
+        self._chosen_heat_map: HeatMap | None = None
+        self.heat_map = Choice(self._recolour)
+        self._heat_map_row = QWidget()
+        column(self._heat_map_row, form({"Colour by": self.heat_map}), margin=0)
+        self.show_removed = check_box("Show the removed points", stage.refresh)
         self.fade = check_box("Fade the other structures", stage.refresh, checked=True)
         self.accept_button = button("Accept  (Enter)", self.accept, "main")
         self.discard_button = button("Discard", self.discard)
@@ -76,8 +85,9 @@ class FillTool(Tool):
         )
         column(self._exports, label("Export the patch", "heading"), exports, margin=0)
         self.lay_out(
-            *(self.unit_prompt, self.size_control, self.find_button, self.outcome, self._truth_row, self.errors),
-            *(self.heat_map, self.show_removed, self.fade, row(self.accept_button, self.discard_button), self._exports),
+            *(self.unit_prompt, self.size_control, self.find_button, self._cut_off_row, self.outcome, self.volumes),
+            *(self._truth_row, self.errors, self._heat_map_row, self.show_removed, self.fade),
+            *(row(self.accept_button, self.discard_button), self._exports),
         )
         context.inference.interrupted.connect(self._forget_request)
         context.models_changed.connect(self._send)
@@ -102,6 +112,7 @@ class FillTool(Tool):
             self.size_control.follow(layer)
         others = {each.key: each.cloud.name for each in self.document.layers if each is not layer}
         self.truth.offer({None: "the removed points", **others}, self.truth.value)
+        self.cut_off.offer(cut_off_structures(layer.cloud) if layer else {}, self.cut_off.value)
         if request and (
             layer is None or layer.key != request.layer.key or layer.cloud.points is not request.layer.cloud.points
         ):
@@ -117,8 +128,8 @@ class FillTool(Tool):
         if layer is None or not layer.look.visible:
             return [picture]
         if self.fill:
-            options = (self.heat_map, self.show_removed, self.fade)
-            picture = self.fill.picture(picture, layer, *(box.isChecked() for box in options))
+            options = self._chosen_heat_map, self.show_removed.isChecked(), self.fade.isChecked()
+            picture = self.fill.picture(picture, layer, *options)
         return [picture]
 
     def cursor_marks(self, pointer: Pointer | None) -> list[Mark]:
@@ -151,6 +162,12 @@ class FillTool(Tool):
             self.fill = None
             self._ask(_Request(layer))
             self.stage.refresh()
+
+    def reach_past_edge(self) -> None:
+        layer, structure = self.document.active, self.cut_off.value
+        if layer and structure is not None:
+            edge = scan_edge(layer.cloud, structure)[1]
+            self._ask(_Request(layer, row=int(np.argmax(layer.cloud.labelling.ids == structure)), edge=edge))
 
     def scale_by(self, factor: float) -> None:
         self.size_control.scale_by(factor)
@@ -187,9 +204,11 @@ class FillTool(Tool):
             self.size_control.match(layer, sphere, request.row)
         self.sphere, self._accept_on_arrival, self._refusal = sphere, False, ""
         engine, truth = self.context.engine("complete"), self.document.layer(self.truth.value)
+        region = sphere or request.edge
+        structure = None if region is None else int(layer.cloud.labelling.ids[request.row])
 
         def work(progress: Progress) -> Fill:
-            return Fill.measured(layer, sphere, engine.complete(layer.cloud, sphere, progress), truth)
+            return Fill.measured(layer, region, engine.complete(layer.cloud, region, progress, structure), truth)
 
         self.context.inference.submit(Job("Filling", work, self._arrive, self._fail, kind=_JOB))
         self._show_outcome()
@@ -200,6 +219,8 @@ class FillTool(Tool):
             self.context.tell(*fill.completion.notices)
             self.accept()
             return
+        if isinstance(fill.region, Plane) and fill.patch and (layer := self.document.active):
+            self.stage.fit([(layer.placement, layer.shown), (fill.patch, np.ones(len(fill.patch), bool))])
         self._show_outcome()
         self.stage.refresh()
         self.previewed.emit()
@@ -215,6 +236,10 @@ class FillTool(Tool):
         self.stage.refresh()
         self.previewed.emit()
 
+    def _recolour(self) -> None:
+        self._chosen_heat_map = self.heat_map.value
+        self.stage.refresh()
+
     def _forget_request(self, job: Job) -> None:
         if job.kind == _JOB:
             self.discard()
@@ -227,12 +252,15 @@ class FillTool(Tool):
             for title, distances in (("Fill to surface", fill.error), ("Surface to fill", fill.gaps)):
                 if distances:
                     rows.append(
-                        (title, *(length_text(x, fill.source) for x in (distances.mean, distances.percentile_95)))
+                        (title, *(length_text(x, fill.before) for x in (distances.mean, distances.percentile_95)))
                     )
         self.outcome.setText("\n".join(lines) or ("Filling…" if busy else self._refusal))
         self.errors.fill(("Error" if fill and fill.against_another else "Distance", "Mean", "95%"), rows)
         self._truth_row.setVisible(len(self.document.layers) > 1)
-        self.heat_map.setVisible(bool(rows))
+        self.volumes.fill(("Volume", ""), fill.volumes() if fill else ())
+        self._cut_off_row.setVisible(self.cut_off.count() > 0)
+        self.heat_map.offer({each: each.value for each in (fill.heat_maps if fill else ())}, self._chosen_heat_map)
+        self._heat_map_row.setVisible(self.heat_map.count() > 1)
         self.show_removed.setVisible(bool(fill and fill.removed))
         self.fade.setVisible(bool(fill and fill.label is not None))
         self.accept_button.setEnabled(self.has_preview)

@@ -1,1 +1,1 @@
-"""`complete` and its steps: finding holes, and filling a gap."""
+"""`complete` and its steps: finding holes, filling a gap, and estimating what a scan cut off."""

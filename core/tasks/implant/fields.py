@@ -7,9 +7,9 @@ from scipy import ndimage
 from scipy.interpolate import make_interp_spline
 
 from ...geometry.frames import transformed
-from ...geometry.isosurfaces import Surface, contour
+from ...geometry.isosurfaces import Surface, zero_level
 from ...geometry.voxelising import voxelised
-from ...geometry.voxels import Grid
+from ...geometry.voxels import Grid, Voxels
 
 _FINEST_MM = 0.5
 
@@ -92,8 +92,4 @@ def signed_distance(inside: np.ndarray, step: float) -> np.ndarray:
 
 def traced(depth: np.ndarray, grid: Grid) -> Surface:
     """Closed, even where the solid runs off the grid."""
-    # A value at the level would put several vertices in one place, which an STL file cannot tell apart.
-    least = 0.02 * step_of(grid)
-    padded = np.pad(np.where(depth > 0, depth.clip(least), depth.clip(None, -least)), 1, constant_values=-step_of(grid))
-    vertices, triangles = contour(padded.astype(np.float32), 0.0)
-    return transformed(vertices - 1, grid.affine), triangles
+    return zero_level(Voxels(depth, grid.affine))
