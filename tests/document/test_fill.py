@@ -67,7 +67,8 @@ def surface(points, chosen, noise, others=None, offset=0):
 def test_a_noisy_patch_becomes_one_smooth_outward_sheet():
     points = ball(30)
     mesh = surface(points, points[:, 2] > 15, 1.0, offset=np.array([1e6, -200, 50]))
-    assert np.abs(np.linalg.norm(mesh.vertices, axis=1) - 30).mean() < 0.4
+    # A wrap of the whole structure follows the noise more than fitted planes would, but those leave holes.
+    assert np.abs(np.linalg.norm(mesh.vertices, axis=1) - 30).mean() < 0.26
     assert mesh.area == pytest.approx(np.pi * 30**2, rel=0.1)
     assert (mesh.body_count, mesh.euler_number, mesh.is_winding_consistent) == (1, 1, True)
     assert ((mesh.face_normals * mesh.triangles_center).sum(axis=1) > 0).mean() > 0.99

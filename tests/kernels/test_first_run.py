@@ -21,7 +21,8 @@ ROOT = Path(__file__).parents[2]
 TASKS = """
 import sys, threading
 from numba.core import event
-from medpoints.core import Cloud, complete, trial
+from medpoints.core import Cloud, complete
+from medpoints.core.tasks.exercises import exercises
 with event.install_recorder("numba:compile") as compiled:
     for task in exercises(3000).values():
         result = task.run("cpu")

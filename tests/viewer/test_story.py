@@ -13,6 +13,7 @@ def test_open_segment_fill_and_export(user, tmp_path):
     assert np.ptp(user.drawn()[100:-100, 150:-150], axis=2).max() < 40, "the sample opens uncoloured"
 
     user.press("O")
+    user.wait()
     assert [pane.picture.caption for pane in user.stage.panes] == ["z-order", "inside-out"]
     user.press("Esc", "S")
     user.wait()
