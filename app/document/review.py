@@ -42,7 +42,7 @@ def in_surroundings(layer: Layer, finding: Finding) -> Layer:
     opacities = dict.fromkeys(around, _FAINT)
     losers, label_map = {move.label for move in finding.moves}, layer.as_listed.label_map
     for label, segment in label_map.segments.items() if label_map and losers else ():
-        is_large = segment.mask.volume * mm**3 / 1000 > _HIDES * finding.ml
+        is_large = segment.mask.volume * layer.cloud.space.ml > _HIDES * finding.ml
         if own.name_of(label) in names and label not in losers and is_large:
             opacities[own.name_of(label)] = _GLASSY
     shown = names | around if layer.surface and not layer.look.as_points else names

@@ -54,7 +54,7 @@ class Volume(NamedTuple):
 def volumes_in(cloud: Cloud, progress: Progress = silent) -> dict[int, Volume]:
     """It is instant for a label map, whose voxels need only be counted."""
     if label_map := cloud.label_map:
-        ml, segments = cloud.space.mm**3 / 1000, label_map.segments
+        ml, segments = cloud.space.ml, label_map.segments
         return {k: Volume(each.mask.volume * ml, cut_off=label_map.is_cut_off(k)) for k, each in segments.items()}
     rows = measure(cloud, progress=progress)
     return {row.label: Volume(row.volume_ml, row.basis == "reconstructed") for row in rows if row.pieces}

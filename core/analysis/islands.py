@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,7 +52,7 @@ def remove_islands(cloud: Any, *, labels: Collection[int] | None = None) -> Clou
     judged = [label for label in judged if labels is None or label in labels]
     if cloud.label_map:
         masks = {label: segment.mask for label, segment in cloud.label_map.segments.items()}
-        found = islands_in_masks(masks, judged, _are_islands)
+        found = _islands_in_masks(masks, judged)
     else:
         found = _islands_in_a_graph(cloud, judged)
     if not found.count:
@@ -64,14 +64,11 @@ def remove_islands(cloud: Any, *, labels: Collection[int] | None = None) -> Clou
     )
 
 
-def islands_in_masks(
-    masks: dict[int, Mask], judged: Collection[int], chosen: Callable[[Mask, np.ndarray, np.ndarray], np.ndarray]
-) -> Islands:
-    """Of the pieces that are `chosen`, given their mask, the piece of each of its runs, and their volumes."""
+def _islands_in_masks(masks: dict[int, Mask], judged: Collection[int]) -> Islands:
     islands, mainland = {}, dict(masks)
     for label in (each for each in judged if each in masks):
         piece_of, volumes = masks[label].pieces()
-        if (small := chosen(masks[label], piece_of, volumes)[piece_of]).any():
+        if (small := _are_islands(masks[label], piece_of, volumes)[piece_of]).any():
             islands[label] = masks[label].runs(small), np.unique(piece_of[small], return_inverse=True)[1]
             mainland[label] = masks[label].runs(~small)
     moves, count = {}, 0

@@ -91,7 +91,7 @@ def segmentation_of(cloud: Cloud, image: Grid | None) -> Segmentation:
 
 
 def _ml(segment: Segment, cloud: Cloud) -> str:
-    ml = segment.mask.volume * cloud.space.mm**3 / 1000
+    ml = segment.mask.volume * cloud.space.ml
     return f"{ml:,.0f}" if ml >= 100 else f"{ml:.3g}"
 
 

@@ -64,7 +64,7 @@ class Completion:
         cls, before: Cloud, after: Cloud, is_removed: np.ndarray, volumes: tuple[float, float] | None = None
     ) -> Self:
         """The `volumes` are in the cloud's own units."""
-        kept, ml = before.points[~is_removed], before.space.mm**3 / 1000
+        kept, ml = before.points[~is_removed], before.space.ml
         in_ml = volumes and (volumes[0] * ml, volumes[1] * ml)
         return cls(after, kept, before.points[is_removed], after.points[len(kept) :], is_removed, volumes_ml=in_ml)
 

@@ -43,6 +43,11 @@ class Space:
         return self.mm_per_unit or 1.0
 
     @property
+    def ml(self) -> float:
+        """The volume of one cubic unit."""
+        return self.mm**3 / 1000
+
+    @property
     def declared_frame(self) -> str | None:
         return None if self.frame_basis is Basis.INFERRED else self.frame
 

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -70,7 +69,7 @@ class Survey:
         self.masks, self.specks, parts = self._masks(), {}, {}
         for label, mask in self.masks.items():
             piece_of, volumes = mask.pieces()
-            kept = (self.ml_of(volumes) >= _SPECK_ML) | (volumes == volumes.max())
+            kept = (volumes * cloud.space.ml >= _SPECK_ML) | (volumes == volumes.max())
             self.specks[label] = mask.runs(~kept[piece_of])
             parts[label] = mask.runs(kept[piece_of]), piece_of[kept[piece_of]]
         self.points, self.labels = self._sample({label: mask for label, (mask, _) in parts.items()})
@@ -89,9 +88,6 @@ class Survey:
     def to_ras(self) -> np.ndarray | None:
         """In millimetres, as the anatomy lies. None if that is not known."""
         return to_ras(self.opinion.frame) * self.mm if self.opinion.frame else None
-
-    def ml_of(self, volume: Any) -> Any:
-        return volume * self.cloud.space.mm**3 / 1000
 
     def tally(self, rows: np.ndarray) -> Counter[Identity]:
         """The share of these points that the model gives each name."""
@@ -156,7 +152,8 @@ class Survey:
     def piece_of(self, label: int, mask: Mask, rows: np.ndarray | None = None) -> Piece:
         firsts, lasts = mask.runs(np.arange(0, len(mask.starts), len(mask.starts) // _PROBES + 1)).run_cells()
         places = mask.grid.positions((firsts + lasts) / 2)
-        return Piece(label, mask, self.ml_of(mask.volume), np.empty(0, np.int64) if rows is None else rows, places)
+        rows = np.empty(0, np.int64) if rows is None else rows
+        return Piece(label, mask, mask.volume * self.cloud.space.ml, rows, places)
 
     def _best_opinion(
         self, model: ModelChoice, device: DeviceChoice, progress: Progress

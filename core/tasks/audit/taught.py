@@ -84,7 +84,7 @@ def _whole(cloud: Cloud, main: _Piece) -> _Piece:
     if cloud.label_map is None:
         return main
     mask = cloud.label_map.segments[main.label].mask
-    return main._replace(mask=mask, ml=mask.volume * cloud.space.mm**3 / 1000)
+    return main._replace(mask=mask, ml=mask.volume * cloud.space.ml)
 
 
 def _pieces(cloud: Cloud, label: int, points: np.ndarray, seen: np.ndarray) -> list[_Piece]:
@@ -102,7 +102,7 @@ def _pieces(cloud: Cloud, label: int, points: np.ndarray, seen: np.ndarray) -> l
             tally = Counter(seen[rows])
             likeliest, count = tally.most_common(1)[0]
             heir = likeliest if likeliest not in ("", name) and count > _SURE * len(rows) else None
-            ml = part.volume * cloud.space.mm**3 / 1000 if part else 0.0
+            ml = part.volume * cloud.space.ml if part else 0.0
             position = tuple(most_central(points[rows]).tolist())
             pieces.append(_Piece(label, part, ml, position, tally[name] / len(rows), heir))
     return pieces

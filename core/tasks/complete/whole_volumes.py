@@ -35,7 +35,7 @@ def whole_volume(cloud: Cloud, label: int, device: DeviceChoice = None) -> tuple
 def _whole_volume(cloud: Cloud, label: int, device: torch.device) -> WholeVolume | None:
     assert cloud.label_map
     model, none = load_model("complete", None, device), np.zeros(len(cloud), bool)
-    measured, added = cloud.label_map.segments[label].mask.volume * cloud.space.mm**3 / 1000, np.zeros(3)
+    measured, added = cloud.label_map.segments[label].mask.volume * cloud.space.ml, np.zeros(3)
     for edge in cloud.label_map.edges_of(label):
         try:
             problem = posed(cloud, label, edge, model)
